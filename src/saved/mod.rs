@@ -48,12 +48,18 @@ pub struct Rank {
 }
 
 impl Rank {
-    /// Open MPI, MPICH, PMIx, then Slurm, whose variables an `mpirun` inside a job inherits.
+    /// The first launcher whose rank is set wins. Slurm comes last, because any other launcher
+    /// inside a batch script inherits its rank of 0.
     pub fn from_environment() -> Option<Self> {
-        const LAUNCHERS: [(&str, &str); 4] = [
+        // PMIx, PALS and ALPS state no size. When `srun` sets their ranks, it sets its step's size too.
+        const LAUNCHERS: [(&str, &str); 8] = [
             ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
             ("PMI_RANK", "PMI_SIZE"),
+            ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+            ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
             ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
+            ("PALS_RANKID", "SLURM_STEP_NUM_TASKS"),
+            ("ALPS_APP_PE", "SLURM_STEP_NUM_TASKS"),
             ("SLURM_PROCID", "SLURM_NTASKS"),
         ];
         let number = |name| env::var(name).ok()?.trim().parse().ok();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use crate::saved::{Running, edited, eventually, inside, read_json};
-use crate::support::{PMUCTL, Run, WORK, csv_rows, workload};
+use crate::support::{PMUCTL, RANK_VARIABLES, Run, WORK, csv_rows, workload};
 
 fn save_rank(folder: &TempDir, rank: u32, size: u32, flags: &str) {
     let mut command = inside(folder, &format!("stat --save %r.json {flags}"));
@@ -24,7 +24,7 @@ fn merged(row: &[String]) -> [&str; 5] {
 #[test]
 fn each_launchers_rank_names_the_files() {
     let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
-    for variable in ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"] {
+    for variable in RANK_VARIABLES {
         let folder = tempdir().unwrap();
         let mut command = inside(&folder, "stat -n --save %r.%h.%p.%%.json -o %r.txt true");
         // An mpirun inside a Slurm job inherits the job's own rank.

@@ -9,6 +9,18 @@ use std::sync::OnceLock;
 
 pub const PMUCTL: &str = env!("CARGO_BIN_EXE_pmuctl");
 
+/// Where Open MPI, MPICH, MVAPICH2, Flux, PMIx, PALS, ALPS and Slurm put a process's rank.
+pub const RANK_VARIABLES: [&str; 8] = [
+    "OMPI_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "FLUX_TASK_RANK",
+    "PMIX_RANK",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+    "SLURM_PROCID",
+];
+
 pub fn pmuctl<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
     let mut command = shielded(PMUCTL);
     command.args(args);
@@ -18,8 +30,7 @@ pub fn pmuctl<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
 /// Without the variables that would change pmuctl's answers.
 fn shielded(program: &str) -> Command {
     let mut command = Command::new(program);
-    let ranks = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
-    for variable in ["PERF_CPUID", "SYSFS_PATH", "PMUCTL_TABLES", "CLICOLOR_FORCE"].into_iter().chain(ranks) {
+    for variable in ["PERF_CPUID", "SYSFS_PATH", "PMUCTL_TABLES", "CLICOLOR_FORCE"].into_iter().chain(RANK_VARIABLES) {
         command.env_remove(variable);
     }
     command.env("LC_ALL", "C").stdin(Stdio::null());
