@@ -38,12 +38,52 @@ pub fn x86_hypervisor() -> Option<String> {
     Some(letters([b, c, d]).replace("KVMKVMKVM", "KVM"))
 }
 
-/// Intel states the rate of the time-stamp counter as a ratio to its crystal, or else in MHz.
+/// The rate of the time-stamp counter, which Intel's CPUs state in one of three ways.
 pub fn x86_tsc_hertz() -> Option<f64> {
-    let [highest, ..] = cpuid(0)?;
-    let leaf = |leaf: u32| cpuid(leaf).filter(|_| highest >= leaf).map(|registers| registers.map(f64::from));
-    let crystal = leaf(0x15).map(|[denominator, numerator, hertz, _]| hertz * numerator / denominator);
-    crystal.into_iter().chain(leaf(0x16).map(|[megahertz, ..]| megahertz * 1e6)).find(|hertz| hertz.is_normal())
+    tsc_hertz(&cpuid)
+}
+
+fn tsc_hertz(cpuid: &dyn Fn(u32) -> Option<[u32; 4]>) -> Option<f64> {
+    let [highest_leaf, ..] = cpuid(0)?;
+    // The exact rate is a ratio to the crystal's, but some models leave the crystal's at 0.
+    if highest_leaf >= 0x15 {
+        let [denominator, numerator, crystal_hertz, _] = cpuid(0x15)?;
+        if denominator != 0 && numerator != 0 && crystal_hertz != 0 {
+            return Some(f64::from(crystal_hertz) * f64::from(numerator) / f64::from(denominator));
+        }
+    }
+    // Otherwise the counter runs at the base frequency.
+    if highest_leaf >= 0x16 {
+        let megahertz = cpuid(0x16)?[0] & 0xffff;
+        if megahertz != 0 {
+            return Some(f64::from(megahertz) * 1e6);
+        }
+    }
+    // CPUs before Skylake, and many virtual ones, give that only at the end of the model's name.
+    hertz_in_name(&model_name(cpuid)?)
+}
+
+/// The name that /proc/cpuinfo shows too.
+fn model_name(cpuid: &dyn Fn(u32) -> Option<[u32; 4]>) -> Option<String> {
+    let [highest_leaf, ..] = cpuid(0x8000_0000)?;
+    if highest_leaf < 0x8000_0004 {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    for leaf in 0x8000_0002..=0x8000_0004 {
+        for register in cpuid(leaf)? {
+            bytes.extend(register.to_le_bytes());
+        }
+    }
+    Some(String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned())
+}
+
+/// Reads the frequency in `Intel(R) Xeon(R) CPU X5670 @ 2.93GHz`.
+fn hertz_in_name(name: &str) -> Option<f64> {
+    let (_, frequency) = name.rsplit_once('@')?;
+    let gigahertz: f64 = frequency.strip_suffix("GHz")?.trim().parse().ok()?;
+    let hertz = (gigahertz * 1e9).round();
+    if hertz.is_finite() && hertz > 0.0 { Some(hertz) } else { None }
 }
 
 /// The SVE vector length that this process, and so a command that it starts, begins with.
@@ -117,5 +157,40 @@ pub fn private_tracefs() -> Result<OwnedFd, Errno> {
         let context = own(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOEXEC))?;
         check(libc::syscall(libc::SYS_fsconfig, context.as_raw_fd(), FSCONFIG_CMD_CREATE, none, none, none))?;
         own(libc::syscall(libc::SYS_fsmount, context.as_raw_fd(), CLOEXEC, none))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The rate for a CPU with these answers to CPUID. Like Intel's, it answers a leaf that it does
+    /// not have with another leaf's data.
+    fn rate(highest_leaf: u32, ratio: [u32; 4], base_megahertz: u32, name: &str) -> Option<f64> {
+        let mut name = name.as_bytes().to_vec();
+        name.resize(48, 0);
+        let word = |at: usize| u32::from_le_bytes(name[at..at + 4].try_into().unwrap());
+        tsc_hertz(&|leaf| match leaf {
+            0 => Some([highest_leaf, 0, 0, 0]),
+            0x8000_0000 => Some([0x8000_0008, 0, 0, 0]),
+            0x8000_0002..=0x8000_0004 => {
+                let start = 16 * (leaf - 0x8000_0002) as usize;
+                Some([word(start), word(start + 4), word(start + 8), word(start + 12)])
+            }
+            _ if leaf > highest_leaf => Some([1, 2, 0x100, 0]),
+            0x15 => Some(ratio),
+            _ => Some([base_megahertz, 0, 0, 0]),
+        })
+    }
+
+    #[test]
+    fn the_tsc_rate_comes_from_the_best_source_that_the_cpu_has() {
+        let ice_lake = "Intel(R) Xeon(R) Platinum 8380 CPU @ 2.30GHz";
+        assert_eq!(rate(0x1b, [2, 184, 25_000_000, 0], 2300, ice_lake), Some(2.3e9));
+        assert_eq!(rate(0x16, [2, 168, 0, 0], 2100, "Intel Xeon Processor (Skylake)"), Some(2.1e9));
+        assert_eq!(rate(0x1b, [0; 4], 0, ice_lake), Some(2.3e9));
+        assert_eq!(rate(0xb, [0; 4], 0, "Intel(R) Xeon(R) CPU           X5670  @ 2.93GHz"), Some(2.93e9));
+        assert_eq!(rate(0x10, [0; 4], 0, "AMD EPYC 9654 96-Core Processor"), None);
+        assert_eq!(rate(0xd, [0; 4], 0, "Genuine Intel(R) CPU 0000 @ 0.00GHz"), None);
     }
 }
