@@ -7,6 +7,7 @@
  *                               until then it starts idle threads as fast as it can
  *   workload 0 idle K           K threads that wait for stdin to end
  *   workload ERRNO filtered CMD...   runs CMD under a seccomp filter that fails perf_event_open
+ *   workload ERRNO no-pidfd CMD...   the same with pidfd_open
  */
 #define _GNU_SOURCE
 #include <linux/filter.h>
@@ -47,10 +48,10 @@ static void in_threads(void *(*body)(void *), int count) {
     for (int i = 0; i < count; i++) pthread_join(threads[i], 0);
 }
 
-static void run_filtered(int error, char **command) {
+static void run_filtered(int call, int error, char **command) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -74,7 +75,9 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[2], "idle")) {
         in_threads(await_end, copies);
     } else if (!strcmp(argv[2], "filtered") && argc > 3) {
-        run_filtered(units, argv + 3);
+        run_filtered(SYS_perf_event_open, units, argv + 3);
+    } else if (!strcmp(argv[2], "no-pidfd") && argc > 3) {
+        run_filtered(SYS_pidfd_open, units, argv + 3);
     } else if (!strcmp(argv[2], "children")) {
         for (int i = 0; i < copies; i++) {
             if (!fork()) work(0), _exit(0);

@@ -47,6 +47,17 @@ pub struct Exit {
     pub peak_bytes: Option<u64>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum SpawnError {
+    /// An old kernel answers ENOSYS, and a seccomp filter either that or a denial.
+    #[error(
+        "pidfd_open failed: {0}; pmuctl needs Linux 5.3 or later, and in a container a seccomp profile that allows pidfd_open"
+    )]
+    NoPidfd(Errno),
+    #[error(transparent)]
+    Other(#[from] Errno),
+}
+
 /// More than the child can add to its resident size between measuring it and the exec.
 const EXEC_GROWTH: u64 = 256 << 10;
 
@@ -109,13 +120,15 @@ extern "C" fn child_main(script: *mut c_void) -> c_int {
 }
 
 impl Held {
-    pub fn spawn(launch: &Launch) -> Result<Self, Errno> {
+    pub fn spawn(launch: &Launch) -> Result<Self, SpawnError> {
         let strings: Result<Vec<_>, _> = launch.argv.iter().map(|word| CString::new(word.as_bytes())).collect();
         let strings = strings.ok().filter(|strings| !strings.is_empty()).ok_or(Errno::EINVAL)?;
-        let ((go_reader, go), (news, news_writer)) = (io::pipe()?, io::pipe()?);
+        let (go_reader, go) = io::pipe().map_err(Errno::from)?;
+        let (news, news_writer) = io::pipe().map_err(Errno::from)?;
         let null = (!launch.silenced.is_empty())
             .then(|| File::options().read(true).write(true).open("/dev/null"))
-            .transpose()?;
+            .transpose()
+            .map_err(Errno::from)?;
         let script = Box::new(Script {
             argv: strings.iter().map(|word| word.as_ptr()).chain([ptr::null()]).collect(),
             _strings: strings,
@@ -139,7 +152,16 @@ impl Held {
                 ptr::from_ref(&*script).cast_mut().cast(),
             )
         })?;
-        let pidfd = process::pidfd(pid).inspect_err(|_| kill_and_reap(pid))?;
+        let pidfd = match process::pidfd(pid) {
+            Ok(pidfd) => pidfd,
+            Err(errno) => {
+                kill_and_reap(pid);
+                if errno == Errno::ENOSYS || errno.is_denial() {
+                    return Err(SpawnError::NoPidfd(errno));
+                }
+                return Err(errno.into());
+            }
+        };
         Ok(Self {
             child: Some(Child { pid, pidfd, size_at_exec: None }),
             go,
