@@ -22,6 +22,8 @@ pub struct Catalog {
     /// `--cputype`: the only kind of core to count on.
     only_core: Option<String>,
     cores: OnceCell<Vec<PmuRef>>,
+    /// How many core PMUs the kernel has, online or not.
+    registered_kinds: OnceCell<usize>,
     /// Each PMU is read from sysfs once.
     pmus: RefCell<Vec<PmuRef>>,
     tables: RefCell<Vec<(CpuId, Option<Table>)>>,
@@ -35,6 +37,11 @@ fn is_hybrid_name(name: &str) -> bool {
     name.starts_with("cpu_")
 }
 
+/// Whether `pmu` is a kind of core of which no CPU is online.
+pub fn is_offline(pmu: &Pmu) -> bool {
+    pmu.class == Class::Core && pmu.cpus.as_ref().is_some_and(|cpus| cpus.first().is_none())
+}
+
 impl Catalog {
     pub fn new(host: Host, library: Rc<Library>) -> Self {
         Self {
@@ -42,6 +49,7 @@ impl Catalog {
             library,
             only_core: None,
             cores: OnceCell::new(),
+            registered_kinds: OnceCell::new(),
             pmus: RefCell::default(),
             tables: RefCell::default(),
         }
@@ -54,6 +62,11 @@ impl Catalog {
 
     /// Takes `core` or `cpu_core`.
     pub fn restrict_to(&mut self, core: &str) -> Result<(), String> {
+        for name in [core.to_owned(), format!("cpu_{core}")] {
+            if self.host.is_offline(&name) {
+                return Err(format!("--cputype {core}: none of the CPUs of {name} is online"));
+            }
+        }
         let cores = self.all_cores().map_err(|error| error.to_string())?;
         let found = cores.iter().find(|pmu| pmu.name == core || pmu.name.strip_prefix("cpu_") == Some(core));
         let names = || crate::text::listing(cores.iter().map(|pmu| &pmu.name));
@@ -120,7 +133,7 @@ impl Catalog {
         })
     }
 
-    /// The core PMUs in sysfs, or stand-ins for those that the CPU would have.
+    /// The core PMUs in sysfs that have a CPU online, or stand-ins for those that the CPU would have.
     pub fn all_cores(&self) -> Result<&[PmuRef], Error> {
         if let Some(cores) = self.cores.get() {
             return Ok(cores);
@@ -167,13 +180,50 @@ impl Catalog {
         Ok(self.all_cores()?.iter().filter(|pmu| self.is_wanted(pmu)).cloned().collect())
     }
 
+    /// Whether an attr has to say which kind of core it means. That holds even when only one kind
+    /// is online, since the kernel gives an attr that does not say to `cpu_core`.
     pub fn is_hybrid(&self) -> Result<bool, Error> {
-        Ok(self.all_cores()?.len() > 1)
+        let count_kinds = || self.host.registered_core_pmu_names().len();
+        Ok(self.all_cores()?.len() > 1 || *self.registered_kinds.get_or_init(count_kinds) > 1)
     }
 
-    /// Every PMU in sysfs.
+    /// Whether `name` is a kind of core that a hybrid CPU's table covers and this machine does
+    /// without: none of its CPUs is online, or only other chips of the model have it.
+    pub fn lacks_kind(&self, name: &str) -> bool {
+        if !is_hybrid_name(name) {
+            return false;
+        }
+        let cores = self.all_cores().unwrap_or_default();
+        let has_real_kinds = cores.iter().any(|pmu| is_hybrid_name(&pmu.name) && !pmu.is_absent());
+        has_real_kinds && cores.iter().all(|pmu| pmu.name != name)
+    }
+
+    /// The core PMUs that have no CPU online. A name means them only if no other PMU knows it.
+    pub fn offline_cores(&self) -> Vec<PmuRef> {
+        let mut offline = Vec::new();
+        for name in self.host.registered_core_pmu_names() {
+            if let Some(pmu) = self.present(name)
+                && is_offline(&pmu)
+                && self.is_wanted(&pmu)
+            {
+                offline.push(pmu);
+            }
+        }
+        offline
+    }
+
+    /// Every PMU in sysfs, less the kinds of core that are offline or unwanted.
     pub fn present_pmus(&self) -> Vec<PmuRef> {
-        self.host.pmu_names().iter().filter_map(|name| self.present(name)).filter(|pmu| self.is_wanted(pmu)).collect()
+        let mut pmus = Vec::new();
+        for name in self.host.pmu_names() {
+            if let Some(pmu) = self.present(name)
+                && self.is_wanted(&pmu)
+                && !is_offline(&pmu)
+            {
+                pmus.push(pmu);
+            }
+        }
+        pmus
     }
 
     /// The PMUs that a name before a slash means: itself, its instances, or a glob's matches.
@@ -181,12 +231,19 @@ impl Catalog {
         if let Some((_, kind)) = FIXED_TYPES.iter().find(|(name, _)| *name == pattern) {
             return Ok(vec![self.fixed_pmu(*kind)]);
         }
+        // This is perf's name for the core PMU, whatever the machine calls it.
+        if pattern == "default_core" {
+            return self.cores();
+        }
         let glob = WildMatch::new(pattern);
         let matches = |name: &str| {
             matches_pmu(pattern, name) || glob.matches(name) || glob.matches(name.trim_start_matches("uncore_"))
         };
         let mut found: Vec<PmuRef> =
             self.host.pmu_names().iter().filter(|name| matches(name)).filter_map(|name| self.present(name)).collect();
+        if found.iter().any(|pmu| !is_offline(pmu)) {
+            found.retain(|pmu| !is_offline(pmu));
+        }
         if found.is_empty() {
             // Formulas call the one arm64 core PMU by its usual name, whatever the firmware chose.
             let cores = self.all_cores()?;
@@ -259,9 +316,15 @@ impl Catalog {
         Ok(found)
     }
 
+    /// The table events that a name without a PMU stands for.
     pub fn lookup(&self, name: &str) -> Result<Vec<(PmuRef, table::Event)>, Error> {
         let mut found = self.lookup_anywhere(name)?;
         found.retain(|(pmu, _)| self.is_wanted(pmu));
+        // An event that only a missing kind of core has keeps that PMU, so that its row can say why
+        // it has no count.
+        if found.iter().any(|(pmu, _)| !self.lacks_kind(&pmu.name)) {
+            found.retain(|(pmu, _)| !self.lacks_kind(&pmu.name));
+        }
         Ok(found)
     }
 
@@ -271,6 +334,7 @@ impl Catalog {
         for table in self.cpu_tables()?.into_iter().chain(self.system_table()?) {
             self.with_pmus(table, table.events(), &mut found)?;
         }
+        found.retain(|(pmu, _)| !self.lacks_kind(&pmu.name));
         Ok(found)
     }
 
@@ -282,10 +346,12 @@ impl Catalog {
         Ok(tables)
     }
 
-    /// A system metric needs its PMU, and `--cputype` leaves out the other cores' metrics.
+    /// A system metric needs its PMU, and a kind of core's metric needs that kind to be online and
+    /// not left out by `--cputype`.
     pub fn offers(&self, metric: Metric) -> bool {
         match (metric.pmu(), metric.compat()) {
             (Some(family), Some(compat)) => !self.instances(family, Some(compat)).is_empty(),
+            (Some(pmu), None) if self.lacks_kind(pmu) => false,
             (Some(pmu), None) if is_hybrid_name(pmu) => self.only_core.as_deref().is_none_or(|only| only == pmu),
             _ => true,
         }

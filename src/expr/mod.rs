@@ -158,7 +158,7 @@ impl Expr {
 impl Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            // The language has no word for either, but can compute both.
+            // Both are computed, since earlier versions read saved formulas without knowing `NaN`.
             Self::Number(number) if number.is_nan() => f.write_str("(0 / 0)"),
             Self::Number(number) if number.is_infinite() => {
                 write!(f, "({}1e999)", if *number < 0.0 { "-" } else { "" })

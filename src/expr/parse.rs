@@ -170,6 +170,7 @@ impl<'a> Parser<'a> {
             _ if is_slot => word.parse().map(Expr::Slot).map_err(|_| self.error(start..start + 1, "stray `$`")),
             _ if is_literal && word.contains(['@', '\\']) => Err(self.error(name.span, "unknown literal")),
             _ if is_literal => Ok(Expr::Literal(name)),
+            "NaN" => Ok(Expr::Number(f64::NAN)),
             _ => Ok(Expr::Name(name)),
         }
     }

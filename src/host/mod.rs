@@ -38,7 +38,12 @@ pub struct Host {
 
 /// A small kernel file's text, less its newline; `None` if it cannot be read.
 fn read(path: impl AsRef<Path>) -> Option<String> {
-    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned())
+    let mut bytes = fs::read(path).ok()?;
+    // Intel's hybrid driver pads some of its event files with NULs, so the text ends at the first.
+    if let Some(end) = bytes.iter().position(|&byte| byte == 0) {
+        bytes.truncate(end);
+    }
+    Some(String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned())
 }
 
 /// The names in a folder, in order.
@@ -145,8 +150,24 @@ impl Host {
         Some(pmu)
     }
 
-    /// The PMUs that count on the cores: one, or one for each kind of core.
+    /// The PMUs that count on the cores: one, or one for each kind of core that is online.
     pub fn core_pmu_names(&self) -> Vec<&str> {
+        let mut names = self.registered_core_pmu_names();
+        names.retain(|name| !self.is_offline(name));
+        names
+    }
+
+    /// Whether `pmu` is a core PMU with no CPU online. Intel's driver registers a PMU for each kind
+    /// of core that the model can have, even if this chip has none or the firmware disabled them.
+    pub fn is_offline(&self, pmu: &str) -> bool {
+        match self.read(&format!("bus/event_source/devices/{pmu}/cpus")) {
+            Some(cpus) => cpus.is_empty(),
+            None => false,
+        }
+    }
+
+    /// Every core PMU that the kernel has registered, with or without CPUs.
+    pub fn registered_core_pmu_names(&self) -> Vec<&str> {
         match self.devices() {
             Some(devices) if devices.join("cpu").exists() => vec!["cpu"],
             Some(devices) => self

@@ -1,5 +1,6 @@
 //! Tracepoints' names and ids.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::io::ErrorKind;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -26,6 +27,8 @@ pub struct Tracefs {
     root: PathBuf,
     /// Keeps a private mount alive.
     mount: Option<OwnedFd>,
+    /// The text of `uprobe_events`, if it can be read.
+    uprobes: OnceCell<Option<String>>,
 }
 
 impl Tracefs {
@@ -33,7 +36,7 @@ impl Tracefs {
         let sysfs = sysfs.ok_or(TracefsError::OtherMachine)?;
         for root in ["kernel/tracing", "kernel/debug/tracing"].map(|place| sysfs.join(place)) {
             match fs::read_dir(root.join("events")) {
-                Ok(_) => return Ok(Self { root, mount: None }),
+                Ok(_) => return Ok(Self { root, mount: None, uprobes: OnceCell::new() }),
                 Err(error) if error.kind() == ErrorKind::PermissionDenied && root.exists() => {
                     return Err(TracefsError::Denied(root.display().to_string()));
                 }
@@ -41,7 +44,8 @@ impl Tracefs {
             }
         }
         let mount = machine::private_tracefs().map_err(|_| TracefsError::NotMounted)?;
-        Ok(Self { root: format!("/proc/self/fd/{}", mount.as_raw_fd()).into(), mount: Some(mount) })
+        let root = format!("/proc/self/fd/{}", mount.as_raw_fd()).into();
+        Ok(Self { root, mount: Some(mount), uprobes: OnceCell::new() })
     }
 
     /// Where the system has it mounted.
@@ -56,6 +60,28 @@ impl Tracefs {
             }
             text => Ok(text.ok().and_then(|text| text.trim().parse().ok())),
         }
+    }
+
+    /// Whether a tracepoint counts when the kernel is left out. System calls and probes in programs
+    /// do, because they fire with the program's own registers.
+    pub fn fires_in_user_mode(&self, system: &str, name: &str) -> bool {
+        if system == "syscalls" || system == "user_events" {
+            return true;
+        }
+        let Some(uprobes) = self.uprobes.get_or_init(|| read(self.root.join("uprobe_events"))) else {
+            // Without the kernel's list, the names that tools give to their probes are the only clue.
+            return system == "uprobes" || system.starts_with("probe_") || system.starts_with("sdt_");
+        };
+        // Each line is `p:SYSTEM/NAME PATH:OFFSET`, or starts with `r` for a probe on a return.
+        let wanted = format!("{system}/{name} ");
+        for line in uprobes.lines() {
+            if let Some((_, definition)) = line.split_once(':')
+                && definition.starts_with(&wanted)
+            {
+                return true;
+            }
+        }
+        false
     }
 
     /// The system and name of each entry that the two globs match. Not all of them have an id.

@@ -146,6 +146,13 @@ impl View {
     }
 }
 
+impl Metric {
+    /// Why it has no value although each of its operands has one.
+    pub fn why_undefined(&self) -> &'static str {
+        if self.definition.contains("NaN") { "its formula gives NaN, or divides by zero" } else { "it divides by zero" }
+    }
+}
+
 impl Column {
     pub fn in_unit(&self, count: u64) -> f64 {
         // 1e6 is exact and 1e-6 is not, so dividing keeps 1.230528 from becoming 1.2305279999999998.

@@ -7,9 +7,10 @@ use crate::spec::{self, Term};
 use crate::text::{Pointed, Printable, integer, listing};
 
 /// Terms that say something other than what to count.
-const NOT_ENCODED: [&str; 12] = [
+const NOT_ENCODED: [&str; 13] = [
     "name",
     "cpu",
+    "percore",
     "metric-id",
     "period",
     "freq",
@@ -33,9 +34,19 @@ pub(super) fn is_encoded(term: &Term) -> bool {
     !NOT_ENCODED.contains(&term.name)
 }
 
+/// The field that a term sets. Intel's driver calls the response filter `offcore_rsp` on some cores
+/// and `offmodule_rsp` on others, so either name means whichever of them the PMU has.
+fn field_named<'p>(pmu: &'p Pmu, name: &str) -> Option<&'p Field> {
+    match (pmu.field(name), name) {
+        (None, "offcore_rsp") => pmu.field("offmodule_rsp"),
+        (None, "offmodule_rsp") => pmu.field("offcore_rsp"),
+        (field, _) => field,
+    }
+}
+
 /// Whether the term means something to `pmu` without being an event's name.
 pub(super) fn is_setting(pmu: &Pmu, term: &Term) -> bool {
-    !is_encoded(term) || Field::WORDS.contains(&term.name) || pmu.field(term.name).is_some()
+    !is_encoded(term) || Field::WORDS.contains(&term.name) || field_named(pmu, term.name).is_some()
 }
 
 /// Applies `terms` over `config`; a field given again is replaced. `text` is where they stand.
@@ -51,17 +62,16 @@ fn apply(pmu: &Pmu, config: &mut [u64; 5], terms: &[&Term], text: &str) -> Resul
     // Whole words go first, so that `umask=1,config=0xc0` keeps its umask.
     let mut fields = Vec::new();
     for &term in terms.iter().filter(|term| is_encoded(term)) {
-        match (
-            Field::WORDS.iter().position(|word| *word == term.name),
-            raw_code(term.name).filter(|_| term.value.is_none()),
-        ) {
+        // A field whose name looks like a raw code, such as `rd`, is still that field.
+        let raw = if term.value.is_none() && pmu.field(term.name).is_none() { raw_code(term.name) } else { None };
+        match (Field::WORDS.iter().position(|word| *word == term.name), raw) {
             (Some(word), _) => config[word] = value_of(term)?,
             (None, Some(code)) => config[0] = code.map_err(|cause| error(term, cause.into()))?,
             (None, None) => fields.push(term),
         }
     }
     for term in fields {
-        let field = pmu.field(term.name).ok_or_else(|| {
+        let field = field_named(pmu, term.name).ok_or_else(|| {
             error(term, format!("{} has no field `{}`", pmu.name, term.name)).advise(fields_of(pmu, term.name))
         })?;
         let value = value_of(term)?;

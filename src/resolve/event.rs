@@ -24,6 +24,10 @@ pub struct Event {
     pub levels_chosen: bool,
     /// What goes between the name and one more modifier: a colon, or nothing.
     pub(super) joint: &'static str,
+    /// Whether it is a tracepoint that fires with a program's own registers, and so counts in user mode.
+    pub(super) fires_in_user_mode: bool,
+    /// Ways in which the text that named it does not do what its author may expect.
+    pub(super) remarks: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -74,12 +78,7 @@ impl Display for Gap {
 
 impl Event {
     pub(super) fn new(parts: Vec<Part>) -> Self {
-        let (scale, unit) = match parts.first().map(|part| &part.origin) {
-            Some(Origin::Table(event)) => event.scale_unit().unwrap_or((1.0, "")),
-            Some(Origin::Sysfs(alias)) => (alias.scale.unwrap_or(1.0), alias.unit.as_deref().unwrap_or("")),
-            _ if parts.first().is_some_and(Part::is_clock) => (1e-6, "msec"),
-            _ => (1.0, ""),
-        };
+        let (scale, unit) = parts.first().map_or((1.0, ""), Self::scale_and_unit);
         Self {
             name: String::new(),
             spec: String::new(),
@@ -89,6 +88,22 @@ impl Event {
             scale,
             levels_chosen: false,
             joint: ":",
+            fires_in_user_mode: false,
+            remarks: Vec::new(),
+        }
+    }
+
+    pub(super) fn of_tool(tool: Tool) -> Self {
+        Self { tool: Some(tool), unit: "ns".into(), ..Self::new(Vec::new()) }
+    }
+
+    /// What one count of `part` is worth.
+    pub(super) fn scale_and_unit(part: &Part) -> (f64, &str) {
+        match &part.origin {
+            Origin::Table(event) => event.scale_unit().unwrap_or((1.0, "")),
+            Origin::Sysfs(alias) => (alias.scale.unwrap_or(1.0), alias.unit.as_deref().unwrap_or("")),
+            _ if part.is_clock() => (1e-6, "msec"),
+            _ => (1.0, ""),
         }
     }
 
@@ -120,18 +135,15 @@ impl Event {
         self.parts.iter().map(on).collect()
     }
 
-    /// Whether it would read 0 with the kernel left out. Of tracepoints, only system calls and
-    /// probes in programs fire with user-mode registers.
+    /// Whether it would read 0 with the kernel left out.
     pub fn is_kernel_only(&self) -> bool {
-        let in_user_mode = ["syscalls:", "probe_", "sdt_", "uprobes:", "user_events:"];
-        let fires_there = in_user_mode.iter().any(|system| self.spec.trim_start_matches('{').starts_with(system));
-        let is_tracepoint = |part: &Part| matches!(part.origin, Origin::Tracepoint);
-        self.parts
-            .iter()
-            .any(|part| part.is_software(&crate::generic::KERNEL_ONLY) || is_tracepoint(part) && !fires_there)
+        self.parts.iter().any(|part| match part.origin {
+            Origin::Tracepoint => !self.fires_in_user_mode,
+            _ => part.is_software(&crate::generic::KERNEL_ONLY),
+        })
     }
 
-    /// Whether both would always read the same.
+    /// Whether both would always read the same, so that one can stand for the other, remarks and all.
     pub fn counts_same_as(&self, other: &Self) -> bool {
         let same = |a: &Part, b: &Part| {
             a.pmu == b.pmu
@@ -139,6 +151,7 @@ impl Event {
         };
         let by_name = self.parts.iter().any(|part| part.config.is_err());
         self.tool == other.tool
+            && self.remarks == other.remarks
             && self.parts.len() == other.parts.len()
             && self.parts.iter().zip(&other.parts).all(|(a, b)| same(a, b))
             && (!by_name || self.name.eq_ignore_ascii_case(&other.name))
@@ -148,6 +161,7 @@ impl Event {
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats: Vec<String> = self.parts.iter().flat_map(Part::caveats).collect();
         caveats.dedup();
+        caveats.extend_from_slice(&self.remarks);
         caveats
     }
 }
@@ -258,6 +272,9 @@ impl Part {
             _ => None,
         });
         let mut caveats: Vec<String> = errata.collect();
+        if crate::catalog::is_offline(&self.pmu) {
+            caveats.push(format!("none of the CPUs of {} is online, so it cannot be counted", self.pmu.name));
+        }
         if let Some(event) = self.table_event() {
             if event.sampling_only() {
                 caveats.push(

@@ -4,9 +4,10 @@ use super::literals::{self, Coverage, Literal};
 use super::{Error, Event, Origin, Part, Resolver};
 use crate::expr::{self, BindError, Binding, Expr, Function, Name, Scope};
 use crate::generic::Code;
+use crate::host::matches_pmu;
 use crate::spec::{self, Modifiers};
 use crate::table;
-use crate::text::Pointed;
+use crate::text::{Pointed, listing};
 
 /// A metric before it is bound: from a table, or from `-M name=formula`.
 #[derive(Clone, PartialEq)]
@@ -103,20 +104,36 @@ impl<'a> Operands<'a> {
         self.known.iter().any(|known| known.in_table().is_none() && known.text() == text)
     }
 
-    /// A hybrid CPU's metric means its own kind of core, unless the formula says otherwise.
-    fn event(&self, name: &str, advises: bool) -> Result<Event, Error> {
+    /// All that a name may mean. A metric that belongs to a PMU, as each of a hybrid CPU's does,
+    /// means that PMU unless the formula says otherwise.
+    fn meanings(&self, name: &str, advises: bool) -> Result<Vec<Event>, Error> {
         let resolver = if advises { self.resolver } else { self.resolver.quietly() };
-        let events = match &spec::parse(name)?[..] {
+        let mut events = match &spec::parse(name)?[..] {
             [item] if item.braces.is_none() => resolver.resolve(name, &item.events[0], Modifiers::default())?,
-            _ => Vec::new(),
+            _ => return Err(Pointed::new(name, 0..name.len(), "an operand must be one event").into()),
         };
-        let Ok([mut event]) = <[Event; 1]>::try_from(events) else {
-            return Err(Pointed::new(name, 0..name.len(), "an operand must be one event").into());
-        };
-        if let Some(own) = self.formula.pmu().filter(|own| event.parts.iter().any(|part| part.pmu.name == *own)) {
-            event.parts.retain(|part| part.pmu.name == own);
+        let Some(own) = self.formula.pmu() else { return Ok(events) };
+        let is_own = |event: &Event| event.parts.iter().any(|part| matches_pmu(own, &part.pmu.name));
+        if events.iter().any(is_own) {
+            events.retain(is_own);
         }
-        Ok(event)
+        for event in &mut events {
+            if event.parts.iter().any(|part| part.pmu.name == own) {
+                event.parts.retain(|part| part.pmu.name == own);
+            }
+        }
+        Ok(events)
+    }
+
+    /// The one event that a name means.
+    fn event(&self, name: &str, advises: bool) -> Result<Event, Error> {
+        let mut events = self.meanings(name, advises)?;
+        if events.len() == 1 {
+            return Ok(events.remove(0));
+        }
+        let names = listing(events.iter().map(|event| &event.name));
+        let error = Pointed::new(name, 0..name.len(), format!("an operand must be one event, but this means {names}"));
+        Err(error.advise("Name one of them, with `@` for `/` and `\\-` for `-`.").into())
     }
 
     fn refusal(&mut self, error: Error, name: &Name, text: &str) -> BindError {
@@ -141,6 +158,7 @@ impl<'a> Operands<'a> {
                         "is in no table; only the machine's own kernel can name it".to_owned()
                     }
                     _ if is_unknown => "this machine lacks".to_owned(),
+                    cause if self.meanings(&name.text, false).is_ok() => format!("is ambiguous here ({cause})"),
                     cause => format!("this machine lacks ({cause})"),
                 };
                 BindError::Lacking(format!("it needs {}, which {why}", name.text))
@@ -189,10 +207,12 @@ impl Scope for Operands<'_> {
         if function == Function::MatchesCpu {
             return Ok(self.resolver.catalog.host.id().is_some_and(|id| id.matches(&name.text)).into());
         }
-        let event = self.event(&name.text, false);
         if function == Function::HasEvent {
-            return Ok(event.is_ok_and(|event| event.parts.iter().all(|part| self.is_offered(part))).into());
+            let events = self.meanings(&name.text, false).unwrap_or_default();
+            let is_offered = |event: &Event| event.parts.iter().all(|part| self.is_offered(part));
+            return Ok(events.iter().any(is_offered).into());
         }
+        let event = self.event(&name.text, false);
         event.map(|event| event.parts.len().max(1) as f64).map_err(|error| self.refusal(error, name, text))
     }
 }
@@ -204,7 +224,7 @@ impl Operands<'_> {
         let host = &self.resolver.catalog.host;
         match part.origin {
             _ if !host.is_local() => true,
-            _ if part.pmu.is_absent() => false,
+            _ if part.pmu.is_absent() || crate::catalog::is_offline(&part.pmu) => false,
             Origin::Generic(code @ Code::Hardware(7 | 8)) => {
                 let architected = if code == Code::Hardware(7) { "stall_frontend" } else { "stall_backend" };
                 code.names().iter().map(String::as_str).chain([architected]).any(|name| part.pmu.alias(name).is_some())

@@ -2,6 +2,7 @@
 
 mod encode;
 mod event;
+mod family;
 mod listing;
 mod literals;
 mod metric;

@@ -1,13 +1,13 @@
 //! Looks up one event of an `-e` list.
 
 use super::encode::{self, is_setting, raw_code};
-use super::{Error, Event, Gap, Origin, Part};
-use crate::catalog::{Catalog, nearest};
+use super::{Error, Event, Gap, Origin, Part, family};
+use crate::catalog::{Catalog, is_offline, nearest};
 use crate::generic::{self, Code};
 use crate::host::{Class, CpuList, Level, PmuRef};
 use crate::spec::{Access, EventSpec, Modifiers, Target, Term};
 use crate::sys::{Attr, Flags};
-use crate::text::{Pointed, listing};
+use crate::text::{Pointed, integer, listing};
 
 /// `--all-user` and `--all-kernel`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -36,12 +36,13 @@ impl<'a> Resolver<'a> {
         Self { advises: false, ..self }
     }
 
-    /// Several events come back only for a tracepoint with wildcards.
+    /// Several events come back for a tracepoint with wildcards, and for a name that several
+    /// families of PMUs know.
     pub fn resolve(self, text: &str, spec: &EventSpec, group: Modifiers) -> Result<Vec<Event>, Error> {
         let terms: Vec<&Term> = spec.terms.iter().flatten().collect();
         let typed = &text[spec.span.clone()];
         let mut events = match spec.target {
-            Target::Name(name) => vec![(typed.to_owned(), self.named(text, spec, name, &terms)?)],
+            Target::Name(name) => self.by_family(text, spec, name, self.named(text, spec, name, &terms)?)?,
             Target::Tracepoint { system, name } => self.tracepoints(text, spec, system, name)?,
             Target::Breakpoint { address, length, access } => {
                 vec![(typed.to_owned(), self.breakpoint(address, length, access))]
@@ -55,22 +56,75 @@ impl<'a> Resolver<'a> {
         };
         let cpus = value("cpu").map(|(term, value)| self.cpus_term(text, term, value)).transpose()?;
         let modifiers = spec.modifiers.join(group).unwrap_or(group);
-        for (name, event) in &mut events {
-            event.spec = if group.is_empty() { name.clone() } else { format!("{{{name}}}:{group}") };
-            event.name = value("name").map_or(std::mem::take(name), |(_, given)| given.to_owned());
-            if value("name").is_none() && (spec.terms.is_some() || !spec.modifiers.is_empty()) {
-                event.joint = "";
+        let has_families = matches!(spec.target, Target::Name(_)) && events.len() > 1;
+        for (spelling, event) in &mut events {
+            event.spec = if group.is_empty() { spelling.clone() } else { format!("{{{spelling}}}:{group}") };
+            match value("name") {
+                Some((_, given)) if has_families => {
+                    let family = spelling.split('/').next().unwrap_or_default();
+                    event.name = format!("{given} [{family}]");
+                }
+                Some((_, given)) => event.name = given.to_owned(),
+                None => {
+                    event.name.clone_from(spelling);
+                    if has_families || spec.terms.is_some() || !spec.modifiers.is_empty() {
+                        event.joint = "";
+                    }
+                }
+            }
+            if value("percore").is_some_and(|(_, value)| integer(value) != Some(0)) {
+                event
+                    .remarks
+                    .push("the percore term has no effect; --per-core adds up the threads of each core".into());
             }
             let flags = self.flags(modifiers);
             event.levels_chosen = self.levels != Levels::AsTyped || "ukh".chars().any(|level| modifiers.has(level));
             for part in &mut event.parts {
                 part.flags = flags;
-                let per_package = matches!(&part.origin, Origin::Sysfs(alias) if alias.per_package)
-                    && part.pmu.class != Class::Uncore;
-                part.cpus = cpus.clone().or_else(|| per_package.then(|| self.catalog.host.one_cpu_per(Level::Die)));
+                part.cpus = self.cpus_of(part, cpus.as_ref());
             }
         }
         Ok(events.into_iter().map(|(_, event)| event).collect())
+    }
+
+    /// The CPUs that a part is narrowed to, if any. `chosen` comes from a `cpu=` term.
+    fn cpus_of(self, part: &Part, chosen: Option<&CpuList>) -> Option<CpuList> {
+        // The kernel answers ENOMEM to a task's event on such a PMU, so it must be opened nowhere.
+        if is_offline(&part.pmu) {
+            return Some(CpuList::default());
+        }
+        if chosen.is_some() {
+            return chosen.cloned();
+        }
+        match &part.origin {
+            Origin::Sysfs(alias) if alias.per_package && part.pmu.class != Class::Uncore => {
+                Some(self.catalog.host.one_cpu_per(Level::Die))
+            }
+            _ => None,
+        }
+    }
+
+    /// Makes an event for each family of PMUs among the parts of `event`, and pairs each with the
+    /// text that means it alone. `name` is the word that `spec` starts with.
+    fn by_family(self, text: &str, spec: &EventSpec, name: &str, event: Event) -> Result<Vec<(String, Event)>, Error> {
+        let typed = &text[spec.span.clone()];
+        let families = family::divide(self.catalog, &event.parts)?;
+        if families.is_empty() {
+            return Ok(vec![(typed.to_owned(), event)]);
+        }
+        let rest = &typed[name.len()..];
+        let after_pmu = match &spec.terms {
+            None => format!("/{name}/{}", rest.trim_start_matches(':')),
+            Some(_) if !self.catalog.pmus_named(name)?.is_empty() => rest.to_owned(),
+            Some(terms) if terms.is_empty() => format!("/{name}{}", &rest[1..]),
+            Some(_) => format!("/{name},{}", &rest[1..]),
+        };
+        let mut events = Vec::new();
+        for family in families {
+            let own = Event { remarks: event.remarks.clone(), ..Event::new(family.parts) };
+            events.push((format!("{}{after_pmu}", family.pattern), own));
+        }
+        Ok(events)
     }
 
     fn flags(self, modifiers: Modifiers) -> Flags {
@@ -107,7 +161,10 @@ impl<'a> Resolver<'a> {
     fn named(self, text: &str, spec: &EventSpec, name: &str, terms: &[&Term]) -> Result<Event, Error> {
         if let Some(Code::Tool(tool)) = generic::lookup(name) {
             refuse_fields(text, terms)?;
-            return Ok(Event { tool: Some(tool), unit: "ns".into(), ..Event::new(Vec::new()) });
+            return Ok(Event::of_tool(tool));
+        }
+        if name == "tool" && spec.terms.is_some() {
+            return self.on_tool_pmu(text, spec, terms);
         }
         let pmus = if spec.terms.is_some() { self.catalog.pmus_named(name)? } else { Vec::new() };
         if !pmus.is_empty() {
@@ -118,7 +175,8 @@ impl<'a> Resolver<'a> {
         for (pmu, origin) in self.find(name)? {
             parts.push(self.part(text, pmu, origin, terms)?);
         }
-        if parts.is_empty() && raw_code(name).is_some() {
+        let is_raw = parts.is_empty() && raw_code(name).is_some();
+        if is_raw {
             let (is_hybrid, raw) = (self.catalog.is_hybrid()?, Term { span: span.clone(), name, value: None });
             for pmu in self.catalog.cores()? {
                 let mut part = self.part(text, pmu, Origin::Raw, &[&[&raw], terms].concat())?;
@@ -127,7 +185,11 @@ impl<'a> Resolver<'a> {
             }
         }
         if !parts.is_empty() {
-            return Ok(Event::new(parts));
+            let mut event = Event::new(parts);
+            if is_raw {
+                event.remarks.extend(remark_on_raw_code(name));
+            }
+            return Ok(event);
         }
         if spec.terms.is_some()
             && self.advises
@@ -140,6 +202,23 @@ impl<'a> Resolver<'a> {
         Err(self.unknown(Pointed::new(text, span, format!("unknown event `{name}`")), || {
             self.catalog.advice_for_event(name)
         }))
+    }
+
+    /// `tool/duration_time/`. perf files what it measures by itself under a PMU that no kernel has.
+    fn on_tool_pmu(self, text: &str, spec: &EventSpec, terms: &[&Term]) -> Result<Event, Error> {
+        const ADVICE: &str = "`pmuctl list --kind tool` shows what there is.";
+        let Some(position) = terms.iter().position(|term| encode::is_encoded(term)) else {
+            let error = Pointed::new(text, spec.span.clone(), "expected an event between the slashes");
+            return Err(error.advise(ADVICE).into());
+        };
+        let mut settings = terms.to_vec();
+        let term = settings.remove(position);
+        refuse_fields(text, &settings)?;
+        if let (Some(Code::Tool(tool)), None) = (generic::lookup(term.name), term.value) {
+            return Ok(Event::of_tool(tool));
+        }
+        let error = Pointed::new(text, term.span.clone(), format!("tool has no event `{}`", term.name));
+        Err(self.unknown(error, || ADVICE.to_owned()))
     }
 
     fn advice_for_pmu(self, name: &str) -> String {
@@ -167,8 +246,13 @@ impl<'a> Resolver<'a> {
                 if found.is_empty() {
                     found.extend(self.catalog.cores()?.into_iter().filter_map(with_alias));
                 }
-                if found.is_empty() && raw_code(name).is_none() {
+                // Reading every PMU's folder is slow, and no driver names an event like `r1a0`.
+                let is_surely_raw = raw_code(name).is_some() && !is_word(name);
+                if found.is_empty() && !is_surely_raw {
                     found.extend(self.catalog.present_pmus().into_iter().filter_map(with_alias));
+                }
+                if found.is_empty() && !is_surely_raw {
+                    found.extend(self.catalog.offline_cores().into_iter().filter_map(with_alias));
                 }
                 found
             }
@@ -198,14 +282,22 @@ impl<'a> Resolver<'a> {
 
     /// `pmu/terms/`, where one bare term may be an event's name.
     fn on_pmus(self, text: &str, pmus: Vec<PmuRef>, terms: &[&Term]) -> Result<Event, Error> {
+        // `read` is an event of some memory controllers, and also spells the raw code 0xead. If any
+        // of these PMUs has such an event, the word is a raw code on none of them.
+        let (mut raw_codes, mut remarks) = (Vec::new(), Vec::new());
+        for term in terms {
+            if term.value.is_none() && raw_code(term.name).is_some() && !self.is_known_on_any(&pmus, term)? {
+                raw_codes.push(term.name);
+                remarks.extend(remark_on_raw_code(term.name));
+            }
+        }
         let (mut parts, mut missing) = (Vec::new(), None);
         for pmu in pmus {
+            // Without a format, fields cannot be told from events, so only the first term may be an event.
+            let has_no_format = pmu.is_absent() && pmu.format().is_empty();
             let is_event = |term: &Term| match term.value {
-                None => {
-                    !is_setting(&pmu, term)
-                        && raw_code(term.name).is_none()
-                        && !(pmu.is_absent() && pmu.format().is_empty() && term.span != terms[0].span)
-                }
+                None if is_setting(&pmu, term) || raw_codes.contains(&term.name) => false,
+                None => !has_no_format || term.span == terms[0].span,
                 Some(value) => term.name == "event" && value.starts_with(|c: char| c.is_ascii_alphabetic()),
             };
             let (names, settings): (Vec<&Term>, Vec<&Term>) = terms.iter().partition(|term| is_event(term));
@@ -238,8 +330,18 @@ impl<'a> Resolver<'a> {
                     None => self.catalog.advice_for_event(name),
                 }))
             }
-            None => Ok(Event::new(parts)),
+            None => Ok(Event { remarks, ..Event::new(parts) }),
         }
+    }
+
+    /// Whether one of `pmus` has an event or a field of this name.
+    fn is_known_on_any(self, pmus: &[PmuRef], term: &Term) -> Result<bool, Error> {
+        for pmu in pmus {
+            if is_setting(pmu, term) || self.find_on(pmu, term.name)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(super) fn part(self, text: &str, pmu: PmuRef, origin: Origin, terms: &[&Term]) -> Result<Part, Error> {
@@ -288,7 +390,9 @@ impl<'a> Resolver<'a> {
         for (system, found) in tracefs.iter().flat_map(|tracefs| tracefs.matching(system, name)) {
             if let Some(id) = tracefs.clone()?.id(&system, &found)? {
                 let suffix = &text[second + name.len()..spec.span.end];
-                events.push((format!("{system}:{found}{suffix}"), Event::new(vec![self.tracepoint(id)])));
+                let mut event = Event::new(vec![self.tracepoint(id)]);
+                event.fires_in_user_mode = tracefs.clone()?.fires_in_user_mode(&system, &found);
+                events.push((format!("{system}:{found}{suffix}"), event));
             }
         }
         if !events.is_empty() {
@@ -310,6 +414,18 @@ impl<'a> Resolver<'a> {
             },
         ))
     }
+}
+
+fn is_word(name: &str) -> bool {
+    name.bytes().all(|c| c.is_ascii_alphabetic())
+}
+
+/// Whoever types `read` most likely means an event, on a PMU or a machine that lacks it.
+fn remark_on_raw_code(code: &str) -> Option<String> {
+    if code != "read" {
+        return None;
+    }
+    Some("there is no event called `read` here, so this is the raw code 0xead; write r0xead if that is meant".into())
 }
 
 /// Events that no PMU format describes take only the terms that encode nothing.

@@ -68,7 +68,24 @@ pub fn named(catalog: &Catalog, name: &str) -> Result<Vec<table::Metric>, Error>
     if name.eq_ignore_ascii_case("topdown") {
         return topdown(catalog, Some(1));
     }
+    refuse_if_kind_is_missing(catalog, name)?;
     Err(Error::Selection(unknown(catalog, name)?))
+}
+
+/// The name is right, but belongs to a kind of core that this machine does without.
+fn refuse_if_kind_is_missing(catalog: &Catalog, name: &str) -> Result<(), Error> {
+    for table in catalog.metric_tables()? {
+        for metric in table.metrics() {
+            if let Some(pmu) = metric.pmu()
+                && answers_to(metric, name)
+                && catalog.lacks_kind(pmu)
+            {
+                let name = Printable(name);
+                return Err(Error::Selection(format!("`{name}` belongs to {pmu}, and none of its CPUs is online")));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A group with a description and no members is one that the CPU cannot support.

@@ -107,7 +107,8 @@ impl Record {
         let value = self.number("MSRValue")?;
         match self.number("MSRIndex")? {
             None | Some(0) => {}
-            Some(0x1a6 | 0x1a7 | 0x3e0..=0x3e3) => add("offcore_rsp", value),
+            Some(0x1a6 | 0x1a7) => add("offcore_rsp", value),
+            Some(0x3e0..=0x3e3) => add("offmodule_rsp", value),
             Some(0x3f6) => add("ldlat", value),
             Some(0x3f7) => add("frontend", value),
             Some(other) => return Err(format!("MSRIndex {other:#x} is not a register that perf events can set")),

@@ -11,6 +11,7 @@ mod descriptions;
 mod doctor;
 mod guest;
 mod metrics;
+mod names;
 mod oracle;
 mod process;
 mod release;
