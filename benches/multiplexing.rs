@@ -6,11 +6,12 @@
 //! the place of `inst_retired:u` in the event list, from 0; without it, each run draws its own.
 
 #[path = "../tests/guest/mod.rs"]
-mod guest;
+mod driver;
 
 use std::collections::HashMap;
 
-use guest::{KNOWN, Printed, events, instructions, while_pinned};
+use driver::Printed;
+use driver::arm64::{self as guest, KNOWN, events, instructions, while_pinned};
 
 const EVENT_COUNTS: [usize; 5] = [7, 9, 12, 14, 24];
 /// With 7 events pmuctl opens the same groups as perf, so that row stands apart.

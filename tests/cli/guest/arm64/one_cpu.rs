@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::driver::{KNOWN, Printed, boot, events, instructions, while_pinned};
+use crate::guest::driver::Printed;
+use crate::guest::driver::arm64::{KNOWN, boot, events, instructions, while_pinned};
 
 const MONAKA_EVENTS: &str = "L1D_CACHE,L1D_CACHE_REFILL,L1I_CACHE,L1I_CACHE_REFILL,L2D_CACHE,L2D_CACHE_REFILL,\
     INST_RETIRED:u,BR_PRED,BR_MIS_PRED,INST_SPEC,LD_SPEC,ST_SPEC,FP_SPEC,STALL_BACKEND";
@@ -40,6 +41,7 @@ static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
         ("probe 8", probe(8)),
         ("plan", format!("pmuctl plan --json -e {}", events(14, 0))),
         ("plan pinned", while_pinned(3, &format!("pmuctl plan --json -e {}", events(14, 0)))),
+        ("not idle", stat("cycles:I,instructions:u", "phases u20")),
         ("doctor", "pmuctl doctor --json".to_owned()),
         ("doctor pinned", while_pinned(2, "pmuctl doctor --json")),
     ];
@@ -184,6 +186,17 @@ fn plan_and_doctor_probe_the_free_counters() {
         assert_eq!(json!([findings["table"], core["free_counters"]]), json!(["monaka", free]));
         assert!(findings["checks"].as_array().unwrap().iter().all(|check| check["ok"] == true), "{findings}");
     }
+}
+
+#[test]
+#[ignore = "needs the arm64 guest"]
+fn a_modifier_that_the_driver_refuses_is_named_as_the_cause() {
+    // The PMU has `cycles`. What it cannot do is to leave out idle time.
+    let printed = &RAN["not idle"];
+    printed.says("<not supported>");
+    printed.says("idle");
+    printed.never_says("does not have it");
+    assert_near(printed, "instructions:u", 20, 0.1);
 }
 
 #[test]

@@ -4,7 +4,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::driver::{Printed, boot, events};
+use crate::guest::driver::Printed;
+use crate::guest::driver::arm64::{boot, events};
 
 const READS: &str = "-e syscalls:sys_enter_read --filter 'count == 1048576'";
 const ONLINE: &str = "/sys/devices/system/cpu/cpu7/online";

@@ -1,0 +1,136 @@
+//! Top-down shares equal those that the case sets, and Intel's top-down events never take turns.
+
+use crate::guest::x86::case::Case;
+use crate::guest::x86::model::{
+    ALDER_LAKE, ICE_LAKE, Kind, Known, MILLION, Model, SAPPHIRE_RAPIDS, SKYLAKE, ZEN4, ZEN5, list,
+};
+use crate::guest::x86::vendor;
+
+/// A workload, as the vendor's formulas see it.
+struct Pipeline {
+    /// Events and their counts in a million instructions, which take two million cycles.
+    rates: Vec<(&'static str, u64)>,
+    /// Metrics and their percentages.
+    shares: Vec<(&'static str, f64)>,
+}
+
+fn zen(width: u64) -> Pipeline {
+    let percent = width * 2 * MILLION / 100;
+    Pipeline {
+        rates: vec![
+            ("de_no_dispatch_per_slot.no_ops_from_frontend", 20 * percent),
+            ("de_no_dispatch_per_slot.backend_stalls", 25 * percent),
+            ("de_no_dispatch_per_slot.smt_contention", 5 * percent),
+            ("de_src_op_disp.all", 50 * percent),
+            ("ex_ret_ops", 40 * percent),
+        ],
+        shares: vec![
+            ("frontend_bound", 20.0),
+            ("bad_speculation", 10.0),
+            ("backend_bound", 25.0),
+            ("retiring", 40.0),
+            ("smt_contention", 5.0),
+        ],
+    }
+}
+
+fn skylake() -> Pipeline {
+    let percent = 4 * 2 * MILLION / 100;
+    Pipeline {
+        rates: vec![
+            ("idq_uops_not_delivered.core", 20 * percent),
+            ("uops_retired.retire_slots", 40 * percent),
+            ("uops_issued.any", 46 * percent),
+            // Each of these cycles wastes four slots.
+            ("int_misc.recovery_cycles", percent),
+            // The other thread is always idle, so this equals the reference cycles.
+            ("cpu_clk_unhalted.one_thread_active", 3 * MILLION / 2),
+        ],
+        shares: vec![
+            ("tma_frontend_bound", 20.0),
+            ("tma_bad_speculation", 10.0),
+            ("tma_backend_bound", 30.0),
+            ("tma_retiring", 40.0),
+        ],
+    }
+}
+
+/// Sets PERF_METRICS in 255ths: retiring, bad speculation, front end and back end.
+const SET_PERF_METRICS: &str = "t51,26,76,102,0,0,0,0";
+
+fn perf_metrics() -> Pipeline {
+    Pipeline {
+        // The formulas correct the register's fields by these.
+        rates: vec![("int_misc.uop_dropping", 0), ("int_misc.clears_count", 0)],
+        shares: vec![
+            ("tma_retiring", 20.0),
+            ("tma_bad_speculation", 10.2),
+            ("tma_frontend_bound", 29.8),
+            ("tma_backend_bound", 40.0),
+        ],
+    }
+}
+
+pub fn shares(model: &Model) -> Vec<Case> {
+    let pipeline = || match *model {
+        ZEN4 => Some(zen(6)),
+        ZEN5 => Some(zen(8)),
+        SKYLAKE => Some(skylake()),
+        ICE_LAKE | SAPPHIRE_RAPIDS | ALDER_LAKE => Some(perf_metrics()),
+        // Zen 3 and Westmere have no top-down formulas.
+        _ => None,
+    };
+    let mut cases = Vec::new();
+    cases.extend(pipeline().map(|pipeline| as_set(model, pipeline)));
+    cases.extend(pipeline().map(|pipeline| as_set(model, pipeline).with_watchdog().without_root()));
+    cases
+}
+
+fn as_set(model: &Model, pipeline: Pipeline) -> Case {
+    let mut steps = SET_PERF_METRICS.to_owned();
+    for record in vendor::records(model) {
+        for (name, rate) in &pipeline.rates {
+            if record.name() == *name {
+                steps += &format!(" r{:x}={rate}", record.core_code());
+            }
+        }
+    }
+    let only_core = model.only(Kind::Core);
+    let commands = format!("x86-probe {steps}; count $tables {only_core} --topdown -- x86-probe u100");
+    Case::new("top-down gives the shares that were set", &commands, move |output| {
+        output.assert_succeeded();
+        for &(metric, share) in &pipeline.shares {
+            output.stat.assert_metric(metric, share, 0.5);
+        }
+    })
+}
+
+/// `slots` and the events of PERF_METRICS need no general counter.
+pub fn groups(model: &Model) -> Vec<Case> {
+    if model.width == 0 {
+        return Vec::new();
+    }
+    let slots = model.width * 2 * MILLION;
+    let events = vec![
+        Known::new("slots", slots),
+        Known::new("topdown-retiring", slots * 102 / 255),
+        Known::new("topdown-be-bound", slots * 85 / 255),
+    ];
+    let (own, others) = (list(&events), list(&model.plain(20)));
+    let mut cases = Vec::new();
+    for (when, options, events) in [
+        ("with --no-group", format!("--no-group -e {own}"), &events[..]),
+        ("among rotating groups", format!("-e {others},{own}"), &events[..]),
+        ("at level 3", "$tables --topdown --td-level 3".to_owned(), &events[1..]),
+    ] {
+        let events = events.to_vec();
+        let commands = format!("count {} {options} -- x86-probe u100", model.only(Kind::Core));
+        let name = format!("top-down events run all the time {when}");
+        cases.push(Case::new(&name, &commands, move |output| {
+            output.assert_counts(&events, 100, 4.0);
+            output.assert_shares(&events, 100.0, 100.0);
+            output.blames_nobody();
+        }));
+    }
+    cases
+}

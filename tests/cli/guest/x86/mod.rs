@@ -1,0 +1,81 @@
+//! pmuctl on Linux's AMD and Intel drivers, in the guest that `tests/guest/x86.md` describes.
+//!
+//! A boot is slow, so each test here is one boot that runs many cases, and reports all that fail.
+//! The cases are in `cases/`, by topic. What they expect comes from the guest's rules, the vendors'
+//! JSON and perf in the same guest, and never from pmuctl.
+
+mod case;
+mod cases;
+mod model;
+mod output;
+mod vendor;
+
+use case::{Case, run};
+use cases::{access, cgroups, events, hybrid, limits, plans, rivals, shortage, topdown, uncore};
+use model::Model;
+
+/// Two sockets of two dies of one core. Each die has an L3 and two threads.
+const TWO_SOCKETS: &str = "--smp 8,sockets=2,dies=2,cores=1,threads=2";
+
+/// The cases that have to hold on every kernel.
+fn main_cases(model: &Model) -> Vec<Case> {
+    let mut cases = events::basics(model);
+    cases.extend(topdown::shares(model));
+    cases.extend(rivals::from_the_start(model));
+    cases.extend(rivals::in_mid_run(model));
+    cases.extend(cgroups::cases(model));
+    cases.extend(hybrid::shares(model));
+    cases
+}
+
+fn on_linux_7_3(model: &Model) {
+    let mut cases = main_cases(model);
+    cases.extend(events::every_core_event(model));
+    cases.extend(plans::random_sets(model));
+    cases.extend(limits::cases(model));
+    cases.extend(topdown::groups(model));
+    cases.extend(rivals::beside_a_full_monitor(model));
+    cases.extend(rivals::undisturbed(model));
+    cases.extend(shortage::cases(model));
+    cases.extend(access::cases(model));
+    cases.extend(hybrid::lacking(model));
+    run(model, "--smp 2", cases);
+}
+
+fn on_linux_6_12(model: &Model) {
+    run(model, "--smp 2 --kernel 6.12", main_cases(model));
+}
+
+fn on_two_sockets(model: &Model) {
+    run(model, TWO_SOCKETS, uncore::cases(model));
+}
+
+fn with_smt(model: &Model) {
+    let mut cases = access::any_thread(model);
+    cases.extend(limits::shared_by_siblings(model));
+    run(model, "--smp 2,threads=2", cases);
+}
+
+/// Makes a module for each model, with a test for each of its boots.
+macro_rules! boots {
+    ($($module:ident, $model:ident: $($boot:ident),+;)+) => {$(
+        mod $module {$(
+            #[test]
+            #[ignore = "needs the x86 guest"]
+            fn $boot() {
+                super::$boot(&super::model::$model);
+            }
+        )+}
+    )+};
+}
+
+boots! {
+    zen3, ZEN3: on_linux_7_3, on_linux_6_12, on_two_sockets;
+    zen4, ZEN4: on_linux_7_3, on_linux_6_12, on_two_sockets;
+    zen5, ZEN5: on_linux_7_3, on_linux_6_12, on_two_sockets;
+    westmere, WESTMERE: on_linux_7_3, on_linux_6_12, with_smt;
+    skylakex, SKYLAKE: on_linux_7_3, on_linux_6_12, with_smt;
+    icelakex, ICE_LAKE: on_linux_7_3, on_linux_6_12;
+    sapphirerapids, SAPPHIRE_RAPIDS: on_linux_7_3, on_linux_6_12;
+    alderlake, ALDER_LAKE: on_linux_7_3, on_linux_6_12;
+}
