@@ -155,6 +155,11 @@ struct PmuRecord<'a> {
     shared_by: Option<&'a str>,
     #[serde(default)]
     generic: BTreeMap<&'a str, &'a str>,
+    plain: Option<&'a str>,
+    #[serde(default)]
+    offcore_caches: Vec<&'a str>,
+    #[serde(default)]
+    siblings_share_registers: bool,
     #[serde(default)]
     rules: Vec<RuleRecord<'a>>,
 }
@@ -183,7 +188,8 @@ fn facts_source() -> Result<String> {
         "pub static CORRECTIONS: &[Correction] = &{:?};\npub static PMUS: &[PmuFacts] = &[\n",
         file.corrections
     );
-    for PmuRecord { cpus, pmu, format, counters, shared_by, generic, rules } in file.pmus {
+    for record in file.pmus {
+        let PmuRecord { cpus, pmu, format, counters, shared_by, generic, rules, .. } = record;
         write!(
             source,
             "PmuFacts {{ cpus: {cpus:?}, pmu: {pmu:?}, format: {format:?}, counters: {counters:?}, shared_by: {shared_by:?}, generic: &["
@@ -191,7 +197,9 @@ fn facts_source() -> Result<String> {
         for (name, config) in generic {
             write!(source, "({name:?}, {}),", number(config)?)?;
         }
-        source.push_str("], rules: &[");
+        write!(source, "], plain: {:?},", record.plain.map(number).transpose()?)?;
+        write!(source, "offcore_caches: &{:?},", record.offcore_caches)?;
+        write!(source, "siblings_share_registers: {}, rules: &[", record.siblings_share_registers)?;
         for RuleRecord { mask, configs, effect } in rules {
             let configs = configs.into_iter().map(number).collect::<std::result::Result<Vec<_>, _>>()?;
             write!(source, "Rule {{ mask: {}, configs: &{configs:?}, effect: Effect::{effect:?} }},", number(mask)?)?;

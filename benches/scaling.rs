@@ -44,21 +44,22 @@ mod table;
 mod testing;
 #[path = "../src/text.rs"]
 mod text;
+#[path = "../src/time.rs"]
+mod time;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::ffi::CStr;
-use std::os::fd::RawFd;
 use std::process::Command;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use catalog::{Catalog, Library};
 use plan::{Options, Plan};
 use resolve::{Request, Resolver, Wishes};
 use sys::scripted::{Chip, MS, Script};
-use sys::{Attr, Errno, Kernel, Linux, Open, Watch};
+use sys::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Linux, Pid, Watch};
 use testing::Machine;
+use time::Nanos;
 
 fn raw_events(count: u64) -> String {
     (0..count).map(|code| format!("r{:x}", 0x20 + code)).collect::<Vec<_>>().join(",")
@@ -79,16 +80,14 @@ fn planning() {
             Rc::new(Library::new(None).unwrap()),
         );
         let names: Vec<&str> = catalog.table().unwrap().unwrap().events().map(|event| event.name()).collect();
-        let prober = counters::Prober {
-            kernel: &machine.kernel,
-            sites: &run::sites(&catalog.host, run::Target::Command).unwrap(),
-        };
+        let sites = run::sites(&catalog.host, run::Target::Command).unwrap();
         let [small, large] = [50, 500].map(|count| {
             let list = (0..count).map(|at| names[at * names.len() / count]).collect::<Vec<_>>().join(",");
             let request =
                 Request::new(Resolver::new(&catalog), &Wishes { lists: vec![list], ..Wishes::default() }).unwrap();
             median_milliseconds(|| {
-                drop(Plan::new(&request, Options { probe: Some(&|parts| prober.fits(parts)), ..Options::default() }))
+                let prober = counters::Prober::new(&machine.kernel, &sites);
+                drop(Plan::new(&request, &Options { trials: Some(&prober), ..Options::default() }))
             })
         });
         println!(
@@ -98,71 +97,84 @@ fn planning() {
     }
 }
 
-type Clocks = [u64; 2];
+/// The wall and CPU clocks at one wait.
+type Clocks = [Nanos; 2];
 
 /// The real kernel, with software events standing in for a PMU of six counters.
 #[derive(Default)]
 struct StandIn {
-    members: RefCell<HashMap<RawFd, u32>>,
-    /// The wall and CPU clocks at the first wait and at the last, and the waits between.
-    span: Cell<Option<(Clocks, Clocks, u64)>>,
+    waits: Mutex<Vec<Clocks>>,
+}
+
+struct StandInGroup {
+    real: Box<dyn KernelGroup>,
+    members: u32,
+}
+
+fn page_faults(attr: Attr) -> Attr {
+    Attr { flags: attr.flags, ..Attr::new(Attr::SOFTWARE, 2) }
 }
 
 impl Kernel for StandIn {
-    fn open(&self, open: &Open) -> Result<RawFd, Errno> {
-        let mut members = self.members.borrow_mut();
-        if open.leader.is_some_and(|leader| members[&leader] == 6) {
-            return Err(Errno::EINVAL);
-        }
-        let fd =
-            Linux.open(&Open { attr: Attr { flags: open.attr.flags, ..Attr::new(Attr::SOFTWARE, 2) }, ..*open })?;
-        members.insert(fd, 0);
-        *members.entry(open.leader.unwrap_or(fd)).or_default() += 1;
-        Ok(fd)
+    fn open(&self, leader: Attr, options: &GroupOptions) -> Result<Box<dyn KernelGroup>, Errno> {
+        Ok(Box::new(StandInGroup { real: Linux.open(page_faults(leader), options)?, members: 1 }))
     }
 
-    fn wait(&self, watches: &mut [Watch], deadline: Option<u64>) {
-        let clocks = [Linux.now(), Linux.cpu_time()];
-        self.span
-            .set(Some(self.span.get().map_or((clocks, clocks, 0), |(first, _, waits)| (first, clocks, waits + 1))));
+    fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>) {
+        self.waits.lock().unwrap().push([Linux.now(), Linux.cpu_time()]);
         Linux.wait(watches, deadline);
     }
 
-    fn close(&self, fd: RawFd) {
-        Linux.close(fd);
+    fn affinity(&self, tid: Pid) -> Result<Vec<u32>, Errno> {
+        Linux.affinity(tid)
     }
 
-    fn set_enabled(&self, leader: RawFd, enabled: bool) -> Result<(), Errno> {
-        Linux.set_enabled(leader, enabled)
+    fn move_to(&self, cpu: u32) -> Result<(), Errno> {
+        Linux.move_to(cpu)
     }
 
-    fn set_filter(&self, fd: RawFd, filter: &CStr) -> Result<(), Errno> {
-        Linux.set_filter(fd, filter)
-    }
-
-    fn read(&self, fd: RawFd, record: &mut [u64]) -> Result<usize, Errno> {
-        Linux.read(fd, record)
-    }
-
-    fn now(&self) -> u64 {
+    fn now(&self) -> Nanos {
         Linux.now()
     }
 
-    fn cpu_time(&self) -> u64 {
+    fn cpu_time(&self) -> Nanos {
         Linux.cpu_time()
+    }
+}
+
+impl KernelGroup for StandInGroup {
+    fn add(&mut self, member: Attr) -> Result<(), Errno> {
+        if self.members == 6 {
+            return Err(Errno::EINVAL);
+        }
+        self.members += 1;
+        self.real.add(page_faults(member))
+    }
+
+    fn set_filter(&mut self, filter: &CStr) -> Result<(), Errno> {
+        self.real.set_filter(filter)
+    }
+
+    fn set_enabled(&self, enabled: bool) -> Result<(), Errno> {
+        self.real.set_enabled(enabled)
+    }
+
+    fn read(&self, record: &mut [u64]) -> Result<usize, Errno> {
+        self.real.read(record)
     }
 }
 
 fn sampling() {
     let machine = Machine::new(Script::new(Chip::Zen4));
     for events in [9, 14, 24] {
-        let kernel = StandIn::default();
+        let kernel = Arc::new(StandIn::default());
         machine.pmuctl_on(
-            &kernel,
+            kernel.clone(),
             &format!("stat -e {} --timeout 4000 -- sh -c 'while :; do :; done'", raw_events(events)),
         );
-        let (first, last, samples) = kernel.span.get().unwrap();
-        let (wall, cpu) = ((last[0] - first[0]) as f64, (last[1] - first[1]) as f64);
+        let waits = kernel.waits.lock().unwrap();
+        let (first, last, samples) = (waits[0], waits[waits.len() - 1], waits.len() - 1);
+        let (wall, cpu) = ((last[0] - first[0]).as_f64(), (last[1] - first[1]).as_f64());
         println!(
             "Sampling {events} events of a busy command on this kernel: every {:.1} ms, {:.2}% of a CPU",
             wall / samples as f64 / 1e6,

@@ -10,6 +10,8 @@
 mod generic;
 #[path = "../src/sys/mod.rs"]
 mod sys;
+#[path = "../src/time.rs"]
+mod time;
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};

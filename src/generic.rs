@@ -21,6 +21,7 @@ pub enum Code {
 
 pub const CPU_CLOCK: u64 = 0;
 pub const TASK_CLOCK: u64 = 1;
+pub const CONTEXT_SWITCHES: u64 = 3;
 pub const DUMMY: u64 = 9;
 /// Context switches, migrations and cgroup switches happen only inside the kernel.
 pub const KERNEL_ONLY: [u64; 3] = [3, 4, 11];

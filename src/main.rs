@@ -25,6 +25,7 @@ mod table;
 #[cfg(test)]
 mod testing;
 mod text;
+mod time;
 
 fn main() -> u8 {
     cli::complete_if_asked();

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Read, Seek};
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
@@ -84,10 +85,10 @@ impl Machine {
 
     /// Runs a command line, split as a shell would, in this process.
     pub fn pmuctl(&self, line: &str) -> Printed {
-        self.pmuctl_on(&self.kernel, line)
+        self.pmuctl_on(Arc::new(self.kernel.clone()), line)
     }
 
-    pub fn pmuctl_on(&self, kernel: &dyn Kernel, line: &str) -> Printed {
+    pub fn pmuctl_on(&self, kernel: Arc<dyn Kernel>, line: &str) -> Printed {
         let files = [(); 2].map(|()| Rc::new(tempfile::tempfile().unwrap()));
         let [stdout, stderr] = files.clone().map(Stream::File);
         let (sysfs, cpu_id) = (Some(self.sysfs.path().to_owned()), Some(self.cpu_id().to_owned()));

@@ -11,7 +11,7 @@ use crate::catalog::Catalog;
 use crate::counters::{OpenError, Prober, admit};
 use crate::diagnosis::{self, Diagnosis};
 use crate::host::{Class, PmuRef, Privileges, nmi_watchdog};
-use crate::plan::{Capacity, Demand};
+use crate::plan::{Capacity, Shortage};
 use crate::resolve::{Request, Resolver, Wishes};
 use crate::run::{self, Target};
 use crate::saved::Machine;
@@ -46,6 +46,8 @@ struct Pmu {
     kind: Option<u32>,
     /// Null where it has no counters, or they could not be probed.
     free_counters: Option<u32>,
+    /// Who holds the others; null if all are free.
+    shortage: Option<Diagnosis>,
 }
 
 #[derive(Serialize)]
@@ -57,7 +59,7 @@ struct Check {
 }
 
 struct Examiner<'a> {
-    environment: &'a Environment<'a>,
+    environment: &'a Environment,
     catalog: &'a Catalog,
 }
 
@@ -69,10 +71,8 @@ impl Examiner<'_> {
         )
         .map_err(|error| Diagnosis::of(&error))?;
         let sites = run::sites(&self.catalog.host, target).map_err(|error| Diagnosis::of(&error))?;
-        admit(self.environment.kernel, &mut request, &sites, true).map_err(|error| match error {
-            OpenError::Refused { site, errno, paranoid, .. } => {
-                diagnosis::denial(Privileges::current(), errno, site, paranoid)
-            }
+        admit(&*self.environment.kernel, &mut request, &sites, true).map_err(|error| match error {
+            OpenError::Forbidden { denial, .. } => diagnosis::denial(Privileges::current(), denial),
             other => Diagnosis::of(&other),
         })?;
         match request.columns.iter().find_map(|column| column.unsupported.as_ref()) {
@@ -94,24 +94,32 @@ impl Examiner<'_> {
         }
     }
 
-    /// A raw code with no constraints: branches on Intel, instructions on Arm, retired branches on AMD.
+    /// A raw code that any general counter can count.
     fn plain_event(pmu: &PmuRef) -> String {
-        match (pmu.class, pmu.field("umask")) {
-            (Class::Core, Some(_)) => format!("{}/event=0xc4/u", pmu.name),
-            (Class::Core, None) => format!("{}/event=0x8/u", pmu.name),
-            _ => format!("{}/config=0x1/", pmu.name),
-        }
+        let modifier = if pmu.class == Class::Core { "u" } else { "" };
+        format!("{}/config={:#x}/{modifier}", pmu.name, pmu.plain_config().unwrap_or(1))
     }
 
-    fn free_counters(&self, pmu: &PmuRef) -> Option<u32> {
+    /// Measures a PMU's counters as `stat` and `plan` do.
+    fn capacity(&self, pmu: &PmuRef) -> Option<Capacity> {
         // Other uncore PMUs have no one code that is sure to take a general counter.
-        if pmu.class != Class::Core && pmu.nominal_counters().is_none() {
+        if pmu.class != Class::Core && pmu.plain_config().is_none() {
             return None;
         }
         let (request, sites) = self.request(&Self::plain_event(pmu), Target::Command).ok()?;
-        let (part, prober) =
-            (request.columns.first()?.event.parts.first()?, Prober { kernel: self.environment.kernel, sites: &sites });
-        Some(Capacity::probe(&[Demand::PLAIN], &mut |copies| prober.fits(&vec![part; copies.len()])).general)
+        let part = request.columns.first()?.event.parts.first()?;
+        Some(Capacity::measure(&Prober::new(&*self.environment.kernel, &sites), &[part]))
+    }
+
+    fn pmu(&self, pmu: &PmuRef) -> Pmu {
+        let capacity = self.capacity(pmu);
+        let shortage = capacity.and_then(|capacity| Shortage::of(pmu, capacity, nmi_watchdog()));
+        Pmu {
+            name: pmu.name.clone(),
+            kind: pmu.kind,
+            free_counters: capacity.map(|capacity| capacity.general),
+            shortage: shortage.map(|shortage| diagnosis::shortage(&self.catalog.host, &shortage)),
+        }
     }
 
     fn checks(&self) -> Result<Vec<Check>> {
@@ -149,11 +157,7 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     let capabilities = [("CAP_PERFMON", privileges.cap_perfmon), ("CAP_SYS_ADMIN", privileges.cap_sys_admin)];
     let findings = Findings {
         machine: Machine::of(&catalog),
-        pmus: catalog
-            .present_pmus()
-            .iter()
-            .map(|pmu| Pmu { name: pmu.name.clone(), kind: pmu.kind, free_counters: examiner.free_counters(pmu) })
-            .collect(),
+        pmus: catalog.present_pmus().iter().map(|pmu| examiner.pmu(pmu)).collect(),
         hypervisor: catalog.host.hypervisor(),
         nmi_watchdog: nmi_watchdog(),
         perf_event_paranoid: privileges.paranoid,
@@ -211,6 +215,11 @@ fn print(findings: &Findings, screen: &mut Screen) -> io::Result<()> {
     ];
     writeln!(screen, "{}", screen.paint(terminal::HEADING, "This machine"))?;
     facts.iter().try_for_each(|(label, text)| screen.hang(&format!("  {label}"), INDENT, text))?;
+    let mut shortages: Vec<&Diagnosis> = findings.pmus.iter().filter_map(|pmu| pmu.shortage.as_ref()).collect();
+    shortages.dedup();
+    for shortage in shortages {
+        screen.hang("  Counters", INDENT, &shortage.to_string())?;
+    }
     writeln!(screen, "\n{}", screen.paint(terminal::HEADING, "This user can count"))?;
     for Check { name, problem, .. } in &findings.checks {
         let verdict =

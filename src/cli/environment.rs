@@ -3,6 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 
@@ -12,8 +13,8 @@ use crate::output::{Notes, Stream};
 use crate::sys::{Kernel, Linux};
 
 #[derive(Clone)]
-pub struct Environment<'a> {
-    pub kernel: &'a dyn Kernel,
+pub struct Environment {
+    pub kernel: Arc<dyn Kernel>,
     /// `SYSFS_PATH` and `PERF_CPUID`, as in perf.
     pub sysfs: Option<PathBuf>,
     pub cpu_id: Option<String>,
@@ -22,11 +23,11 @@ pub struct Environment<'a> {
     pub stderr: Stream,
 }
 
-impl Environment<'_> {
+impl Environment {
     pub fn real() -> Self {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         Self {
-            kernel: &Linux,
+            kernel: Arc::new(Linux),
             sysfs: variable("SYSFS_PATH").map(PathBuf::from),
             cpu_id: variable("PERF_CPUID").map(|id| id.to_string_lossy().into_owned()),
             tables: None,

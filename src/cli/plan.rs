@@ -14,9 +14,9 @@ use super::{Environment, Exit, SUCCESS, complete};
 use crate::catalog::Catalog;
 use crate::counters::{Prober, admit};
 use crate::diagnosis;
-use crate::plan::{Options, Plan, Schedule};
+use crate::plan::{Options, Plan, Schedule, Trials};
 use crate::report::Note;
-use crate::resolve::{Request, Wishes};
+use crate::resolve::{ColumnId, Request, Wishes};
 use crate::run::{self, Grouping, Target};
 use crate::text::{Printable, counted, listing};
 
@@ -126,7 +126,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
             None if args.counters.is_some() => {}
             None => {
                 let (own, mut tried) = (run::sites(&catalog.host, target)?, request.clone());
-                match admit(environment.kernel, &mut tried, &own, true) {
+                match admit(&*environment.kernel, &mut tried, &own, true) {
                     Ok(_) => (request, sites) = (tried, Some(own)),
                     Err(error) => notes.push(Note::Hint(format!(
                         "planned from the tables: {}",
@@ -136,20 +136,15 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
             }
         }
     }
-    let prober = sites.as_ref().map(|sites| Prober { kernel: environment.kernel, sites });
-    let fits = |parts: &[&_]| prober.as_ref().is_some_and(|prober| prober.fits(parts));
-    let options = Options {
-        ungrouped: args.events.no_group,
-        counters: args.counters,
-        probe: if prober.is_some() { Some(&fits) } else { None },
-        ..Options::default()
-    };
-    let plan = Plan::new(&request, Options { exact: args.events.exact, ..options });
-    let passes = if args.events.exact {
-        plan.passes()
-    } else {
-        Plan::new(&request, Options { exact: true, ..options }).passes()
-    };
+    let prober = sites.as_ref().map(|sites| Prober::new(&*environment.kernel, sites));
+    let trials = prober.as_ref().map(|prober| prober as &dyn Trials);
+    let (plan, passes) = run::with_options(&catalog.host, trials, args.all_cpus, |options| {
+        let options = Options { ungrouped: args.events.no_group, counters: args.counters, ..options };
+        let exact = Plan::new(&request, &Options { exact: true, ..options });
+        let passes = exact.passes();
+        (if args.events.exact { exact } else { Plan::new(&request, &options) }, passes)
+    });
+    notes.extend(run::shortages(&catalog.host, &plan));
     notes.extend(run::oversized(&request, &plan));
     let summary = summarise(&catalog, &request, &plan, prober.is_some(), passes, notes);
     let mut screen = Screen::new(&environment.stdout);
@@ -170,13 +165,13 @@ fn turns(schedule: &Schedule) -> Turns {
             .enumerate()
             .filter(|&(at, _)| schedule.rotation.is_on(at, tick))
             .map(|(_, group)| group);
-        schedule.pinned.iter().chain(rotating).copied().collect()
+        schedule.pinned.iter().chain(rotating).map(|group| group.index()).collect()
     };
     Turns {
-        name: schedule.pmu.name.clone(),
+        name: schedule.home.pmu.name.clone(),
         counters: schedule.capacity.map(|capacity| capacity.general),
-        tick_ms: schedule.pmu.tick() / 1_000_000,
-        groups: [&schedule.pinned[..], &schedule.rotating].concat(),
+        tick_ms: schedule.home.pmu.tick().as_millis(),
+        groups: schedule.pinned.iter().chain(&schedule.rotating).map(|group| group.index()).collect(),
         ticks: (0..if schedule.rotation.longest_gap() > 0 { schedule.rotation.ticks() } else { 1 })
             .map(on_at)
             .collect(),
@@ -192,14 +187,14 @@ fn summarise(
     notes: Vec<Note>,
 ) -> Summary {
     let group = |group: &crate::plan::Group| Group {
-        pmu: group.pmu.name.clone(),
+        pmu: group.home.pmu.name.clone(),
         events: group.counters.iter().map(|counter| counter.name.clone()).collect(),
         pinned: group.counters[0].part.flags.pinned,
         pass: group.pass,
         coverage: group.coverage,
         longest_gap: group.gap,
     };
-    let row = |(index, column): (usize, &crate::resolve::Column)| {
+    let row = |(index, column): (ColumnId, &crate::resolve::Column)| {
         let problem = match &column.unsupported {
             Some(why) => Some(diagnosis::unsupported(&catalog.host, why).cause),
             None if plan.without_slot.contains(&index) => Some("the debug registers are all taken".to_owned()),
@@ -208,9 +203,9 @@ fn summarise(
         };
         Row {
             name: column.event.name.clone(),
-            groups: plan.places[index].iter().map(|place| place.group).collect(),
-            coverage: plan.groups_of(index).map(|group| group.coverage).fold(f64::from(problem.is_none()), f64::min),
-            longest_gap: problem.is_none().then(|| plan.groups_of(index).map(|group| group.gap).max().unwrap_or(0)),
+            groups: plan.places[index].iter().map(|place| place.group.index()).collect(),
+            coverage: if problem.is_none() { plan.coverage(index) } else { 0.0 },
+            longest_gap: problem.is_none().then(|| plan.gap(index)),
             problem,
         }
     };
@@ -234,11 +229,11 @@ fn summarise(
     };
     Summary {
         probed,
-        multiplexed: plan.tick().is_some(),
+        multiplexed: plan.cycle().is_some(),
         passes,
         pmus: plan.schedules.iter().map(turns).collect(),
         groups: plan.groups.iter().map(group).collect(),
-        events: request.columns.iter().enumerate().filter(|(_, column)| column.shown).map(row).collect(),
+        events: request.columns.iter_enumerated().filter(|(_, column)| column.shown).map(row).collect(),
         metrics: request.metrics.iter().filter(|metric| metric.requested).map(metric).collect(),
         notes,
     }
@@ -251,6 +246,8 @@ fn draw(turns: &Turns, summary: &Summary, screen: &mut Screen) -> io::Result<()>
     });
     let state = if turns.ticks.len() > 1 {
         format!("{} taking turns every {} ms", counted(turns.groups.len(), "group", "groups"), turns.tick_ms)
+    } else if turns.ticks[0].is_empty() {
+        "nothing fits".to_owned()
     } else {
         "everything fits".to_owned()
     };

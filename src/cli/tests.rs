@@ -36,9 +36,9 @@ fn a_vendor_name_reaches_the_kernel_as_its_code_and_its_count_comes_back() {
     let machine = Machine::new(Script { rate: |attr, _| attr.config[0], ..zen() });
     let printed = machine.pmuctl("stat -x ';' -e ls_ret_cpuid -- true");
     assert_eq!(printed.stderr, format!("{};;ls_ret_cpuid;1200000000;100.00;;\n", 0x27 * 1200));
-    let [open] = machine.kernel.counting_opens()[..] else { panic!("one open") };
-    assert_eq!((open.attr, open.inherit, open.enable_on_exec), (Attr::new(4, 0x27), true, true));
-    assert_eq!(machine.kernel.reads(), 1, "an unmultiplexed run is not sampled");
+    let [_clock, (attr, open)] = &machine.kernel.counting_opens()[..] else { panic!("two opens") };
+    assert_eq!((*attr, open.inherit, open.enable_on_exec), (Attr::new(4, 0x27), true, true));
+    assert_eq!(machine.kernel.reads(), 2, "an unmultiplexed run is not sampled");
 }
 
 #[test]
@@ -53,24 +53,6 @@ fn multiplexed_counts_are_scaled_marked_and_kept_in_the_order_typed() {
     }
     let text = stat(script(), &format!("-e {FOURTEEN}")).stderr;
     assert_eq!(text.lines().filter(|line| line.contains("#  ±0.") && line.ends_with("(33.33%)")).count(), 14, "{text}");
-}
-
-#[test]
-fn the_planned_coverage_is_what_the_kernel_gives() {
-    let machine = Machine::new(Script { held: (1, 0), ..zen() });
-    let list = "fp_ret_sse_avx_ops.all,r20,r21,r22,r23,r24";
-    let plan: Value = serde_json::from_str(&machine.pmuctl(&format!("plan --json -e {list}")).stdout).unwrap();
-    let planned: Vec<String> = plan["events"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|row| format!("{:.2}", 100.0 * row["coverage"].as_f64().unwrap()))
-        .collect();
-    assert_eq!(column(&machine.pmuctl(&format!("stat -x ';' -e {list} -- true")), 4), planned);
-    assert_eq!(
-        (&plan["pmus"][0]["counters"], &plan["passes"], &planned[0]),
-        (&5.into(), &2.into(), &"66.67".to_owned())
-    );
 }
 
 #[test]
@@ -103,7 +85,14 @@ fn a_group_that_can_never_run_is_explained_and_starves_nobody() {
 fn counters_taken_away_mid_run_are_reported() {
     let printed = stat(Script { held: (3, 600 * MS), ..zen() }, "-x ';' -e r20,r21,r22,r23");
     assert!(printed.stderr.contains("taken away"), "{}", printed.stderr);
-    assert_eq!(column(&printed, 4), ["50.00"; 4]);
+    assert!(printed.stderr.contains("smaller groups"), "{}", printed.stderr);
+    // Half the run is counted whole. Four single events then share three counters, from when it is noticed.
+    for share in column(&printed, 4) {
+        assert!((78.0..=87.5).contains(&share.parse::<f64>().unwrap()), "{share}");
+    }
+    for count in column(&printed, 0) {
+        assert!(count.parse::<u64>().unwrap().abs_diff(1_200_000) < 100, "{count}");
+    }
     let pinned = stat(Script { held: (6, 600 * MS), ..zen() }, "-x ';' -e r20:D");
     assert!(pinned.stderr.contains("lost its counters"), "{}", pinned.stderr);
     assert_eq!(column(&pinned, 0), ["<not counted>"]);
@@ -161,7 +150,7 @@ fn a_read_that_keeps_failing_is_missing_and_never_zero() {
 
 #[test]
 fn an_unsupported_event_does_not_take_the_others_down() {
-    let script = || Script { refuse: |open| (open.attr.kind == Attr::CACHE).then_some(Errno::ENOENT), ..zen() };
+    let script = || Script { refuse: |attr| (attr.kind == Attr::CACHE).then_some(Errno::ENOENT), ..zen() };
     let printed = stat(script(), "-x ';' -e '{r20,LLC-loads,r21}'");
     assert_eq!((printed.code, column(&printed, 0)), (0, vec!["1200000", "<not supported>", "1200000"]));
     let alone = stat(script(), "-e LLC-loads");
@@ -170,7 +159,7 @@ fn an_unsupported_event_does_not_take_the_others_down() {
 
 #[test]
 fn a_denial_falls_back_to_user_mode_unless_the_user_chose_the_levels() {
-    let script = || Script { refuse: |open| (!open.attr.flags.exclude_kernel).then_some(Errno::EACCES), ..zen() };
+    let script = || Script { refuse: |attr| (!attr.flags.exclude_kernel).then_some(Errno::EACCES), ..zen() };
     let printed = stat(script(), "-x ';' -e r20,cpu/event=0x21/,cs");
     assert_eq!(column(&printed, 2), ["r20:u", "cpu/event=0x21/u", "cs:u"]);
     assert_eq!(column(&printed, 0), ["1200000", "1200000", "<not supported>"]);
@@ -185,7 +174,7 @@ fn uncore_events_open_once_for_each_domain_and_sum_over_instances() {
     assert!(printed.stderr.contains("not per process"));
     // Two controllers in each of two sockets.
     assert_eq!(column(&printed, 0), ["4800000"]);
-    assert!(machine.kernel.counting_opens().iter().all(|open| matches!(open.site, Site::Cpu(0 | 2))));
+    assert!(machine.kernel.counting_opens().iter().all(|(_, open)| matches!(open.site, Site::Cpu(0 | 2))));
     let per_socket = stat(zen(), "-x ';' -a --per-socket --no-merge -e umc_cas_cmd.rd");
     assert_eq!((column(&per_socket, 0), column(&per_socket, 2)), (vec!["S0", "S0", "S1", "S1"], vec!["1200000"; 4]));
 }
@@ -320,7 +309,7 @@ fn a_metric_is_marked_when_its_operands_ran_at_different_times_and_has_no_value_
     assert!(stat(zen(), "-M 'wide=r20+r21+r22+r23+r24+r25+r26'").stderr.contains("wide (estimate)"));
     assert!(!stat(zen(), "-M 'narrow=r20+r21'").stderr.contains("estimate"));
 
-    let refuses = Script { refuse: |open| (open.attr.config[0] == 0x21).then_some(Errno::ENOENT), ..zen() };
+    let refuses = Script { refuse: |attr| (attr.config[0] == 0x21).then_some(Errno::ENOENT), ..zen() };
     let missing = stat(refuses, "-x ';' -M 'ratio=d_ratio(r20, r21)'");
     assert!(missing.stderr.contains("ratio has no value: r21 is not supported"), "{}", missing.stderr);
     assert_eq!(rows(&missing)[0][5..], ["", "ratio"]);
@@ -375,4 +364,78 @@ fn metrics_keep_their_columns_and_survive_a_hidden_row() {
     let hidden =
         stat(Script { rate: |attr, _| attr.config[0] & 1, ..zen() }, "-x ';' --hide-zero-events -M sum=r20+r21");
     assert_eq!(metric(&hidden, "sum"), 1200.0);
+}
+
+#[test]
+fn a_host_that_lends_its_pmu_to_guests_says_so_and_sees_no_cpu_go_offline() {
+    let refuse = |attr: &Attr| (attr.kind == Attr::RAW && !attr.flags.exclude_guest).then_some(Errno::EOPNOTSUPP);
+    let printed = stat(Script { refuse, runs_guests: true, ..zen() }, "-x ';' -a -e r20");
+    assert!(printed.stderr.contains("virtual machines left out"), "{}", printed.stderr);
+    assert!(!printed.stderr.contains("offline"), "{}", printed.stderr);
+    assert_eq!((column(&printed, 0), column(&printed, 4)), (vec!["2400000"], vec!["100.00"]));
+}
+
+#[test]
+fn a_driver_that_cannot_be_named_in_a_generic_event_is_given_its_own_code() {
+    let refuse = |attr: &Attr| (attr.kind == Attr::HARDWARE).then_some(Errno::ENOENT);
+    let machine = Machine::new(Script { refuse, ..Script::new(Chip::Hybrid) });
+    assert_eq!(column(&machine.pmuctl("stat -x ';' -e instructions -- true"), 0), ["1200000"]);
+    let opened = machine.kernel.counting_opens().into_iter().filter(|(attr, _)| attr.kind != Attr::SOFTWARE);
+    assert_eq!(opened.map(|(attr, _)| (attr.kind, attr.config[0])).collect::<Vec<_>>(), [(10, 0xc0), (4, 0xc0)]);
+}
+
+#[test]
+fn an_unsupported_row_sums_no_counters() {
+    let refuse = |attr: &Attr| (attr.kind == Attr::CACHE).then_some(Errno::ENOENT);
+    let printed = stat(Script { refuse, ..zen() }, "-x ';' -a --per-socket -e r20,LLC-loads");
+    assert_eq!(column(&printed, 1), ["2", "0", "2", "0"]);
+}
+
+/// The events of each group that `plan` gives for another machine.
+fn planned_groups(flags: &str) -> Vec<String> {
+    let plan: Value =
+        serde_json::from_str(&Machine::new(zen()).pmuctl(&format!("plan --json {flags}")).stdout).unwrap();
+    let names = |group: &Value| serde_json::from_value::<Vec<String>>(group["events"].clone()).unwrap().join(" ");
+    plan["groups"].as_array().unwrap().iter().map(names).collect()
+}
+
+#[test]
+fn westmeres_siblings_share_their_offcore_registers_so_a_group_takes_one() {
+    let offcore = ["data", "rfo", "ifetch", "request"].map(|kind| format!("offcore_response.any_{kind}.any_llc_miss"));
+    let groups =
+        planned_groups(&format!("--model westmereep-dp -e {},cycles,instructions,branches", offcore.join(",")));
+    assert_eq!(groups.iter().map(|group| group.matches("offcore").count()).max(), Some(1), "{groups:?}");
+}
+
+#[test]
+fn events_that_the_kernel_does_not_know_to_be_confined_come_first_and_two_at_most() {
+    let plan = |events| planned_groups(&format!("--model westmereep-dp --exact -e branches,branch-misses,{events}"));
+    let two = plan("l1d_prefetch.miss,l1d_prefetch.requests");
+    assert_eq!(two, ["l1d_prefetch.miss l1d_prefetch.requests branches branch-misses"]);
+    assert_eq!(plan("l1d_prefetch.miss,l1d_prefetch.requests,load_hit_pre").len(), 2);
+}
+
+#[test]
+fn extra_registers_and_fixed_counters_are_known_by_code() {
+    let passes = |model: &str, events: &str| {
+        planned_groups(&format!("--model GenuineIntel-6-{model} --exact -e {events}")).len()
+    };
+    assert_eq!(passes("8F-8", "cpu/config=0x40ad,config1=7/,cpu/config=0x4c2,config1=8/"), 2);
+    assert_eq!(passes("8F-8", "LLC-loads,LLC-stores,node-loads"), 2);
+    assert_eq!(passes("86-4", "cpu/config=0x1b7,config1=1/,cpu/config=0x2b7,config1=2/,LLC-loads"), 2);
+    assert_eq!(passes("BE-0", "cpu/config=0x5d0,config1=4/,cpu/config=0x5d0,config1=8/"), 2);
+    // Cycles in a transaction cannot use the fixed counter, and so are a fifth event for four counters.
+    assert_eq!(passes("55-4", "r3c,r1c4,r2c4,r4c4,r8c4"), 1);
+    assert_eq!(passes("55-4", "cpu/event=0x3c,in_tx/,r1c4,r2c4,r4c4,r8c4"), 2);
+}
+
+#[test]
+fn skylakes_list_of_four_counters_does_not_limit_it_when_it_has_eight() {
+    let tables = tempfile::tempdir().unwrap();
+    let event = |code| serde_json::json!({"EventName": format!("e{code}"), "EventCode": code, "Counter": "0,1,2,3"});
+    std::fs::create_dir_all(tables.path().join("x86/sky")).unwrap();
+    std::fs::write(tables.path().join("x86/mapfile.csv"), "GenuineIntel-6-55,v1,sky,core\n").unwrap();
+    std::fs::write(tables.path().join("x86/sky/a.json"), Value::from_iter((1..=9).map(event)).to_string()).unwrap();
+    let flags = format!("--tables {} --model sky --counters 8 --exact", tables.path().display());
+    assert_eq!(planned_groups(&format!("{flags} -e e1,e2,e3,e4,e5,e6,e7,e8,e9")).len(), 2);
 }

@@ -1,112 +1,225 @@
-//! Asks the kernel about each event by itself, before any group is planned. Inside a group a bad
+//! Asks the kernel about each event by itself, before any group is planned. Inside a group, a bad
 //! event and a full PMU give the same error.
+//!
+//! An event that is lacking or forbidden costs only its own column, or its part on one kind of core.
 
 use std::collections::HashMap;
 
 use super::{OpenError, Scope, Sites};
-use crate::generic::{self, Tool};
-use crate::resolve::{Column, Part, Request, Unsupported};
-use crate::sys::{Attr, Errno, Handle, Kernel, Open, Site};
+use crate::generic::{self, Code, Tool};
+use crate::host::Class;
+use crate::plan::Home;
+use crate::resolve::{Column, Denial, Event, Lacking, Origin, Part, Request, Unsupported};
+use crate::sys::{Attr, Errno, Flags, GroupOptions, Kernel, KernelGroup, Site};
 
+/// What trying a request's events has shown.
 #[derive(Default)]
-pub struct Admission<'k> {
+pub struct Admission {
     /// Whether some events were limited to user mode for want of privilege.
     pub fell_back: bool,
+    /// Whether the kernel would count some events only with virtual machines left out.
+    pub excludes_guests: bool,
     /// The last close of a tracepoint takes some 70 ms. Holding one descriptor of each puts that
     /// off until the results are out, and spares every repeat but the last.
-    held: Vec<Handle<'k>>,
-    verdicts: HashMap<Attr, Result<(), Errno>>,
+    tracepoints: Vec<Box<dyn KernelGroup>>,
 }
 
 /// Marks the columns that cannot be counted, and limits to user mode those that must be.
-pub fn admit<'k>(
-    kernel: &'k dyn Kernel,
+///
+/// It fails only if this user is allowed to count none of them, or nobody can count at all.
+pub fn admit(
+    kernel: &dyn Kernel,
     request: &mut Request,
     sites: &Sites,
     has_command: bool,
-) -> Result<Admission<'k>, OpenError> {
-    let mut admission = Admission::default();
+) -> Result<Admission, OpenError> {
+    let mut examiner = Examiner { kernel, sites, answers: HashMap::new(), admission: Admission::default() };
     for column in &mut request.columns {
-        column.unsupported = match column.event.tool {
-            Some(Tool::User | Tool::System) if !has_command || matches!(sites.scope, Scope::Threads(_)) => {
-                Some(Unsupported::NoCommand)
-            }
-            _ => admission.column(kernel, column, sites)?,
-        };
+        let needs_command = matches!(column.event.tool, Some(Tool::User | Tool::System));
+        if needs_command && (!has_command || matches!(sites.scope, Scope::Threads(_))) {
+            column.unsupported = Some(Unsupported::NoCommand);
+        } else if !column.event.parts.is_empty() {
+            column.unsupported = examiner.examine(column)?.err();
+        }
     }
-    Ok(admission)
+
+    let is_counted = |column: &Column| column.unsupported.is_none() && !column.event.parts.is_empty();
+    if !request.columns.iter().any(is_counted) {
+        for column in &request.columns {
+            if let Some(Unsupported::Forbidden(denial)) = column.unsupported {
+                return Err(OpenError::Forbidden { event: column.event.name.clone(), denial });
+            }
+        }
+    }
+    Ok(examiner.admission)
 }
 
-impl<'k> Admission<'k> {
-    fn column(
-        &mut self,
-        kernel: &'k dyn Kernel,
-        column: &mut Column,
-        sites: &Sites,
-    ) -> Result<Option<Unsupported>, OpenError> {
-        let event = &mut column.event;
-        let Some(first_pmu) = event.parts.first().map(|part| part.pmu.name.clone()) else { return Ok(None) };
+struct Examiner<'a> {
+    kernel: &'a dyn Kernel,
+    sites: &'a Sites,
+    /// What the kernel has said of each event, on a task or else on a CPU.
+    answers: HashMap<(Attr, bool), Result<(), Errno>>,
+    admission: Admission,
+}
+
+impl Examiner<'_> {
+    /// The outer error ends all counting; the inner one is this column's alone.
+    fn examine(&mut self, column: &mut Column) -> Result<Result<(), Unsupported>, OpenError> {
+        let first_pmu = column.event.parts[0].pmu.name.clone();
         // A hybrid event is not missing a part if the target has no CPU of that kind.
-        let site_of = |part: &Part| sites.for_trials(&part.pmu, part.cpus.as_ref()).first().copied();
-        event.parts.retain(|part| site_of(part).is_some() || part.pmu.is_absent());
+        let mut event = column.event.clone();
+        event.parts.retain(|part| part.pmu.is_absent() || self.site_for(part).is_some());
         if event.parts.is_empty() {
-            return Ok(Some(Unsupported::OffTarget(first_pmu)));
+            return Ok(Err(Unsupported::OffTarget(first_pmu)));
         }
-        let mut limited = false;
-        for index in 0..event.parts.len() {
-            let part = &event.parts[index];
-            let Some(site) = part.attr().and(site_of(part)) else {
-                let gap = part.config.clone().err().filter(|_| !part.pmu.is_absent());
-                return Ok(Some(gap.map_or(Unsupported::NoPmu(part.pmu.name.clone()), Unsupported::NoEncoding)));
-            };
-            let mut verdict = self.attempt(kernel, part, site);
-            // A denial comes before the search for a PMU, so only the second errno tells the cause.
-            if let Some(denial) = verdict
-                .err()
-                .filter(|errno| errno.is_denial() && !event.levels_chosen && !limited && matches!(site, Site::Task(_)))
-            {
-                event.fall_back_to_user();
-                limited = true;
-                // Some PMUs cannot tell the levels apart, and refuse to be asked.
-                verdict = self.attempt(kernel, &event.parts[index], site).map_err(|errno| {
-                    if errno == Errno::EINVAL && event.parts[index].takes_no_levels() { denial } else { errno }
-                });
-            }
-            // Apple's cores count only with guests excluded.
-            if verdict == Err(Errno::EOPNOTSUPP) && !event.parts[index].flags.exclude_host {
-                event.parts[index].flags.exclude_guest = true;
-                verdict = self.attempt(kernel, &event.parts[index], site);
-            }
-            let part = &event.parts[index];
-            match verdict {
-                Ok(()) => {}
-                Err(errno) if errno.is_denial() || matches!(errno, Errno::ENOSYS | Errno::EMFILE) => {
-                    return Err(OpenError::refused(&event.name, part, site, errno));
+        let fell_back = self.fall_back_if_denied(&mut event);
+
+        let mut counted = Vec::new();
+        let mut lacking = Vec::new();
+        for mut part in event.parts.clone() {
+            match self.examine_part(&mut part, column.cgroup.is_some(), fell_back) {
+                Ok(()) => counted.push(part),
+                Err(Unsupported::Refused(_, Errno::EMFILE)) => {
+                    return Err(OpenError::NoDescriptor { event: event.name });
                 }
-                Err(_) if part.pmu.is_absent() => return Ok(Some(Unsupported::NoPmu(part.pmu.name.clone()))),
-                Err(errno) => return Ok(Some(Unsupported::Refused(part.pmu.name.clone(), errno))),
+                Err(why) => lacking.push(Lacking { part, why }),
             }
         }
-        self.fell_back |= limited;
-        Ok((limited && event.is_kernel_only()).then_some(Unsupported::KernelOnly))
+        // A sum over some of a PMU's instances would pass for the whole.
+        let can_do_without = |each: &Lacking| each.part.pmu.is_partial() && !counted.is_empty();
+        if let Some(fatal) = lacking.iter().find(|each| !can_do_without(each)) {
+            if !matches!(fatal.why, Unsupported::Forbidden(_)) {
+                column.event = event;
+            }
+            return Ok(Err(fatal.why.clone()));
+        }
+        event.parts = counted;
+        column.event = event;
+        column.lacking = lacking;
+        self.admission.fell_back |= fell_back;
+        if fell_back && column.event.is_kernel_only() {
+            return Ok(Err(Unsupported::KernelOnly));
+        }
+        Ok(Ok(()))
     }
 
-    fn attempt(&mut self, kernel: &'k dyn Kernel, part: &Part, site: Site) -> Result<(), Errno> {
+    fn site_for(&self, part: &Part) -> Option<Site> {
+        let site = self.sites.stand_in(&Home { pmu: part.pmu.clone(), cpus: part.cpus.clone(), cgroup: None })?;
+        // Such a counter is one for a whole package, and a task has no share in it.
+        let is_per_package = matches!(&part.origin, Origin::Sysfs(alias) if alias.per_package);
+        (!is_per_package || site.task().is_none()).then_some(site)
+    }
+
+    /// Leaves the kernel out if this user may not count it, unless the user chose the levels.
+    fn fall_back_if_denied(&mut self, event: &mut Event) -> bool {
+        let mut on_a_task = event.parts.iter().filter(|part| self.site_for(part) == Some(Site::CALLER));
+        let Some(part) = on_a_task.next().filter(|_| !event.levels_chosen) else {
+            return false;
+        };
+        let is_denied = self.attempt(part, &Site::CALLER).is_err_and(Errno::is_denial);
+        if is_denied {
+            event.fall_back_to_user();
+        }
+        is_denied
+    }
+
+    /// Opens one part, and changes it where the kernel takes only another form of it.
+    fn examine_part(&mut self, part: &mut Part, in_cgroup: bool, fell_back: bool) -> Result<(), Unsupported> {
+        let pmu = part.pmu.name.clone();
+        let Some(site) = part.attr().and(self.site_for(part)) else {
+            return Err(match &part.config {
+                Err(gap) if !part.pmu.is_absent() => Unsupported::NoEncoding(gap.clone()),
+                _ => Unsupported::NoPmu(pmu),
+            });
+        };
+        if in_cgroup && part.pmu.class == Class::Uncore {
+            return Err(Unsupported::NotInCgroup(pmu));
+        }
+        let Err(errno) = self.attempt(part, &site) else {
+            return Ok(());
+        };
+        if let Some(other) = self.other_form(part, &site, errno) {
+            *part = other;
+            return Ok(());
+        }
+
+        if errno.is_denial() || errno == Errno::ENOSYS {
+            return Err(Unsupported::Forbidden(Denial::of(part, &site, errno)));
+        }
+        if part.pmu.is_absent() {
+            return Err(Unsupported::NoPmu(pmu));
+        }
+        let levels = [part.flags.exclude_user, part.flags.exclude_kernel, part.flags.exclude_hv];
+        if errno == Errno::EINVAL && part.takes_no_levels() && levels.contains(&true) {
+            // Counting every level is the only way to count it, and that was denied.
+            let denial = Denial::of(part, &site, Errno::EACCES);
+            return Err(if fell_back { Unsupported::Forbidden(denial) } else { Unsupported::NoLevels(pmu) });
+        }
+        if let Some(letter) = self.refused_modifier(part, &site) {
+            return Err(Unsupported::Modifier(pmu, letter));
+        }
+        // x86 answers EINVAL for a generic cache event that makes no sense on the CPU.
+        if errno == Errno::EINVAL && matches!(part.origin, Origin::Generic(Code::Cache(_))) {
+            return Err(Unsupported::Refused(pmu, Errno::ENOENT));
+        }
+        Err(Unsupported::Refused(pmu, errno))
+    }
+
+    /// The same event in a form that the kernel takes, if there is one.
+    fn other_form(&mut self, part: &Part, site: &Site, errno: Errno) -> Option<Part> {
+        let mut other = part.clone();
+        let is_generic = matches!(part.origin, Origin::Generic(Code::Hardware(_)));
+        if errno == Errno::EOPNOTSUPP && !part.flags.exclude_host {
+            // Apple's cores count only with guests excluded, as does a host that lends its PMU to one.
+            other.flags.exclude_guest = true;
+        } else if errno == Errno::ENOENT && is_generic && part.pmu.is_partial() {
+            // An older arm64 driver cannot be named in a generic event, but takes its own code for it.
+            other = part.with_raw_config(part.vendor_config()?);
+        } else {
+            return None;
+        }
+        self.attempt(&other, site).ok()?;
+        self.admission.excludes_guests |= other.flags.exclude_guest && !part.flags.exclude_guest;
+        Some(other)
+    }
+
+    /// The modifier without which the event would open, if there is one.
+    fn refused_modifier(&mut self, part: &Part, site: &Site) -> Option<char> {
+        let flags = part.flags;
+        let without = [
+            ('I', Flags { exclude_idle: false, ..flags }),
+            ('G', Flags { exclude_host: false, ..flags }),
+            ('H', Flags { exclude_guest: false, ..flags }),
+        ];
+        for (letter, flags) in without {
+            if flags != part.flags && self.attempt(&Part { flags, ..part.clone() }, site).is_ok() {
+                return Some(letter);
+            }
+        }
+        None
+    }
+
+    fn attempt(&mut self, part: &Part, site: &Site) -> Result<(), Errno> {
         let mut attr = part.attr().ok_or(Errno::ENOENT)?;
         // Every kernel has the first ten software events, so one answer serves for them all.
         if attr.kind == Attr::SOFTWARE && attr.config[0] <= generic::DUMMY {
             attr.config[0] = generic::DUMMY;
         }
-        *self.verdicts.entry(attr).or_insert_with(|| {
-            let leader = part
-                .required_leader()
-                .and_then(|leader| leader.attr())
-                .map(|attr| Handle::open(kernel, &Open::alone(attr, site)))
-                .transpose()?;
-            let handle =
-                Handle::open(kernel, &Open { leader: leader.as_ref().map(Handle::fd), ..Open::alone(attr, site) })?;
-            self.held.extend((attr.kind == Attr::TRACEPOINT).then_some(handle));
-            Ok(())
-        })
+        let key = (attr, site.task().is_some());
+        if let Some(&known) = self.answers.get(&key) {
+            return known;
+        }
+        let options = GroupOptions::at(site.clone());
+        let opened = match part.required_leader().and_then(|leader| leader.attr()) {
+            Some(leader) => self.kernel.open(leader, &options).and_then(|mut group| group.add(attr).map(|()| group)),
+            None => self.kernel.open(attr, &options),
+        };
+        let answer = opened.map(|group| {
+            if attr.kind == Attr::TRACEPOINT {
+                self.admission.tracepoints.push(group);
+            }
+        });
+        self.answers.insert(key, answer);
+        answer
     }
 }

@@ -1,104 +1,113 @@
 //! Opening a plan's groups and reading them. All contact with the kernel goes through [`Kernel`].
+//!
+//! The share of the time for which an event was counted is always measured here, never taken from
+//! the plan: another program can change it at any moment.
 
 mod admission;
+mod attach;
+mod clocks;
+mod error;
 mod group;
 mod open;
-mod probe;
-mod scope;
+mod pace;
+mod reader;
+mod sites;
+mod starvation;
+mod track;
+mod trials;
+
+use std::sync::Arc;
+
+use index_vec::{IndexVec, define_index_type};
 
 pub use admission::{Admission, admit};
-pub use open::OpenError;
-pub use probe::Prober;
-pub use scope::{Scope, Sites};
+pub use attach::Attachment;
+pub use error::{OpenError, Trouble};
+pub use sites::{Scope, Sites};
+pub use trials::Prober;
 
-use crate::reading::{Reading, Series, Tally};
-use crate::sys::{Errno, Kernel};
+use crate::reading::Tally;
+use crate::sys::Kernel;
+use crate::time::Nanos;
+use clocks::Clocks;
+use error::Troubles;
 use group::OpenGroup;
+use pace::{Pace, Purpose};
+use starvation::Queue;
+use track::{Totals, Track};
 
-/// Something that went wrong while counting, and leaves some counts incomplete.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Trouble {
-    Offline {
-        cpu: u32,
-    },
-    /// A pinned group lost its counters.
-    Evicted,
-    Unreadable(Errno),
+define_index_type! {
+    /// One of the plan's groups at one site.
+    struct OpenGroupId = usize;
 }
 
-/// How a track turns its counters' totals into one reading.
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Blend {
-    Plain,
-    /// The value is a level, such as cache occupancy.
-    Level,
-    /// A task's counters on every kind of core. Each is enabled all the time and runs only while
-    /// the task is on its kind, so scaling them one by one would multiply the count.
-    AllCores,
-    /// The same on only some kinds. Time on the others is not time missed, so the planned
-    /// coverage stands in for the enabled time.
-    SomeCores {
-        coverage: f64,
-    },
-}
+type OpenGroups = IndexVec<OpenGroupId, OpenGroup>;
 
-/// One column at one site: the unit that is scaled.
-struct Track {
-    cell: usize,
-    /// Its range of [`Counters::sources`].
-    sources: std::ops::Range<usize>,
-    blend: Blend,
-    last: Reading,
-    /// Kept only for a count that is planned to be multiplexed.
-    series: Option<Box<Series>>,
-}
+/// The most members that pmuctl adds to a group of the plan's.
+const MOST_WITNESSES: usize = 2;
 
 /// The time for which counting has been on.
 #[derive(Default)]
 struct Stopwatch {
-    banked: u64,
-    since: Option<u64>,
+    banked: Nanos,
+    /// When it was last started, if it is running.
+    since: Option<Nanos>,
 }
 
 impl Stopwatch {
-    fn read(&self, now: u64) -> u64 {
-        self.banked + self.since.map_or(0, |since| now - since)
+    fn read(&self, now: Nanos) -> Nanos {
+        self.banked + self.since.map_or(Nanos::ZERO, |since| now - since)
     }
 }
 
-/// One pass's open counters. Nothing here allocates once they are open.
-pub struct Counters<'k> {
-    kernel: &'k dyn Kernel,
-    groups: Vec<OpenGroup<'k>>,
+/// One pass's open counters. Only [`Counters::attach`] allocates.
+pub struct Counters {
+    kernel: Arc<dyn Kernel>,
+    groups: OpenGroups,
+    clocks: Clocks,
     tracks: Vec<Track>,
-    /// An open group and a position in it.
-    sources: Vec<(usize, usize)>,
+    /// The sets of groups that are watched for starvation.
+    queues: Vec<Queue>,
+    /// `None` if there is no reason to read between frames.
+    pace: Option<Pace>,
+    /// Room for the longest record of any group.
     record: Vec<u64>,
     stopwatch: Stopwatch,
-    /// Each kind once, in order of first sight, up to the room that was reserved.
-    troubles: Vec<Trouble>,
+    troubles: Troubles,
 }
 
-impl Counters<'_> {
+impl Counters {
+    /// Counters that are off, and not yet attached to anything.
+    pub fn new(kernel: Arc<dyn Kernel>) -> Self {
+        Self {
+            kernel,
+            groups: IndexVec::new(),
+            clocks: Clocks::default(),
+            tracks: Vec::new(),
+            queues: Vec::new(),
+            pace: None,
+            record: Vec::new(),
+            stopwatch: Stopwatch::default(),
+            troubles: Troubles::new(),
+        }
+    }
+
     pub fn is_on(&self) -> bool {
         self.stopwatch.since.is_some()
     }
 
-    pub fn time_on(&self) -> u64 {
+    /// The time for which counting has been on.
+    pub fn time_on(&self) -> Nanos {
         self.stopwatch.read(self.kernel.now())
     }
 
-    pub fn is_multiplexed(&self) -> bool {
-        self.groups.iter().any(|group| group.multiplexed)
-    }
-
     /// How long the counters saw tasks on a CPU, as of the last read; `None` if none follows a task.
-    pub fn task_time(&self) -> Option<u64> {
-        self.groups.iter().filter(|group| group.follows_task()).map(|group| group.reading(0).enabled).max()
+    pub fn task_time(&self) -> Option<Nanos> {
+        self.groups.iter().filter_map(OpenGroup::task_time).max()
     }
 
     pub fn troubles(&self) -> &[Trouble] {
-        &self.troubles
+        self.troubles.as_slice()
     }
 
     /// Starts every group that its command's exec will not start, or stops them all. Stopping
@@ -107,100 +116,130 @@ impl Counters<'_> {
         if on == self.is_on() {
             return;
         }
-        // The stopwatch runs strictly within the time that the groups do.
+        // The stopwatch, like the clocks, runs strictly within the time that the groups do.
         self.stopwatch = Stopwatch { banked: self.time_on(), since: None };
-        for group in &mut self.groups {
-            remember(&mut self.troubles, group.set_enabled(self.kernel, on).map_err(Trouble::Unreadable));
+        self.order(on, |_| true);
+        if on {
+            self.stopwatch.since = Some(self.kernel.now());
+            self.restart_pace();
         }
-        self.stopwatch.since = on.then(|| self.kernel.now());
     }
 
-    /// The same while the tasks are running. A fork in progress copies the old state and is missed
-    /// by the ioctl, and the kernel may then swap that copy with its parent's. So the order is
-    /// given again once such forks have had time to finish.
+    /// Turns counting on or off while the tasks are running, and may be forking.
     pub fn switch(&mut self, on: bool) {
-        const PAUSES: [u64; 2] = [200_000, 1_000_000];
         self.set_enabled(on);
-        if !self.groups.iter().any(OpenGroup::follows_task) {
+        self.repeat_order();
+    }
+
+    fn order(&mut self, on: bool, wanted: impl Fn(&OpenGroup) -> bool) {
+        if !on {
+            self.clocks.set_enabled(0, false, &mut self.troubles);
+        }
+        for group in self.groups.iter_mut().filter(|group| wanted(group)) {
+            self.troubles.note(group.set_enabled(on));
+        }
+        if on {
+            self.clocks.set_enabled(0, true, &mut self.troubles);
+        }
+    }
+
+    /// A fork in progress copies a group's old state and is missed by the ioctl, and the kernel may
+    /// then swap that copy with its parent's. So an order is given again once such forks have had
+    /// time to finish.
+    fn repeat_order(&mut self) {
+        const PAUSES: [Nanos; 2] = [Nanos::from_micros(200), Nanos::from_millis(1)];
+        let follows_task = |group: &OpenGroup| group.site.task().is_some();
+        if !self.groups.iter().any(follows_task) {
             return;
         }
         for pause in PAUSES {
             self.kernel.wait(&mut [], Some(self.kernel.now() + pause));
-            for group in self.groups.iter_mut().filter(|group| group.follows_task()) {
-                remember(&mut self.troubles, group.set_enabled(self.kernel, on).map_err(Trouble::Unreadable));
-            }
+            self.order(self.is_on(), follows_task);
         }
     }
 
-    /// Reads the multiplexed groups, to learn how their rates vary.
-    pub fn sample(&mut self) {
-        self.read(true);
-        for track in self.tracks.iter_mut().filter(|track| track.series.is_some()) {
-            let window = track.advance(&self.sources, &self.groups);
-            track.series.iter_mut().for_each(|series| series.add(window));
+    /// Has `group` read between frames, as often as the most pressing purpose so far needs.
+    fn poll_for(&mut self, group: OpenGroupId, purpose: Purpose) {
+        self.groups[group].is_polled = true;
+        let pace = self.pace.get_or_insert_with(|| Pace::new(purpose));
+        pace.purpose = pace.purpose.min(purpose);
+    }
+
+    fn restart_pace(&mut self) {
+        if let Some(pace) = &mut self.pace {
+            pace.restart(&*self.kernel, self.stopwatch.read(self.kernel.now()));
+        }
+    }
+
+    /// When [`Counters::poll`] should next be called, if it should be.
+    pub fn poll_due(&self) -> Option<Nanos> {
+        self.pace.as_ref().filter(|_| self.is_on()).map(Pace::due)
+    }
+
+    /// Reads between frames, to learn how rates vary and to notice groups that starve.
+    pub fn poll(&mut self) {
+        self.read(|group| group.is_polled);
+        let totals = Totals { groups: &self.groups, clocks: &self.clocks, time_on: self.time_on() };
+        for track in &mut self.tracks {
+            track.sample(&totals);
+        }
+        let time_on = totals.time_on;
+        self.split_starving_groups();
+        if let Some(pace) = &mut self.pace {
+            pace.polled(&*self.kernel, time_on);
         }
     }
 
     /// Reads everything, and adds what was counted since the last call to `cells`.
     pub fn collect(&mut self, cells: &mut [Tally]) {
-        self.read(false);
+        self.read(|_| true);
+        let totals = Totals { groups: &self.groups, clocks: &self.clocks, time_on: self.time_on() };
         for track in &mut self.tracks {
-            let window = track.advance(&self.sources, &self.groups);
-            cells[track.cell].merge(&match &mut track.series {
-                Some(series) => {
-                    series.add(window);
-                    series.take()
+            cells[track.cell].merge(&track.take(&totals));
+        }
+        if self.is_on() {
+            self.split_starving_groups();
+            self.restart_pace();
+        }
+    }
+
+    fn read(&mut self, wanted: impl Fn(&OpenGroup) -> bool) {
+        let kernel = &*self.kernel;
+        self.clocks.read(kernel, &mut self.record, &mut self.troubles);
+        let mut time_on = self.stopwatch.read(kernel.now());
+        for group in self.groups.iter_mut().filter(|group| wanted(group)) {
+            self.troubles.note(group.read(kernel, &mut self.record, &self.clocks, time_on));
+            time_on = self.stopwatch.read(kernel.now());
+            group.read_at = time_on;
+        }
+    }
+
+    /// The groups must have just been read.
+    fn split_starving_groups(&mut self) {
+        let mut has_split = false;
+        for queue in &mut self.queues {
+            if !queue.groups().any(|id| self.groups[id].can_split()) || !queue.is_starving(&self.groups) {
+                continue;
+            }
+            // At worst, one of the smaller groups runs at a time.
+            let smallest: usize = queue.groups().map(|id| self.groups[id].smallest_groups()).sum();
+            for id in queue.groups() {
+                if self.groups[id].can_split() {
+                    self.troubles.note(self.groups[id].split());
                 }
-                None => Tally::from(window),
-            });
-        }
-    }
-
-    fn read(&mut self, multiplexed_only: bool) {
-        let mut before = self.time_on();
-        for group in self.groups.iter_mut().filter(|group| group.multiplexed || !multiplexed_only) {
-            let outcome = group.read(self.kernel, &mut self.record, before);
-            before = self.stopwatch.read(self.kernel.now());
-            group.read_at = before;
-            remember(&mut self.troubles, outcome);
-        }
-    }
-}
-
-fn remember(troubles: &mut Vec<Trouble>, outcome: Result<(), Trouble>) {
-    if let Some(trouble) =
-        outcome.err().filter(|trouble| !troubles.contains(trouble) && troubles.len() < troubles.capacity())
-    {
-        troubles.push(trouble);
-    }
-}
-
-impl Track {
-    /// What was counted since the last call.
-    fn advance(&mut self, sources: &[(usize, usize)], groups: &[OpenGroup]) -> Reading {
-        let parts = sources[self.sources.clone()].iter().map(|&(group, member)| groups[group].reading(member));
-        let total = parts.reduce(|sum, part| Reading {
-            count: sum.count.saturating_add(part.count),
-            enabled: sum.enabled.max(part.enabled),
-            running: sum.running.saturating_add(part.running),
-            lost: sum.lost.max(part.lost),
-        });
-        let total = total.unwrap_or_default();
-        let window = total.since(std::mem::replace(&mut self.last, total));
-        let Reading { enabled, running, .. } = window;
-        match self.blend {
-            Blend::Level => Reading { count: total.count, enabled: running, ..window },
-            // The parts are read one after another, so their times never add up to the nanosecond.
-            Blend::AllCores if self.series.is_none() && enabled - running <= enabled / 200 + 20_000 => {
-                Reading { enabled: running, ..window }
+                for series in self.tracks.iter_mut().filter(|track| track.reads(id)).flat_map(|track| &mut track.series)
+                {
+                    series.expect_gaps_of(queue.tick * (smallest as u64 - 1));
+                }
             }
-            // A group that takes turns and did not run may have been on the right core. A nanosecond
-            // keeps that from reading as a true zero, and adds nothing to the estimate.
-            Blend::SomeCores { coverage } => {
-                let doubt = u64::from(coverage < 1.0).min(enabled);
-                Reading { enabled: ((running as f64 / coverage) as u64).max(doubt), ..window }
+            if let Some(pace) = &mut self.pace {
+                pace.purpose = pace.purpose.min(Purpose::Sample { tick: queue.tick });
             }
-            Blend::Plain | Blend::AllCores => window,
+            has_split = true;
+        }
+        if has_split {
+            self.troubles.note(Err(Trouble::Split));
+            self.repeat_order();
         }
     }
 }

@@ -1,258 +1,198 @@
-//! Opens one pass of a plan at every site.
+//! Opens one of the plan's groups at one site, with all that watches over it.
 
-use std::collections::BTreeMap;
 use std::ffi::CString;
 
-use super::group::{HEADER, OpenGroup};
-use super::{Blend, Counters, Scope, Sites, Track};
-use crate::host::Class;
-use crate::plan::{Counter, Group, Plan};
-use crate::reading::{Series, Turns};
-use crate::resolve::Part;
-use crate::sys::{Attr, Errno, Handle, Kernel, Open, Pid, Site, process};
+use super::clocks::{ClockId, Clocks};
+use super::group::{Arrangement, Check, OpenGroup, Yardstick};
+use super::reader::{HEADER, Reader, Witnesses};
+use super::{OpenError, Scope, Sites};
+use crate::host::{Class, Pmu};
+use crate::plan::{Counter, Group};
+use crate::sys::{Errno, GroupOptions, Kernel, KernelGroup, Site};
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum OpenError {
-    Refused {
-        event: String,
-        site: Site,
-        errno: Errno,
-        /// The highest `perf_event_paranoid` that would allow it without privilege.
-        paranoid: i32,
-    },
-    BadFilter {
-        event: String,
-        filter: String,
-    },
-    OutOfDescriptors {
-        needed: usize,
-        limit: u64,
-    },
-    /// Every thread of the target had ended.
-    Gone,
+pub(super) struct Opener<'a> {
+    pub kernel: &'a dyn Kernel,
+    pub sites: &'a Sites,
+    pub clocks: &'a mut Clocks,
+    /// Whether groups on the held command start at its exec.
+    pub on_exec: bool,
+    /// Whether to open the smaller groups that a starved one is split into.
+    pub with_fallbacks: bool,
 }
 
-impl OpenError {
-    pub(super) fn refused(event: &str, part: &Part, site: Site, errno: Errno) -> Self {
-        let paranoid = match site {
-            Site::Task(_) if !part.counts_whole_core() => {
-                1 + i32::from(part.flags.exclude_kernel && !part.takes_no_levels())
-            }
-            _ => 0,
-        };
-        Self::Refused { event: event.to_owned(), site, errno, paranoid }
+/// The task whose clocks a group is held against. Software events need none unless they are bound
+/// to a CPU, since they are always on.
+fn timed_task(group: &Group, site: &Site) -> Option<Site> {
+    let needs_clocks = group.home.pmu.class == Class::Core || site.cpu().is_some();
+    site.task().filter(|_| needs_clocks).map(Site::Task)
+}
+
+/// The task on each CPU where `pmu` counts it; `None` if that is everywhere, or it is not a task.
+pub(super) fn own_cpus(pmu: &Pmu, site: &Site) -> Option<Vec<Site>> {
+    match (site, &pmu.cpus) {
+        (Site::TaskOnCpu(..), _) => Some(vec![site.clone()]),
+        (Site::Task(tid), Some(cpus)) if pmu.is_partial() => {
+            Some(cpus.iter().map(|cpu| Site::TaskOnCpu(*tid, cpu)).collect())
+        }
+        _ => None,
+    }
+}
+
+/// Whether the group's enabled time on a CPU advances with the wall clock. A cgroup's stops when it
+/// is idle, and a host's may leave out the time of its guests.
+fn keeps_wall_time(group: &Group, site: &Site) -> bool {
+    matches!(site, Site::Cpu(_)) && !group.counters[0].part.flags.exclude_guest
+}
+
+fn witnesses(group: &Group, site: &Site, members: usize) -> Witnesses {
+    let class = group.home.pmu.class;
+    if matches!(site, Site::Cgroup(..)) && class == Class::Core {
+        Witnesses::Timekeepers
+    } else if site.task().is_none() && !keeps_wall_time(group, site) && members == 1 && class != Class::Uncore {
+        Witnesses::Dummy
+    } else {
+        Witnesses::None
+    }
+}
+
+/// The descriptors that a group takes at a site, without its fallback, and the clocks that it uses.
+pub(super) fn descriptors(group: &Group, site: &Site) -> (usize, Vec<Site>) {
+    let members = group.counters.len();
+    let clocks = own_cpus(&group.home.pmu, site).into_iter().flatten().chain(timed_task(group, site));
+    (members + witnesses(group, site, members).attrs().len(), clocks.collect())
+}
+
+impl Opener<'_> {
+    /// Whether the site is a thread that is running already, and so may fork or end at any moment.
+    fn is_live(&self, site: &Site) -> bool {
+        site.task().is_some() && matches!(self.sites.scope, Scope::Threads(_))
     }
 
-    fn errno(&self) -> Option<Errno> {
-        match self {
-            Self::Refused { errno, .. } => Some(*errno),
-            _ => None,
+    /// Whether `errno` only means that the site's thread is to be passed over.
+    pub fn is_skipped(&self, site: &Site, errno: Errno) -> bool {
+        self.is_live(site) && (errno == Errno::ESRCH || errno.is_denial() && self.sites.best_effort)
+    }
+
+    fn options(&self, site: &Site, on_exec: bool) -> GroupOptions {
+        let is_task = site.task().is_some();
+        GroupOptions { site: site.clone(), inherit: is_task && self.sites.inherit, enable_on_exec: is_task && on_exec }
+    }
+
+    pub fn clocks_at(&mut self, sites: &[Site]) -> Result<Vec<ClockId>, Errno> {
+        sites.iter().map(|site| self.clocks.at(self.kernel, &self.options(site, self.on_exec))).collect()
+    }
+
+    /// `None` if the thread has ended.
+    pub fn open(&mut self, group: &Group, site: &Site) -> Result<Option<OpenGroup>, OpenError> {
+        match self.open_all(group, site) {
+            Err(error) if error.errno().is_some_and(|errno| self.is_skipped(site, errno)) => Ok(None),
+            opened => opened.map(Some),
         }
     }
-}
 
-/// A plan's group at one site: each member's open group and position in it.
-struct Opened {
-    site: Site,
-    bucket: usize,
-    members: Vec<(usize, usize)>,
-}
+    /// The planned group is opened last, so a thread that is born meanwhile and inherits it has
+    /// inherited the rest too.
+    fn open_all(&mut self, group: &Group, site: &Site) -> Result<OpenGroup, OpenError> {
+        let leader = &group.counters[0];
+        let check = self.check(group, site).map_err(|errno| OpenError::of(&leader.name, &leader.part, site, errno))?;
+        let mut fallback = None;
+        if self.with_fallbacks && !group.fallback.is_empty() {
+            fallback = Some(self.arrange(group, &group.fallback, &self.options(site, false))?);
+        }
+        let whole = [(0..group.counters.len()).collect()];
+        let planned = self.arrange(group, &whole, &self.options(site, self.on_exec))?;
+        Ok(OpenGroup::new(site.clone(), planned, fallback, check))
+    }
 
-/// The nanoseconds for which a group is off the counters between its turns.
-fn gap(group: &Group) -> u64 {
-    if group.gap == 0 { 0 } else { group.gap as u64 * group.pmu.tick() }
-}
+    fn check(&mut self, group: &Group, site: &Site) -> Result<Check, Errno> {
+        let Some(task) = timed_task(group, site) else {
+            return Ok(if keeps_wall_time(group, site) { Check::WallClock } else { Check::None });
+        };
+        let yardstick = Yardstick {
+            anywhere: self.clocks_at(&[task])?[0],
+            on_own_cpus: own_cpus(&group.home.pmu, site).map(|sites| self.clocks_at(&sites)).transpose()?,
+        };
+        Ok(if group.is_pinned() { Check::PinnedTaskClocks(yardstick) } else { Check::TaskClocks(yardstick) })
+    }
 
-/// A cgroup's clock stops whenever it is idle, so the only sign that its CPU went offline is that
-/// the group dissolves. A lone event gets a sibling that counts nothing, to make that visible.
-fn needs_witness(group: &Group) -> bool {
-    group.cgroup.is_some() && group.counters.len() == 1 && group.pmu.class != Class::Uncore
-}
-
-struct Opener<'a, 'k> {
-    counters: Counters<'k>,
-    sites: &'a Sites,
-    on_exec: bool,
-}
-
-impl<'k> Counters<'k> {
-    /// Opens the groups of `pass`, disabled. With `on_exec`, those on the held `command` start at
-    /// its exec. The `n`th of `columns` in bucket `b` adds to cell `b * columns.len() + n`.
-    pub fn open(
-        kernel: &'k dyn Kernel,
-        plan: &Plan,
-        pass: usize,
-        columns: &[usize],
-        sites: &Sites,
-        command: Pid,
-        on_exec: bool,
-    ) -> Result<Self, OpenError> {
-        let sites_of = |group: &Group| {
-            if group.pass == pass {
-                sites.of(&group.pmu, group.cpus.as_ref(), group.cgroup.as_deref(), command)
+    /// Opens a kernel group for each of `subsets`, which are positions among the group's counters.
+    fn arrange(&self, group: &Group, subsets: &[Vec<usize>], options: &GroupOptions) -> Result<Arrangement, OpenError> {
+        let mut arrangement = Arrangement { readers: Vec::new(), members: vec![(0, 0); group.counters.len()] };
+        let mut add = |subset: &[usize], reader: Reader| {
+            for (position, &member) in subset.iter().enumerate() {
+                arrangement.members[member] = (arrangement.readers.len(), position);
+            }
+            arrangement.readers.push(reader);
+        };
+        for subset in subsets {
+            if !self.is_live(&options.site) {
+                add(subset, self.build(group, subset, options)?);
+            } else if let Some(reader) = self.build_on_live_thread(group, subset, options)? {
+                add(subset, reader);
             } else {
-                Vec::new()
-            }
-        };
-        let width = |group: &Group| group.counters.len() + usize::from(needs_witness(group));
-        let needed: usize = plan.groups.iter().map(|group| width(group) * sites_of(group).len()).sum();
-        let widest = plan.groups.iter().map(width).max().unwrap_or(0);
-        let counters = Self {
-            kernel,
-            groups: vec![],
-            tracks: vec![],
-            sources: vec![],
-            record: vec![0; HEADER + widest],
-            stopwatch: Default::default(),
-            troubles: Vec::with_capacity(64),
-        };
-        let mut opener = Opener { counters, sites, on_exec: on_exec && matches!(sites.scope, Scope::Command) };
-        let mut opened: Vec<Vec<Opened>> = Vec::new();
-        for group in &plan.groups {
-            let at_sites = sites_of(group)
-                .into_iter()
-                .filter_map(|(site, bucket)| opener.at_site(group, site, bucket).transpose());
-            opened.push(at_sites.collect::<Result<_, _>>().map_err(|error| match error.errno() {
-                Some(Errno::EMFILE) => OpenError::OutOfDescriptors { needed, limit: process::raise_file_limit() },
-                _ => error,
-            })?);
-        }
-        if needed > 0 && opener.counters.groups.is_empty() {
-            return Err(OpenError::Gone);
-        }
-        for (position, &column) in columns.iter().enumerate() {
-            opener.counters.add_tracks(plan, column, &opened, |bucket| bucket * columns.len() + position);
-        }
-        Ok(opener.counters)
-    }
-
-    fn add_tracks(&mut self, plan: &Plan, column: usize, opened: &[Vec<Opened>], cell: impl Fn(usize) -> usize) {
-        let mut across_cores: BTreeMap<Pid, (usize, Vec<(usize, usize)>)> = BTreeMap::new();
-        for place in &plan.places[column] {
-            let group = &plan.groups[place.group];
-            let blend = if group.counters[place.member].part.is_snapshot() { Blend::Level } else { Blend::Plain };
-            let turns = Turns::new(group.coverage, gap(group));
-            for Opened { site, bucket, members } in &opened[place.group] {
-                match site {
-                    Site::Task(tid) if group.pmu.is_partial() => {
-                        across_cores.entry(*tid).or_insert((*bucket, vec![])).1.push(members[place.member])
-                    }
-                    _ => self.add_track(cell(*bucket), &[members[place.member]], blend, turns),
+                // A single event cannot be inherited in part. One that needs its leader cannot be single.
+                let needs_leader = |&member: &usize| {
+                    let counter = &group.counters[member];
+                    counter.must_lead || counter.part.required_leader().is_some()
+                };
+                let (led, singles): (Vec<usize>, Vec<usize>) = subset.iter().partition(|member| needs_leader(member));
+                for smaller in singles.chunks(1).chain([&led[..]]).filter(|smaller| !smaller.is_empty()) {
+                    add(smaller, self.build(group, smaller, options)?);
                 }
             }
         }
-        let groups: Vec<&Group> = plan.groups_of(column).collect();
-        let is_everywhere = groups.first().is_some_and(|group| groups.len() >= group.pmu.kinds_of_core);
-        let coverage = groups.iter().map(|group| group.coverage).sum::<f64>() / groups.len() as f64;
-        let blend = if is_everywhere { Blend::AllCores } else { Blend::SomeCores { coverage } };
-        let turns = Turns::new(coverage, groups.iter().map(|group| gap(group)).max().unwrap_or(0));
-        for (bucket, sources) in across_cores.into_values() {
-            self.add_track(cell(bucket), &sources, blend, turns);
-        }
-    }
-
-    fn add_track(&mut self, cell: usize, sources: &[(usize, usize)], blend: Blend, turns: Turns) {
-        let start = self.sources.len();
-        self.sources.extend(sources);
-        let multiplexed = sources.iter().any(|&(group, _)| self.groups[group].multiplexed);
-        // The parts of a blend must all be read together.
-        sources.iter().for_each(|&(group, _)| self.groups[group].multiplexed |= multiplexed);
-        self.tracks.push(Track {
-            cell,
-            sources: start..self.sources.len(),
-            blend,
-            last: Default::default(),
-            series: (multiplexed && blend != Blend::Level).then(|| Box::new(Series::new(turns))),
-        });
-    }
-}
-
-impl<'k> Opener<'_, 'k> {
-    /// `None` if the thread has ended.
-    fn at_site(&mut self, group: &Group, site: Site, bucket: usize) -> Result<Option<Opened>, OpenError> {
-        let is_live = matches!((site, &self.sites.scope), (Site::Task(_), Scope::Threads(_)));
-        let built = if is_live {
-            self.on_live_thread(group, site)
-        } else {
-            self.build(&group.counters, site).and_then(|handles| Ok(vec![self.with_witness(group, site, handles)?]))
-        };
-        let is_skipped =
-            |errno: Errno| is_live && (errno == Errno::ESRCH || errno.is_denial() && self.sites.best_effort);
-        let built = match built {
-            Err(error) if error.errno().is_some_and(is_skipped) => return Ok(None),
-            built => built?,
-        };
-        let mut members = Vec::new();
-        for handles in built {
-            members.extend((0..handles.len()).map(|position| (self.counters.groups.len(), position)));
-            self.counters.groups.push(OpenGroup::new(handles, site, self.starts_on_exec(site), group.gap > 0));
-        }
-        Ok(Some(Opened { site, bucket, members }))
-    }
-
-    fn with_witness(
-        &self,
-        group: &Group,
-        site: Site,
-        mut handles: Vec<Handle<'k>>,
-    ) -> Result<Vec<Handle<'k>>, OpenError> {
-        /// `PERF_COUNT_SW_DUMMY`.
-        const DUMMY: u64 = 9;
-        if needs_witness(group) {
-            let open = Open { leader: Some(handles[0].fd()), ..Open::alone(Attr::new(Attr::SOFTWARE, DUMMY), site) };
-            let Counter { name, part, .. } = &group.counters[0];
-            let witness = Handle::open(self.counters.kernel, &open);
-            handles.push(witness.map_err(|errno| OpenError::refused(name, part, site, errno))?);
-        }
-        Ok(handles)
-    }
-
-    fn starts_on_exec(&self, site: Site) -> bool {
-        self.on_exec && matches!(site, Site::Task(_))
+        Ok(arrangement)
     }
 
     /// A thread born between two of the opens inherits part of the group, and every read fails for
-    /// as long as it lives. So the group is read once, and built again if need be; in the end its
-    /// members are opened singly, which cannot go wrong that way.
-    fn on_live_thread(&mut self, group: &Group, site: Site) -> Result<Vec<Vec<Handle<'k>>>, OpenError> {
+    /// as long as it lives. So the group is read once, and built again if need be. `None` if that
+    /// went wrong every time.
+    fn build_on_live_thread(
+        &self,
+        group: &Group,
+        subset: &[usize],
+        options: &GroupOptions,
+    ) -> Result<Option<Reader>, OpenError> {
         const REBUILDS: usize = 20;
+        let mut record = vec![0; HEADER + subset.len()];
         for _ in 0..REBUILDS {
-            match self.build(&group.counters, site) {
-                Ok(handles)
-                    if self.counters.kernel.read(handles[0].fd(), &mut self.counters.record) != Err(Errno::ECHILD) =>
-                {
-                    return Ok(vec![handles]);
-                }
+            match self.build(group, subset, options) {
+                Ok(reader) if subset.len() == 1 || reader.is_whole(&mut record) => return Ok(Some(reader)),
+                Ok(_) => {}
                 // A leader whose thread has just ended gives ENODEV; the next try then finds it gone.
-                Err(error) if !matches!(error.errno(), Some(Errno::EINVAL | Errno::ENODEV)) => return Err(error),
-                _ => {}
+                Err(error) if matches!(error.errno(), Some(Errno::EINVAL | Errno::ENODEV)) => {}
+                Err(error) => return Err(error),
             }
         }
-        group.counters.chunks(1).map(|single| self.build(single, site)).collect()
+        Ok(None)
     }
 
-    fn build(&self, counters: &[Counter], site: Site) -> Result<Vec<Handle<'k>>, OpenError> {
-        let kernel = self.counters.kernel;
-        let mut handles: Vec<Handle> = Vec::with_capacity(counters.len());
-        for Counter { part, filter, name } in counters {
-            let refused = |errno| OpenError::refused(name, part, site, errno);
-            let attr: Attr = part.attr().ok_or_else(|| refused(Errno::ENOENT))?;
-            let inherit = self.sites.inherit && matches!(site, Site::Task(_));
-            let open = Open {
-                attr,
-                site,
-                leader: handles.first().map(Handle::fd),
-                inherit,
-                enable_on_exec: self.starts_on_exec(site),
-            };
-            let handle = Handle::open(kernel, &open).map_err(refused)?;
-            if let Some(filter) = filter {
-                let applied =
-                    CString::new(filter.as_str()).ok().and_then(|text| kernel.set_filter(handle.fd(), &text).ok());
-                applied.ok_or_else(|| OpenError::BadFilter { event: name.clone(), filter: filter.clone() })?;
-            }
-            handles.push(handle);
+    fn build(&self, group: &Group, subset: &[usize], options: &GroupOptions) -> Result<Reader, OpenError> {
+        let refused = |counter: &Counter, errno| OpenError::of(&counter.name, &counter.part, &options.site, errno);
+        let attr = |counter: &Counter| counter.part.attr().ok_or_else(|| refused(counter, Errno::ENOENT));
+
+        let leader = &group.counters[subset[0]];
+        let mut opened = self.kernel.open(attr(leader)?, options).map_err(|errno| refused(leader, errno))?;
+        apply_filter(&mut *opened, leader)?;
+        for &member in &subset[1..] {
+            let counter = &group.counters[member];
+            opened.add(attr(counter)?).map_err(|errno| refused(counter, errno))?;
+            apply_filter(&mut *opened, counter)?;
         }
-        Ok(handles)
+        let witnesses = witnesses(group, &options.site, subset.len());
+        for witness in witnesses.attrs() {
+            opened.add(witness).map_err(|errno| refused(leader, errno))?;
+        }
+        Ok(Reader::new(opened, subset.len(), witnesses, options.enable_on_exec))
+    }
+}
+
+fn apply_filter(group: &mut dyn KernelGroup, newest: &Counter) -> Result<(), OpenError> {
+    let Some(filter) = &newest.filter else {
+        return Ok(());
+    };
+    match CString::new(filter.as_str()) {
+        Ok(text) if group.set_filter(&text).is_ok() => Ok(()),
+        _ => Err(OpenError::BadFilter { event: newest.name.clone(), filter: filter.clone() }),
     }
 }

@@ -30,6 +30,12 @@ impl Hierarchy {
         ))
     }
 
+    /// Whether one of the two is the other, or lies within it.
+    pub fn are_nested(&self, a: &str, b: &str) -> bool {
+        let real_path = |name| self.path(name).ok()?.canonicalize().ok();
+        real_path(a).zip(real_path(b)).is_some_and(|(a, b)| a.starts_with(&b) || b.starts_with(&a))
+    }
+
     /// The cgroup of this name or, if there is none, all whose names this regular expression finds.
     pub fn expand(&self, pattern: &str) -> Result<Vec<String>, String> {
         let Err(missing) = self.path(pattern) else { return Ok(vec![pattern.to_owned()]) };

@@ -8,6 +8,7 @@ use crate::generic::{self, Code};
 use crate::sys::Attr;
 use crate::table::CpuId;
 use crate::table::facts::{Effect, PmuFacts};
+use crate::time::Nanos;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -34,6 +35,7 @@ pub struct Pmu {
     format: OnceCell<Vec<Field>>,
     alias_names: OnceCell<Vec<String>>,
     facts: OnceCell<Vec<&'static PmuFacts>>,
+    tick: OnceCell<Nanos>,
 }
 
 impl PartialEq for Pmu {
@@ -71,6 +73,7 @@ impl Pmu {
             format: OnceCell::new(),
             alias_names: OnceCell::new(),
             facts: OnceCell::new(),
+            tick: OnceCell::new(),
         }
     }
 
@@ -100,7 +103,11 @@ impl Pmu {
     /// The records of pmus.json that apply, most specific first.
     fn facts(&self) -> impl Iterator<Item = &'static PmuFacts> {
         let applies = |facts: &&PmuFacts| {
-            let named = if facts.pmu == "cpu" { self.class == Class::Core } else { matches_pmu(facts.pmu, &self.name) };
+            let named = match facts.pmu {
+                "cpu" => self.class == Class::Core,
+                "uncore" => self.class == Class::Uncore && self.name.starts_with("uncore_"),
+                family => matches_pmu(family, &self.name),
+            };
             named && self.cpu_id.as_ref().is_some_and(|id| id.matches(facts.cpus))
         };
         self.facts.get_or_init(|| crate::built_in::PMUS.iter().filter(applies).collect()).iter().copied()
@@ -135,10 +142,51 @@ impl Pmu {
         self.facts().find_map(|facts| facts.shared_by)
     }
 
-    /// How often the kernel rotates this PMU's groups, in nanoseconds.
-    pub fn tick(&self) -> u64 {
-        let milliseconds = self.read("perf_event_mux_interval_ms").and_then(|text| text.parse::<u32>().ok());
-        u64::from(milliseconds.unwrap_or(4).max(1)) * 1_000_000
+    /// A code that any general counter can count.
+    pub fn plain_config(&self) -> Option<u64> {
+        self.facts().find_map(|facts| facts.plain)
+    }
+
+    /// The counter that is set aside for cycles, if there is one.
+    pub fn dedicated_cycle_counter(&self) -> Option<u8> {
+        let cycles = self.vendor_config(Some(Attr::HARDWARE), 0)?;
+        self.effects(cycles).find_map(|effect| match effect {
+            Effect::Dedicated(counter) => Some(counter),
+            _ => None,
+        })
+    }
+
+    pub fn siblings_share_registers(&self) -> bool {
+        self.facts().any(|facts| facts.siblings_share_registers)
+    }
+
+    /// The name and number of the registers of which a generic cache event takes one, if it does.
+    pub fn register_of_cache_event(&self, kind: Option<u32>, config: u64) -> Option<(&'static str, u8)> {
+        let cache = Some(Code::Cache(config & 0xff));
+        let mut caches = self.facts().flat_map(|facts| facts.offcore_caches);
+        if kind != Some(Attr::CACHE) || !caches.any(|name| generic::lookup(name) == cache) {
+            return None;
+        }
+        self.facts().flat_map(|facts| facts.rules).find_map(|rule| match rule.effect {
+            Effect::Register(name @ "offcore response", count) => Some((name, count)),
+            _ => None,
+        })
+    }
+
+    /// Its name without the number that tells its instances apart.
+    pub fn family(&self) -> &str {
+        match self.name.rsplit_once('_') {
+            Some((family, number)) if self.class == Class::Uncore && number.parse::<u32>().is_ok() => family,
+            _ => &self.name,
+        }
+    }
+
+    /// How often the kernel rotates this PMU's groups.
+    pub fn tick(&self) -> Nanos {
+        *self.tick.get_or_init(|| {
+            let stated = self.read("perf_event_mux_interval_ms").and_then(|text| text.parse::<u32>().ok());
+            Nanos::from_millis(stated.unwrap_or(4).max(1).into())
+        })
     }
 
     /// The vendor's code for `config`; `None` for a generic event whose code only the kernel knows.

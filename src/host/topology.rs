@@ -1,5 +1,7 @@
 //! Which core, socket, cache or node a CPU belongs to.
 
+use std::collections::HashMap;
+
 use super::{CpuList, Host, names_in};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +67,31 @@ impl Host {
     pub fn one_cpu_per(&self, level: Level) -> CpuList {
         let mut seen = std::collections::HashSet::new();
         self.online().iter().filter(|&cpu| seen.insert(self.domain(cpu, level).0)).collect()
+    }
+
+    /// The CPUs that share each domain of an uncore PMU, by the CPU that owns the domain.
+    ///
+    /// sysfs lists only the owners. The domains are those of the level that has one owner in each.
+    pub fn sharers(&self, owners: &CpuList) -> HashMap<u32, CpuList> {
+        if let [only] = owners.as_slice() {
+            return HashMap::from([(*only, self.online().clone())]);
+        }
+        for level in [Level::Socket, Level::Die, Level::Node, Level::Cache(None), Level::Cluster, Level::Core] {
+            let mut domains: HashMap<[i64; 4], Vec<u32>> = HashMap::new();
+            for cpu in self.online().iter() {
+                domains.entry(self.domain(cpu, level).0).or_default().push(cpu);
+            }
+            let mut by_owner = HashMap::new();
+            for cpus in domains.values() {
+                if let [owner] = cpus.iter().copied().filter(|&cpu| owners.contains(cpu)).collect::<Vec<_>>()[..] {
+                    by_owner.insert(owner, cpus.iter().copied().collect());
+                }
+            }
+            if by_owner.len() == domains.len() {
+                return by_owner;
+            }
+        }
+        HashMap::new()
     }
 
     pub fn smt_on(&self) -> bool {

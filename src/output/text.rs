@@ -138,6 +138,7 @@ impl Text {
                         write!(out, "{}", Printable(layout.metrics[metric].lacking.as_deref().unwrap_or_default()))
                     }
                     Missing::Operand(column) => write!(out, "{} is missing", Printable(&layout.columns[column].name)),
+                    Missing::Away => out.write_all(b"the target never ran on its CPUs"),
                     Missing::DividesByZero => out.write_all(layout.metrics[metric].why_undefined().as_bytes()),
                 }
             }

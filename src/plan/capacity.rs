@@ -1,131 +1,134 @@
-//! What an event needs of a PMU, and whether a set of events can have it at once.
+//! How many counters a PMU has free, and who may hold the rest.
 
-use crate::host::Class;
+use super::demand::{masks_suffice, registers_suffice};
+use super::{Demand, Reach, Trials, Verdict};
+use crate::host::{Class, PmuRef};
 use crate::resolve::Part;
-use crate::table::facts::Effect;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Demand {
-    /// General counters taken: 2 for a pair, 0 for an event that needs none.
-    pub weight: u32,
-    /// The general counters that will do.
-    pub mask: u64,
-    /// A dedicated counter that spares the general one.
-    pub dedicated: Option<u8>,
-    /// A shared register's name, how many there are, and the value that it must hold.
-    pub register: Option<(&'static str, u8, u64)>,
-}
-
-impl Demand {
-    pub const PLAIN: Self = Self { weight: 1, mask: u64::MAX, dedicated: None, register: None };
-    pub const NONE: Self = Self { weight: 0, ..Self::PLAIN };
-
-    pub fn of(part: &Part) -> Self {
-        let listed = part.table_event().and_then(|event| event.counters());
-        let mut demand = Self { mask: listed.unwrap_or(u64::MAX), ..Self::PLAIN };
-        for effect in part.effects() {
-            match effect {
-                Effect::Pair => demand.weight = 2,
-                Effect::Counters(mask) => demand.mask &= mask,
-                Effect::Dedicated(counter) => demand.dedicated = Some(counter),
-                Effect::DedicatedOnly(counter) => (demand.dedicated, demand.mask) = (Some(counter), 0),
-                Effect::Register(name, count) => {
-                    demand.register = Some((name, count, part.config.as_ref().map_or(0, |config| config[1])))
-                }
-                Effect::LedBy(_) => demand = Self::NONE,
-                Effect::Miscounts(_) => {}
-            }
-        }
-        // Intel's uncore PMUs select their one fixed counter, or a free-running one, with code 0xff.
-        if part.pmu.class == Class::Uncore
-            && part.pmu.name.starts_with("uncore_")
-            && part.vendor_config().is_some_and(|config| config & 0xff == 0xff)
-        {
-            return Self::NONE;
-        }
-        demand
-    }
-
-    /// All but the register's value.
-    pub(super) fn kind(self) -> Self {
-        Self { register: self.register.map(|(name, count, _)| (name, count, 0)), ..self }
-    }
-
-    /// Sorts the events that are hardest to place first.
-    pub(super) fn ease(self) -> (u32, bool, u32) {
-        (2 - self.weight, self.register.is_none(), self.mask.count_ones())
-    }
-}
+/// No PMU has more general counters than this.
+const MOST_COUNTERS: usize = 64;
 
 /// The counters of one PMU that are free.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Capacity {
+    /// The general counters that are free.
     pub general: u32,
-    /// A bit for each dedicated counter.
-    pub dedicated: u8,
+    /// The general counters that the kernel has, free or not.
+    pub installed: u32,
+    /// A bit for each dedicated counter that something else holds.
+    pub held_dedicated: u8,
 }
 
 impl Capacity {
-    pub fn with_general(general: u32) -> Self {
-        Self { general, dedicated: u8::MAX }
+    /// A PMU with this many general counters, and nobody else using it.
+    pub fn idle(general: u32) -> Self {
+        Self { general, installed: general, held_dedicated: 0 }
     }
 
-    /// The demands that are left for the general counters, once the dedicated ones are given out.
-    fn general_demands<'a>(
-        self,
-        demands: impl Iterator<Item = &'a Demand> + Clone,
-    ) -> impl Iterator<Item = &'a Demand> + Clone {
-        let mut free = self.dedicated;
-        demands.filter(move |demand| {
-            let bit = demand.dedicated.map_or(0, |counter| 1 << counter) & free;
-            free &= !bit;
-            bit == 0 && demand.weight > 0
-        })
-    }
-
-    pub fn general_needed<'a>(self, demands: impl Iterator<Item = &'a Demand> + Clone) -> u32 {
-        self.general_demands(demands).map(|demand| demand.weight).sum()
-    }
-
-    pub fn fits<'a>(self, demands: impl Iterator<Item = &'a Demand> + Clone) -> bool {
-        let general = self.general_demands(demands.clone());
-        // Events confined to some counters must not outnumber them.
-        let has_room =
-            |mask: u64| general.clone().filter(|other| other.mask & !mask == 0).count() <= mask.count_ones() as usize;
-        let registers = demands.clone().filter_map(|demand| demand.register);
-        let has_register = |(name, count, _): (&str, u8, u64)| {
-            let same = registers.clone().filter(|other| other.0 == name);
-            same.clone()
-                .enumerate()
-                .filter(|&(index, value)| !same.clone().take(index).any(|earlier| earlier == value))
-                .count()
-                <= count.into()
+    /// Finds the free counters by growing a group of copies of one plain event.
+    ///
+    /// `events` are those that are to be counted on the PMU. They lend the plain event their
+    /// privilege levels, and show which dedicated counters are worth asking about.
+    pub fn measure(trials: &dyn Trials, events: &[&Part]) -> Self {
+        let Some(plain) = plain_event(events) else {
+            return Self::idle(0);
         };
-        self.general_needed(demands) <= self.general
-            && general.clone().all(|demand| demand.mask == u64::MAX || has_room(demand.mask))
-            && registers.clone().all(has_register)
-    }
+        let copies = [&plain; MOST_COUNTERS];
+        let admitted = trials.admitted(&copies);
+        let mut running = admitted;
+        while running > 0 && trials.run(&copies[..running], Reach::AllCpus) != Verdict::Runs {
+            running -= 1;
+        }
 
-    /// Finds the free counters by growing a group of copies of the least fussy event.
-    /// `runs` takes indices into `demands`.
-    pub fn probe(demands: &[Demand], runs: &mut dyn FnMut(&[usize]) -> bool) -> Self {
-        const MOST: usize = 64;
-        let fussiness =
-            |index: &usize| (demands[*index].dedicated.is_some(), std::cmp::Reverse(demands[*index].ease()));
-        let Some(plain) = (0..demands.len()).filter(|&index| demands[index].weight > 0).min_by_key(fussiness) else {
-            return Self::with_general(0);
-        };
-        let copies = (1..=MOST).take_while(|&copies| runs(&[plain; MOST][..copies])).count();
-        let mut capacity = Self::with_general(
-            (copies as u32 * demands[plain].weight).saturating_sub(demands[plain].dedicated.is_some().into()),
-        );
+        let plain_demand = Demand::of(&plain);
+        let on_dedicated = u32::from(plain_demand.dedicated.is_some());
+        let counters = |copies: usize| (copies as u32 * plain_demand.weight).saturating_sub(on_dedicated);
+        let mut capacity = Self { general: counters(running), installed: counters(admitted), held_dedicated: 0 };
+
         // A dedicated counter is free if its event still runs beside a full set of general ones.
-        for counter in (0..8).filter(|&counter| demands[plain].dedicated != Some(counter)) {
-            let Some(user) = demands.iter().position(|demand| demand.dedicated == Some(counter)) else { continue };
-            if !runs(&[&[plain; MOST][..copies], &[user]].concat()) {
-                capacity.dedicated &= !(1 << counter);
+        let mut asked = Vec::from_iter(plain_demand.dedicated);
+        for &event in events {
+            let Some(counter) = Demand::of(event).dedicated.filter(|counter| !asked.contains(counter)) else {
+                continue;
+            };
+            asked.push(counter);
+            let group = [&[event], &copies[..running]].concat();
+            if trials.run(&group, Reach::TightestCpu) != Verdict::Runs {
+                capacity.held_dedicated |= 1 << counter;
             }
         }
         capacity
+    }
+
+    /// The demands that are left for the general counters, once the dedicated ones are given out.
+    fn on_general(self, demands: &[Demand]) -> Vec<Demand> {
+        let mut taken = self.held_dedicated;
+        let mut left = Vec::with_capacity(demands.len());
+        for &demand in demands {
+            match demand.dedicated {
+                Some(counter) if taken & (1 << counter) == 0 => taken |= 1 << counter,
+                _ if demand.weight > 0 => left.push(demand),
+                _ => {}
+            }
+        }
+        left
+    }
+
+    pub fn general_needed(self, demands: &[Demand]) -> u32 {
+        self.on_general(demands).iter().map(|demand| demand.weight).sum()
+    }
+
+    /// Whether the demands can all be met at once, by the tables' account.
+    pub fn fits(self, demands: &[Demand]) -> bool {
+        let general = self.on_general(demands);
+        general.iter().map(|demand| demand.weight).sum::<u32>() <= self.general
+            && masks_suffice(&general)
+            && registers_suffice(demands, |register| register.count)
+    }
+}
+
+/// An event that any general counter can count: the PMU's known one, or else the least fussy given.
+fn plain_event(events: &[&Part]) -> Option<Part> {
+    let first = events.first()?;
+    if let Some(config) = first.pmu.plain_config() {
+        return Some(first.with_raw_config(config));
+    }
+    let fussiness = |event: &&&Part| {
+        let demand = Demand::of(event);
+        (demand.dedicated.is_some(), std::cmp::Reverse(demand.ease()))
+    };
+    let takes_a_counter = |event: &&&Part| Demand::of(event).weight > 0;
+    events.iter().filter(takes_a_counter).min_by_key(fussiness).map(|&event| event.clone())
+}
+
+/// A PMU has fewer counters free than the CPU was made with.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Shortage {
+    pub pmu: PmuRef,
+    pub capacity: Capacity,
+    /// The general counters that the CPU was made with. A hypervisor may show the kernel fewer.
+    pub made_with: u32,
+    /// Whether the NMI watchdog accounts for one of the counters that are held.
+    pub watchdog: bool,
+    /// Whether more are held than the watchdog accounts for, and so by another program.
+    pub rival: bool,
+}
+
+impl Shortage {
+    /// `None` if all the counters are there and free.
+    pub fn of(pmu: &PmuRef, capacity: Capacity, watchdog_is_on: bool) -> Option<Self> {
+        let made_with = capacity.installed.max(pmu.nominal_counters().unwrap_or(0));
+        let mut held = capacity.installed - capacity.general + capacity.held_dedicated.count_ones();
+        if held == 0 && made_with == capacity.installed {
+            return None;
+        }
+        // The watchdog counts cycles, on their dedicated counter if the core has one.
+        let holds_one = match pmu.dedicated_cycle_counter() {
+            Some(counter) => capacity.held_dedicated & (1 << counter) != 0,
+            None => held > 0,
+        };
+        let watchdog = watchdog_is_on && pmu.class == Class::Core && holds_one;
+        held -= u32::from(watchdog);
+        Some(Self { pmu: pmu.clone(), capacity, made_with, watchdog, rival: held > 0 })
     }
 }

@@ -1,262 +1,310 @@
 //! Decides which events share a kernel group, and which groups share a run of the command.
 //!
-//! Nothing is opened here. What the machine has free is learnt through a [`Probe`].
+//! Nothing is opened here. What the machine has free is learnt through the [`Trials`] given.
+//!
+//! The parts of a request are sorted by their [`Home`] (`claims`). Each home's distinct counters
+//! form a pool, in which those that must stay together are blocks (`pool`). If they do not all fit
+//! (`judge`), the blocks are packed into groups (`pack`), which `schedule` adds to the [`Plan`].
 
 mod capacity;
+mod claims;
+mod demand;
+mod draft;
 mod hybrid;
+mod judge;
+mod overlap;
 mod pack;
 mod pool;
+mod rotation;
+mod schedule;
+mod trials;
 
-use std::collections::HashMap;
+use index_vec::{IndexVec, define_index_type, index_vec};
 
-pub use capacity::{Capacity, Demand};
-pub use pack::Rotation;
+pub use capacity::{Capacity, Shortage};
+pub use claims::{ColumnPart, kernel_groups};
+pub use demand::{Demand, RegisterUse};
+pub use rotation::Rotation;
+pub use trials::{Reach, Trials, Verdict};
 
-use crate::host::{Class, CpuList, PmuRef};
-use crate::resolve::{BundleKind, Column, Part, Request};
-use crate::sys::Attr;
-use pool::Pool;
+use crate::host::{CpuList, PmuRef};
+use crate::resolve::{Column, ColumnId, Part, Request};
+use crate::time::Nanos;
 
-/// Answers whether these events of one PMU can all be on its counters at once, right now.
-pub type Probe<'a> = &'a dyn Fn(&[&Part]) -> bool;
-
-#[derive(Clone, Copy, Default)]
-pub struct Options<'a> {
-    /// Rerun the command in place of multiplexing.
-    pub exact: bool,
-    /// Give each event a group of its own, as perf does.
-    pub ungrouped: bool,
-    /// General counters of each core PMU, in place of a probe.
-    pub counters: Option<u32>,
-    pub probe: Option<Probe<'a>>,
-    /// An event to leave room for in every pass.
-    pub reserved: Option<&'a Part>,
+define_index_type! {
+    /// One of a plan's groups.
+    pub struct GroupId = usize;
 }
 
+/// What to plan for, and how to learn about the machine. The questions are asked only if the
+/// answer matters, since most of them cost a read of sysfs.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Whether to rerun the command in place of multiplexing.
+    pub exact: bool,
+    /// Whether to give each event a group of its own, as perf does.
+    pub ungrouped: bool,
+    /// Whether the target is whole CPUs or cgroups, and not tasks.
+    pub on_cpus: bool,
+    /// The free general counters to suppose for each core PMU, in place of trials.
+    pub counters: Option<u32>,
+    /// `None` plans from the tables alone.
+    pub trials: Option<&'a dyn Trials>,
+    /// An event to leave room for in every pass.
+    pub reserved: Option<&'a Part>,
+    pub smt_is_on: &'a dyn Fn() -> bool,
+    pub watchdog_is_on: &'a dyn Fn() -> bool,
+    /// Whether one of two cgroups is the other, or lies within it.
+    pub are_nested: &'a dyn Fn(&str, &str) -> bool,
+}
+
+impl Default for Options<'_> {
+    /// Plans for a task on a machine of which nothing is known, and so supposes that SMT is on.
+    fn default() -> Self {
+        Self {
+            exact: false,
+            ungrouped: false,
+            on_cpus: false,
+            counters: None,
+            trials: None,
+            reserved: None,
+            smt_is_on: &|| true,
+            watchdog_is_on: &|| false,
+            are_nested: &|a, b| a == b,
+        }
+    }
+}
+
+/// Where an event is counted. Events can share a group only if they have the same home.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Home {
+    pub pmu: PmuRef,
+    /// The only CPUs to count on, of those that the PMU covers.
+    pub cpus: Option<CpuList>,
+    pub cgroup: Option<String>,
+}
+
+/// One member of a group, which becomes one descriptor at each site.
 #[derive(Clone)]
 pub struct Counter {
     pub part: Part,
     pub filter: Option<String>,
     /// The name of the first column that asked for it.
     pub name: String,
+    pub demand: Demand,
+    /// Whether other members open only in a group that this one leads.
+    pub must_lead: bool,
 }
 
+impl Counter {
+    fn alone(part: &Part, name: &str) -> Self {
+        Self { part: part.clone(), filter: None, name: name.to_owned(), demand: Demand::of(part), must_lead: false }
+    }
+}
+
+/// Counters that the kernel will put on the PMU together, or not at all.
 #[derive(Clone)]
 pub struct Group {
-    pub pmu: PmuRef,
-    /// Narrows the PMU's own CPUs.
-    pub cpus: Option<CpuList>,
-    pub cgroup: Option<String>,
-    /// The leader first.
+    pub home: Home,
+    /// The leader comes first.
     pub counters: Vec<Counter>,
+    /// The smaller groups to use if this one does not get on the PMU, as positions in `counters`.
+    /// Empty if it cannot be split.
+    pub fallback: Vec<Vec<usize>>,
+    /// The run of the command in which it is counted.
     pub pass: usize,
-    /// The share of the time that it should be on the counters.
+    /// The share of the time for which it is predicted to be on the PMU.
     pub coverage: f64,
-    /// The ticks in a row for which it is off them.
+    /// The ticks in a row for which it is predicted to be off the PMU.
     pub gap: usize,
+    /// Whether it has an event that the kernel may put on a counter that cannot count it, since it
+    /// does not know better and another group has the first counters.
+    pub may_be_misplaced: bool,
 }
 
+impl Group {
+    fn new(home: Home, counters: Vec<Counter>) -> Self {
+        Self { home, counters, fallback: Vec::new(), pass: 0, coverage: 1.0, gap: 0, may_be_misplaced: false }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.counters[0].part.flags.pinned
+    }
+}
+
+/// A counter that a column reads: a group, and a position in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
-    pub group: usize,
+    pub group: GroupId,
     pub member: usize,
 }
 
-/// How one PMU's groups take turns.
+/// How one home's groups take turns, among themselves and with those of homes that overlap it.
+#[derive(Clone)]
 pub struct Schedule {
-    pub pmu: PmuRef,
-    /// `None` if a probe found that everything fits, and so did not count the counters.
+    pub home: Home,
+    /// `None` if a trial found that everything fits, so that the counters were not counted.
     pub capacity: Option<Capacity>,
-    pub pinned: Vec<usize>,
-    pub rotating: Vec<usize>,
+    pub pinned: Vec<GroupId>,
+    /// The groups in the order by which `rotation` knows them.
+    pub rotating: Vec<GroupId>,
     pub rotation: Rotation,
 }
 
-/// A user's group that can never be on the counters, and is therefore not opened.
-pub struct Oversized {
-    pub columns: Vec<usize>,
-    pub pmu: PmuRef,
-    pub free: u32,
-    /// The same columns in groups that would run.
-    pub split: Vec<Vec<usize>>,
-}
-
-#[derive(Default)]
-pub struct Plan {
-    pub groups: Vec<Group>,
-    /// For each column, its counter on each PMU; none if it is not counted.
-    pub places: Vec<Vec<Place>>,
-    pub schedules: Vec<Schedule>,
-    pub oversized: Vec<Oversized>,
-    /// Breakpoints past the last debug register. The kernel does not multiplex them.
-    pub without_slot: Vec<usize>,
-}
-
-/// One column's part on one PMU.
-#[derive(Clone, Copy)]
-pub struct Piece<'a> {
-    pub index: usize,
-    pub column: &'a Column,
-    pub part: &'a Part,
-}
-
-impl Piece<'_> {
-    fn is_software(&self) -> bool {
-        self.part.pmu.class == Class::Software
-    }
-
-    /// Pieces can share a group only if this is equal.
-    fn home(&self) -> (&str, &Option<CpuList>, &Option<String>) {
-        (&self.part.pmu.name, &self.part.cpus, &self.column.cgroup)
-    }
-}
-
-fn pieces<'a>(request: &'a Request, columns: impl IntoIterator<Item = usize>) -> impl Iterator<Item = Piece<'a>> {
-    let counted = columns
-        .into_iter()
-        .map(|index| (index, &request.columns[index]))
-        .filter(|(_, column)| column.unsupported.is_none());
-    counted.flat_map(|(index, column)| column.event.parts.iter().map(move |part| Piece { index, column, part }))
-}
-
-/// The kernel groups that a user's braces become: one for each hardware PMU. Software events join
-/// a lone core PMU's group, and otherwise have one of their own.
-pub fn kernel_groups<'a>(request: &'a Request, columns: &[usize]) -> Vec<Vec<Piece<'a>>> {
-    let all: Vec<Piece> = pieces(request, columns.iter().copied()).collect();
-    let mut hardware = all.iter().filter(|piece| !piece.is_software());
-    let first = hardware.next();
-    let host =
-        first.filter(|first| first.part.pmu.class == Class::Core && hardware.all(|other| other.home() == first.home()));
-    // A software event would stop with its group whenever the task is on another kind of core.
-    let host = host.filter(|host| !host.part.pmu.is_partial());
-    let mut groups: Vec<(_, Vec<Piece>)> = Vec::new();
-    for piece in &all {
-        let (own, cpus, cgroup) = piece.home();
-        let home = (if piece.is_software() { host.map_or("", |host| host.home().0) } else { own }, cpus, cgroup);
-        match groups.iter_mut().find(|(known, _)| *known == home) {
-            Some((_, group)) => group.push(*piece),
-            None => groups.push((home, vec![*piece])),
+impl Schedule {
+    /// Tells each of the home's own groups what the rotation means for it.
+    fn predict(&self, groups: &mut IndexVec<GroupId, Group>) {
+        for (turn, &id) in self.rotating.iter().enumerate() {
+            let group = &mut groups[id];
+            if group.home != self.home {
+                continue;
+            }
+            group.coverage = self.rotation.coverage(turn);
+            group.gap = self.rotation.gap(turn);
+            let has_company = self.rotation.has_company(turn) || !self.pinned.is_empty();
+            group.may_be_misplaced = has_company && group.counters.iter().any(|counter| counter.demand.is_unenforced);
         }
     }
-    groups.into_iter().map(|(_, group)| group).collect()
 }
 
-#[derive(Default)]
-struct Pools<'a> {
-    all: Vec<Pool<'a>>,
-    by_home: HashMap<(String, Option<CpuList>, Option<String>), usize>,
+/// A user's group that can never be on the counters, and is therefore not opened.
+#[derive(Clone)]
+pub struct Oversized {
+    pub columns: Vec<ColumnId>,
+    pub pmu: PmuRef,
+    /// The PMU's free general counters.
+    pub free: u32,
+    /// The same columns in groups that would run.
+    pub split: Vec<Vec<ColumnId>>,
 }
 
-impl<'a> Pools<'a> {
-    fn of(&mut self, pmu: &PmuRef, cpus: &Option<CpuList>, cgroup: &Option<String>) -> &mut Pool<'a> {
-        let at = *self.by_home.entry((pmu.name.clone(), cpus.clone(), cgroup.clone())).or_insert_with(|| {
-            self.all.push(Pool::new(pmu.clone(), cpus.clone(), cgroup.clone()));
-            self.all.len() - 1
-        });
-        &mut self.all[at]
-    }
-
-    fn home_of(&mut self, piece: &Piece) -> &mut Pool<'a> {
-        self.of(&piece.part.pmu, &piece.part.cpus, &piece.column.cgroup)
-    }
+/// The groups to open for a request, and what is predicted of them.
+#[derive(Clone, Default)]
+pub struct Plan {
+    pub groups: IndexVec<GroupId, Group>,
+    /// The counters that each column reads; none if it is not counted. A column has one on each of
+    /// its PMUs, or on a PMU whose every group has a copy of its event, one in each.
+    pub places: IndexVec<ColumnId, Vec<Place>>,
+    pub schedules: Vec<Schedule>,
+    pub oversized: Vec<Oversized>,
+    /// Breakpoints past the last debug register.
+    pub without_slot: Vec<ColumnId>,
+    /// The PMUs on which events did not all fit, and some counters were not to be had.
+    pub shortages: Vec<Shortage>,
 }
 
 impl Plan {
-    pub fn new(request: &Request, options: Options) -> Self {
+    pub fn new(request: &Request, options: &Options) -> Self {
         let plan = Self::of_columns(request, options, &|_| true);
-        if plan.splits_an_event_between_passes() { Self::pass_by_pass(request, options) } else { plan }
-    }
-
-    fn of_columns(request: &Request, options: Options, wanted: &dyn Fn(usize) -> bool) -> Self {
-        let mut pools = Pools::default();
-        let mut bundled = vec![false; request.columns.len()];
-        for bundle in request.bundles.iter().filter(|bundle| bundle.columns.iter().all(|&column| wanted(column))) {
-            for mut group in kernel_groups(request, &bundle.columns) {
-                if bundle.kind == BundleKind::Metric {
-                    group
-                        .iter()
-                        .filter(|piece| piece.is_software())
-                        .for_each(|piece| pools.home_of(piece).add(vec![*piece], None));
-                    group.retain(|piece| !piece.is_software());
-                }
-                // Software events in braces compete for nothing, so they are kept out of the breakpoints' pool.
-                let rank = |piece: &&Piece| (piece.is_software(), piece.part.kind == Some(Attr::BREAKPOINT));
-                if let Some(host) = group.iter().min_by_key(rank).copied() {
-                    pools.home_of(&host).add(group, Some(bundle.kind));
-                }
-            }
-            bundle.columns.iter().for_each(|&column| bundled[column] = true);
+        if hybrid::splits_an_event_between_passes(&plan) {
+            return Self { shortages: plan.shortages, ..hybrid::pass_by_pass(request, options) };
         }
-        for piece in pieces(request, (0..bundled.len()).filter(|&column| !bundled[column] && wanted(column))) {
-            pools.home_of(&piece).add(vec![piece], None);
-        }
-        let mut plan = Self { places: vec![Vec::new(); request.columns.len()], ..Self::default() };
-        pools.all.into_iter().for_each(|pool| pool.plan(options, &mut plan));
-        // A sum that lacks one PMU's share would be believable and wrong.
-        for column in plan.oversized.iter().flat_map(|group| &group.columns) {
-            plan.places[*column].clear();
-        }
-        plan.places.iter_mut().for_each(|places| places.sort());
         plan
     }
 
-    pub fn passes(&self) -> usize {
-        self.groups.iter().map(|group| group.pass + 1).max().unwrap_or(1)
+    fn empty(request: &Request) -> Self {
+        Self { places: index_vec![Vec::new(); request.columns.len()], ..Self::default() }
+    }
+
+    fn of_columns(request: &Request, options: &Options, wanted: &dyn Fn(ColumnId) -> bool) -> Self {
+        let mut plan = Self::empty(request);
+        for (home, claims) in claims::by_home(request, wanted) {
+            schedule::schedule(&home, claims, options, &mut plan);
+        }
+        overlap::settle(&mut plan, options);
+        // A sum that lacks one PMU's share would be believable and wrong.
+        for &column in plan.oversized.iter().flat_map(|group| &group.columns) {
+            plan.places[column].clear();
+        }
+        for places in &mut plan.places {
+            places.sort();
+        }
+        plan
+    }
+
+    /// A group over many instances of a PMU is oversized on each, and is reported once.
+    fn add_oversized(&mut self, oversized: Oversized) {
+        if self.oversized.iter().all(|known| known.columns != oversized.columns) {
+            self.oversized.push(oversized);
+        }
+    }
+
+    fn add_shortage(&mut self, shortage: Shortage) {
+        let is_alike = |known: &Shortage| known.pmu.family() == shortage.pmu.family();
+        if !self.shortages.iter().any(is_alike) {
+            self.shortages.push(shortage);
+        }
     }
 
     /// Counts a new column by itself in one pass. The plan must have been made with room for it.
     pub fn add_alone(&mut self, column: &Column, pass: usize) {
         let mut places = Vec::new();
         for part in &column.event.parts {
-            places.push(Place { group: self.groups.len(), member: 0 });
-            let counters = vec![Counter { part: part.clone(), filter: None, name: column.event.name.clone() }];
-            self.groups.push(Group {
-                pmu: part.pmu.clone(),
-                cpus: None,
-                cgroup: None,
-                counters,
-                pass,
-                coverage: 1.0,
-                gap: 0,
-            });
+            let home = Home { pmu: part.pmu.clone(), cpus: None, cgroup: None };
+            let group = Group { pass, ..Group::new(home, vec![Counter::alone(part, &column.event.name)]) };
+            places.push(Place { group: self.groups.push(group), member: 0 });
         }
         self.places.push(places);
     }
 
+    /// How many runs of the command it takes.
+    pub fn passes(&self) -> usize {
+        self.groups.iter().map(|group| group.pass + 1).max().unwrap_or(1)
+    }
+
     /// The groups that a column is counted in.
-    pub fn groups_of(&self, column: usize) -> impl Iterator<Item = &Group> {
+    pub fn groups_of(&self, column: ColumnId) -> impl Iterator<Item = &Group> {
         self.places[column].iter().map(|place| &self.groups[place.group])
     }
 
-    /// Whether these columns are on the counters at different times. pmuctl's own times are the first pass's.
-    pub fn is_staggered(&self, request: &Request, columns: &[usize]) -> bool {
-        let has_time = columns.iter().any(|&column| request.columns[column].event.tool.is_some());
-        if has_time && columns.iter().flat_map(|&column| self.groups_of(column)).any(|group| group.pass > 0) {
-            return true;
-        }
-        let groups = |column: &usize| self.places[*column].iter().map(|place| place.group).collect::<Vec<_>>();
-        let counted: Vec<Vec<usize>> = columns.iter().map(groups).filter(|groups| !groups.is_empty()).collect();
-        let mut all = counted.iter().flatten().map(|&group| &self.groups[group]);
-        let pass = all.clone().next().map(|group| group.pass);
-        counted.iter().any(|groups| *groups != counted[0]) && all.any(|group| group.gap > 0 || Some(group.pass) != pass)
+    /// A column's places on each of its PMUs. Several on one PMU are copies that take turns.
+    pub fn places_by_pmu(&self, column: ColumnId) -> impl Iterator<Item = &[Place]> {
+        self.places[column].chunk_by(|a, b| self.groups[a.group].home == self.groups[b.group].home)
     }
 
+    /// The coverage and gap that are predicted for one PMU's copies of an event, taken together.
+    pub fn turns_of(&self, copies: &[Place]) -> (f64, usize) {
+        match copies {
+            [only] => (self.groups[only.group].coverage, self.groups[only.group].gap),
+            _ => (1.0, 0),
+        }
+    }
+
+    /// The share of the time for which a column is predicted to be counted, on its worst PMU.
+    pub fn coverage(&self, column: ColumnId) -> f64 {
+        self.places_by_pmu(column).map(|copies| self.turns_of(copies).0).fold(1.0, f64::min)
+    }
+
+    /// The most ticks in a row for which a column is predicted not to be counted.
+    pub fn gap(&self, column: ColumnId) -> usize {
+        self.places_by_pmu(column).map(|copies| self.turns_of(copies).1).max().unwrap_or(0)
+    }
+
+    /// Whether these columns are on the counters at different times.
+    pub fn is_staggered(&self, request: &Request, columns: &[ColumnId]) -> bool {
+        let mut passes: Vec<usize> =
+            columns.iter().flat_map(|&id| self.groups_of(id)).map(|group| group.pass).collect();
+        // The times that pmuctl measures itself are those of the first pass.
+        if columns.iter().any(|&column| request.columns[column].event.tool.is_some()) {
+            passes.push(0);
+        }
+        if passes.iter().any(|&pass| pass != passes[0]) {
+            return true;
+        }
+        let groups = |column: &ColumnId| self.places[*column].iter().map(|place| place.group).collect::<Vec<_>>();
+        let counted: Vec<Vec<GroupId>> = columns.iter().map(groups).filter(|groups| !groups.is_empty()).collect();
+        counted.iter().any(|groups| *groups != counted[0]) && columns.iter().any(|&column| self.gap(column) > 0)
+    }
+
+    /// How many of the request's metrics have operands that are counted at different times.
     pub fn staggered_count(&self, request: &Request) -> usize {
         request.metrics.iter().filter(|metric| self.is_staggered(request, &metric.operands)).count()
     }
 
-    fn rotating(&self) -> impl Iterator<Item = &Schedule> {
-        self.schedules.iter().filter(|schedule| schedule.rotation.longest_gap() > 0)
-    }
-
-    /// The shortest time for which a group stays on the counters; `None` if nothing is multiplexed.
-    pub fn tick(&self) -> Option<u64> {
-        self.rotating().map(|schedule| schedule.pmu.tick()).min()
-    }
-
-    /// The time in which every group has had its turn.
-    pub fn cycle(&self) -> Option<u64> {
-        self.rotating().map(|schedule| schedule.pmu.tick() * schedule.rotation.ticks() as u64).max()
+    /// The time in which every group has had its turn; `None` if nothing is multiplexed.
+    pub fn cycle(&self) -> Option<Nanos> {
+        let rotating = self.schedules.iter().filter(|schedule| schedule.rotation.longest_gap() > 0);
+        rotating.map(|schedule| schedule.home.pmu.tick() * schedule.rotation.ticks() as u64).max()
     }
 }
 

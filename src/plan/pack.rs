@@ -1,4 +1,4 @@
-//! Packs units into groups, and predicts how the kernel will rotate them.
+//! Packs blocks into groups.
 //!
 //! An estimate's error follows the longest stretch for which its event is off the counters, not
 //! the share of time for which it is on. So the shortest gap wins, and coverage breaks ties.
@@ -6,206 +6,221 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::capacity::{Capacity, Demand};
+use super::draft::{Block, CounterId, Counters, Draft, Tie};
+use super::judge::Judge;
+use super::{Capacity, Counter, Demand, Reach, Rotation, Verdict};
 
-/// Counters that must share a group. Members index the pool's distinct events.
-#[derive(Debug, Clone)]
-pub(super) struct Unit {
-    pub members: Vec<usize>,
-    /// The user's braces: every member gets a counter, even one that the group has already.
-    pub as_typed: bool,
-    pub exclusive: bool,
-    pub pinned: bool,
-    /// The columns that read its members, each with that member's position.
-    pub readers: Vec<(usize, usize)>,
+/// With more groups than this, smaller ones that run side by side cannot make up for the cycle.
+const FEW_GROUPS: usize = 3;
+
+/// Who is asked whether events fit at once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Authority {
+    Tables,
+    /// Trials, if there is a machine to run them on. They are far slower.
+    Machine,
 }
 
-#[derive(Debug, Clone, Default)]
-pub(super) struct Bin {
-    pub members: Vec<usize>,
-    /// As in a unit.
-    pub readers: Vec<(usize, usize)>,
-    pub exclusive: bool,
-    pub pinned: bool,
-    load: u32,
-}
-
-impl Bin {
-    fn newcomers<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = usize> + Clone + 'a {
-        unit.members.iter().copied().filter(|member| unit.as_typed || !self.members.contains(member))
-    }
-
-    pub fn of(unit: &Unit) -> Self {
-        let mut bin = Self::default();
-        bin.add(unit);
-        bin
-    }
-
-    pub fn add(&mut self, unit: &Unit) {
-        let mut place = |member: usize| {
-            self.members.iter().position(|&known| known == member && !unit.as_typed).unwrap_or_else(|| {
-                self.members.push(member);
-                self.members.len() - 1
-            })
-        };
-        let positions: Vec<usize> = unit.members.iter().map(|&member| place(member)).collect();
-        self.readers.extend(unit.readers.iter().map(|&(column, position)| (column, positions[position])));
-        self.pinned |= unit.pinned;
-        self.exclusive |= unit.exclusive;
-    }
+/// How blocks are shared out among groups.
+#[derive(Clone, Copy)]
+enum Strategy {
+    /// Each goes to the first group with room, and no group takes more than this many counters.
+    FirstFit { most: u32 },
+    /// This many groups are filled evenly.
+    Even { groups: usize },
 }
 
 pub(super) struct Packer<'a> {
-    pub demands: &'a [Demand],
+    pub counters: &'a Counters,
+    pub judge: Judge<'a>,
     pub capacity: Capacity,
-    /// Events that are on the counters all the time: pinned ones, and a reference.
-    pub resident: &'a [usize],
-    pub units: &'a [Unit],
-}
-
-/// The kernel puts groups on the counters in order until one does not fit, and at each tick moves
-/// the first to the back. So at tick `t`, `widths[t]` groups run, starting with group `t`.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Rotation {
-    widths: Vec<usize>,
-}
-
-impl Rotation {
-    pub(super) fn all_on(groups: usize) -> Self {
-        Self { widths: vec![groups; groups] }
-    }
-
-    pub fn ticks(&self) -> usize {
-        self.widths.len()
-    }
-
-    pub fn is_on(&self, group: usize, tick: usize) -> bool {
-        (group + self.ticks() - tick) % self.ticks() < self.widths[tick]
-    }
-
-    /// A group's ticks end with its own, and a group behind it runs only while it does too; so its
-    /// ticks are one unbroken run.
-    fn ticks_on(&self, group: usize) -> usize {
-        (0..self.ticks()).take_while(|back| self.is_on(group, (group + self.ticks() - back) % self.ticks())).count()
-    }
-
-    pub fn coverage(&self, group: usize) -> f64 {
-        self.ticks_on(group) as f64 / self.ticks() as f64
-    }
-
-    pub fn gap(&self, group: usize) -> usize {
-        self.ticks() - self.ticks_on(group)
-    }
-
-    pub fn longest_gap(&self) -> usize {
-        (0..self.ticks()).map(|group| self.gap(group)).max().unwrap_or(0)
-    }
+    /// Counters that are on the PMU all the time: pinned ones, and a reference.
+    pub resident: &'a [CounterId],
+    /// What every group starts with.
+    pub common: &'a Block,
+    pub blocks: &'a [Block],
+    /// Whether a group that is crowded out now will still get turns, by rotating with its rivals.
+    pub shares_turns: bool,
 }
 
 impl Packer<'_> {
-    fn demands_of(&self, members: impl Iterator<Item = usize> + Clone) -> impl Iterator<Item = &Demand> + Clone {
-        members.map(|member| &self.demands[member])
+    fn demands(&self, members: &[CounterId]) -> Vec<Demand> {
+        members.iter().map(|&member| self.counters[member].demand).collect()
     }
 
-    pub fn fits(&self, members: impl Iterator<Item = usize> + Clone) -> bool {
-        self.capacity.fits(self.demands_of(self.resident.iter().copied().chain(members)))
+    /// The general counters that these take.
+    fn load(&self, members: &[CounterId]) -> u32 {
+        self.capacity.general_needed(&self.demands(members))
     }
 
-    fn load(&self, members: impl Iterator<Item = usize> + Clone) -> u32 {
-        self.capacity.general_needed(self.demands_of(members))
+    pub fn fits(&self, members: &[CounterId], authority: Authority) -> bool {
+        let all = [self.resident, members].concat();
+        if authority == Authority::Tables {
+            return self.capacity.fits(&self.demands(&all));
+        }
+        let counters: Vec<&Counter> = all.iter().map(|&member| &self.counters[member]).collect();
+        self.judge.verdict(&counters, Reach::TightestCpu, || self.capacity) == Verdict::Runs
     }
 
-    /// Hardest first. With `spread`, that many groups are filled evenly; otherwise each unit goes
-    /// to the first group with room. Either way a group that has some of its events already is
-    /// preferred. `allows` has the last word on whether a group may grow.
-    fn pack(&self, most: u32, spread: usize, allows: &mut dyn FnMut(&[usize]) -> bool) -> Vec<Bin> {
-        let mut order: Vec<usize> = (0..self.units.len()).collect();
-        order.sort_by_cached_key(|&index| {
-            let Unit { members, as_typed, .. } = &self.units[index];
-            (
-                !as_typed,
-                Reverse(self.load(members.iter().copied())),
-                members.iter().map(|&member| self.demands[member].ease()).min(),
-            )
+    /// Whether `draft` can take `block` without growing past `most` counters.
+    fn takes(&self, draft: &Draft, block: &Block, most: u32, authority: Authority) -> bool {
+        if draft.is_bare() {
+            return true;
+        }
+        if draft.exclusive || block.exclusive {
+            return false;
+        }
+        let mut grown = draft.members.clone();
+        grown.extend(draft.newcomers(block));
+        self.load(&grown) <= most.max(self.load(&draft.members))
+            && self.judge.may_share_group(&self.demands(&grown))
+            && self.fits(&grown, Authority::Tables)
+            && (authority == Authority::Tables || self.fits(&grown, authority))
+    }
+
+    fn hardest_first(&self) -> Vec<&Block> {
+        let mut blocks: Vec<&Block> = self.blocks.iter().collect();
+        blocks.sort_by_cached_key(|block| {
+            let fussiest = self.demands(&block.members).into_iter().map(Demand::ease).min();
+            (block.tie == Tie::Loose, Reverse(self.load(&block.members)), fussiest)
         });
-        let mut bins = vec![Bin::default(); spread];
-        let (mut choices, mut last_kind) = (BinaryHeap::new(), None);
-        let mut placed = vec![false; self.demands.len()];
-        for unit in order.into_iter().map(|index| &self.units[index]) {
-            let choice =
-                |at: usize, bin: &Bin, newcomers| Reverse((newcomers, if spread > 0 { bin.load } else { 0 }, at));
-            // Groups only grow, so one that has refused a lone event will refuse the next of its kind.
-            let kind = match unit.members[..] {
-                [only] if !placed[only] && !unit.exclusive => Some(self.demands[only].kind()),
+        blocks
+    }
+
+    fn pack(&self, strategy: Strategy, authority: Authority) -> Vec<Draft> {
+        let (most, start) = match strategy {
+            Strategy::FirstFit { most } => (most, 0),
+            Strategy::Even { groups } => (self.capacity.general, groups),
+        };
+        // Less is better: a group that has some of the block's events already, then the emptiest.
+        let rank = |index: usize, draft: &Draft, newcomers: usize| {
+            let load = if start > 0 { self.load(&draft.members) } else { 0 };
+            Reverse((newcomers, load, index))
+        };
+
+        let mut drafts = vec![Draft::starting_with(self.common); start];
+        let mut candidates = BinaryHeap::new();
+        let mut is_placed = vec![false; self.counters.len()];
+        let mut previous: Option<Demand> = None;
+        for block in self.hardest_first() {
+            // Groups only grow, so one that has refused a lone event will refuse the next of its
+            // kind. Not asking it again keeps the packing of hundreds of events near linear.
+            let lone = match block.members[..] {
+                [only] if !is_placed[only.index()] && !block.exclusive => Some(self.counters[only].demand),
                 _ => None,
             };
-            if kind.is_none() || kind != last_kind {
-                choices =
-                    bins.iter().enumerate().map(|(at, bin)| choice(at, bin, bin.newcomers(unit).count())).collect();
+            if !lone.zip(previous).is_some_and(|(lone, previous)| lone.is_like(previous)) {
+                candidates.clear();
+                for (index, draft) in drafts.iter().enumerate() {
+                    candidates.push(rank(index, draft, draft.newcomers(block).count()));
+                }
             }
-            last_kind = kind;
-            let mut takes = |bin: &Bin| {
-                let grown = bin.members.iter().copied().chain(bin.newcomers(unit));
-                bin.members.is_empty()
-                    || !bin.exclusive
-                        && !unit.exclusive
-                        && self.load(grown.clone()) <= most.max(bin.load)
-                        && self.fits(grown.clone())
-                        && allows(&grown.collect::<Vec<_>>())
-            };
-            let mut best_first = std::iter::from_fn(|| choices.pop()).map(|Reverse((.., at))| at);
-            let at = best_first.find(|&at| takes(&bins[at])).unwrap_or(bins.len());
-            bins.resize_with(bins.len().max(at + 1), Bin::default);
-            bins[at].add(unit);
-            bins[at].load = self.load(bins[at].members.iter().copied());
-            choices.push(choice(at, &bins[at], 1));
-            unit.members.iter().for_each(|&member| placed[member] = true);
+            previous = lone;
+
+            let mut chosen = drafts.len();
+            while let Some(Reverse((_, _, index))) = candidates.pop() {
+                if self.takes(&drafts[index], block, most, authority) {
+                    chosen = index;
+                    break;
+                }
+            }
+            if chosen == drafts.len() {
+                drafts.push(Draft::starting_with(self.common));
+            }
+            drafts[chosen].add(block);
+            candidates.push(rank(chosen, &drafts[chosen], 1));
+            for member in &block.members {
+                is_placed[member.index()] = true;
+            }
         }
-        bins.retain(|bin| !bin.members.is_empty());
+        drafts.retain(|draft| !draft.is_bare());
         // The group of the first event typed starts on the counters.
-        bins.sort_by_key(|bin| bin.members.iter().min().copied());
-        bins
+        drafts.sort_by_key(Draft::first_typed);
+        drafts
     }
 
     /// The fewest groups that could be found.
-    pub fn tightest(&self, allows: &mut dyn FnMut(&[usize]) -> bool) -> Vec<Bin> {
-        let first_fit = self.pack(self.capacity.general, 0, allows);
-        let even = self.pack(self.capacity.general, first_fit.len().saturating_sub(1), allows);
+    fn tightest(&self, authority: Authority) -> Vec<Draft> {
+        let first_fit = self.pack(Strategy::FirstFit { most: self.capacity.general }, authority);
+        let even = self.pack(Strategy::Even { groups: first_fit.len().saturating_sub(1) }, authority);
         if even.len() < first_fit.len() { even } else { first_fit }
     }
 
-    pub fn best_for_rotation(&self) -> Vec<Bin> {
-        let (general, any) = (self.capacity.general, &mut |_: &[usize]| true);
-        let tightest = self.tightest(any);
-        let fewest = tightest.len();
-        let mut candidates = vec![self.pack(general, fewest, any), tightest];
-        // Smaller groups pay only by running side by side, which cannot make up for a long cycle.
-        if fewest <= 3 {
-            let counts = fewest + 1..=self.units.len().min(3 * general as usize);
-            candidates.extend(counts.map(|count| self.pack(general, count, any)));
-            candidates.extend((1..general).map(|most| self.pack(most, 0, any)));
+    fn all_run(&self, drafts: &[Draft]) -> bool {
+        drafts.iter().all(|draft| draft.members.len() == 1 || self.fits(&draft.members, Authority::Machine))
+    }
+
+    /// Groups that are each counted in a run of their own.
+    pub fn for_passes(&self) -> Vec<Draft> {
+        let drafts = self.tightest(Authority::Tables);
+        if self.all_run(&drafts) { drafts } else { self.tightest(Authority::Machine) }
+    }
+
+    /// Groups that take turns, and how they will.
+    pub fn for_rotation(&self) -> (Vec<Draft>, Rotation) {
+        let drafts = self.best_by_the_tables();
+        let rotation = self.rotation(&drafts, Authority::Machine);
+        let is_sound = self.all_run(&drafts);
+        if is_sound && rotation == self.rotation(&drafts, Authority::Tables) {
+            return (drafts, rotation);
         }
-        candidates.into_iter().min_by_key(|bins| self.cost(bins)).unwrap_or_default()
+        // The kernel knows limits that the tables do not, so now it is asked at every step.
+        let tried = self.tightest(Authority::Machine);
+        let tried_rotation = self.rotation(&tried, Authority::Machine);
+        if is_sound && cost(&drafts, &rotation) <= cost(&tried, &tried_rotation) {
+            (drafts, rotation)
+        } else {
+            (tried, tried_rotation)
+        }
     }
 
-    /// Less is better: the longest gap, the share of time uncounted, counters taken, reads needed.
-    fn cost(&self, bins: &[Bin]) -> (usize, u64, usize, usize) {
-        let rotation = self.rotation(bins);
-        let uncounted: usize =
-            bins.iter().enumerate().map(|(group, bin)| rotation.gap(group) * bin.readers.len()).sum();
-        let share = uncounted as u64 * 1_000_000 / bins.len().max(1) as u64;
-        (rotation.longest_gap(), share, bins.iter().map(|bin| bin.members.len()).sum(), bins.len())
+    fn best_by_the_tables(&self) -> Vec<Draft> {
+        let general = self.capacity.general;
+        let tightest = self.tightest(Authority::Tables);
+        let fewest = tightest.len();
+        let mut candidates = vec![self.pack(Strategy::Even { groups: fewest }, Authority::Tables), tightest];
+        if fewest <= FEW_GROUPS {
+            for groups in fewest + 1..=self.blocks.len().min(FEW_GROUPS * general as usize) {
+                candidates.push(self.pack(Strategy::Even { groups }, Authority::Tables));
+            }
+            for most in 1..general {
+                candidates.push(self.pack(Strategy::FirstFit { most }, Authority::Tables));
+            }
+        }
+        let cost_of = |drafts: &Vec<Draft>| cost(drafts, &self.rotation(drafts, Authority::Tables));
+        candidates.into_iter().min_by_key(cost_of).unwrap_or_default()
     }
 
-    pub fn rotation(&self, bins: &[Bin]) -> Rotation {
-        let width = |first: usize| {
-            let running = |count: usize| (first..first + count).map(|group| &bins[group % bins.len()]);
-            let together = |&count: &usize| {
-                !running(count).any(|bin| bin.exclusive)
-                    && self.fits(running(count).flat_map(|bin| bin.members.iter().copied()))
-            };
-            1 + (2..=bins.len()).take_while(together).count()
-        };
-        Rotation { widths: (0..bins.len()).map(width).collect() }
+    pub fn rotation(&self, drafts: &[Draft], authority: Authority) -> Rotation {
+        Rotation::simulate(drafts.len(), |running| {
+            if running.len() == 1 && self.shares_turns {
+                return true;
+            }
+            if running.len() > 1 && running.iter().any(|&group| drafts[group].exclusive) {
+                return false;
+            }
+            let members: Vec<CounterId> = running.iter().flat_map(|&group| &drafts[group].members).copied().collect();
+            self.fits(&members, authority)
+        })
     }
+}
+
+/// What a packing costs. The fields are compared in order, and less is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Cost {
+    longest_gap: usize,
+    /// The share of the time for which each column is not counted, summed, in millionths.
+    uncounted: usize,
+    counters: usize,
+    reads: usize,
+}
+
+fn cost(drafts: &[Draft], rotation: &Rotation) -> Cost {
+    let mut cost = Cost { longest_gap: rotation.longest_gap(), uncounted: 0, counters: 0, reads: drafts.len() };
+    for (group, draft) in drafts.iter().enumerate() {
+        cost.uncounted += rotation.gap(group) * draft.readers.len();
+        cost.counters += draft.members.len();
+    }
+    cost.uncounted = cost.uncounted * 1_000_000 / drafts.len().max(1);
+    cost
 }

@@ -1,335 +1,212 @@
-//! The events that compete for one PMU's counters, and the groups that they end up in.
+//! The events that are counted on one PMU for the same CPUs and cgroup, sorted into blocks.
 
 use std::collections::HashMap;
 
-use super::pack::{Bin, Packer, Unit};
-use super::{Capacity, Counter, Demand, Group, Options, Oversized, Piece, Place, Plan, Rotation, Schedule};
-use crate::host::{Class, CpuList, PmuRef};
+use index_vec::IndexVec;
+
+use super::draft::{Block, CounterId, Reader, Tie};
+use super::{ColumnPart, Counter, Demand, Home};
+use crate::host::Class;
 use crate::resolve::{BundleKind, Part};
 use crate::sys::{Attr, Flags};
 
-/// A read of a larger group more often meets a child's half-built copy, and has to be retried.
-const MAX_GROUP: usize = 128;
-/// For a PMU that can be neither probed nor looked up.
-const USUAL_COUNTERS: u32 = 4;
-
-/// Events with equal keys always read the same. The name counts only where the config is unknown.
-type Key = (Option<u32>, Result<[u64; 5], String>, u32, Flags, Option<String>);
-
-/// A bundle's pieces, or one loose piece.
+/// Parts that ask to be counted together: those of a bundle, or one by itself.
 #[derive(Clone)]
-struct Wish<'a> {
-    pieces: Vec<Piece<'a>>,
-    kind: Option<BundleKind>,
+pub(super) struct Claim<'a> {
+    pub parts: Vec<ColumnPart<'a>>,
+    pub bundle: Option<BundleKind>,
 }
 
-impl Wish<'_> {
-    fn is_pinned(&self) -> bool {
-        self.pieces.iter().any(|piece| piece.part.flags.pinned)
+impl<'a> Claim<'a> {
+    pub fn lone(part: ColumnPart<'a>) -> Self {
+        Self { parts: vec![part], bundle: None }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.parts.iter().any(|each| each.part.flags.pinned)
     }
 }
 
-pub(super) struct Pool<'a> {
-    pmu: PmuRef,
-    cpus: Option<CpuList>,
-    cgroup: Option<String>,
-    wishes: Vec<Wish<'a>>,
-    /// The distinct events, and what each needs. A unit's members index these.
-    counters: Vec<Counter>,
-    demands: Vec<Demand>,
-    by_key: HashMap<Key, usize>,
-    /// The members that must come first in their group.
-    leaders: Vec<usize>,
+/// Counters with equal keys always read the same, so one serves for all.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    kind: Option<u32>,
+    /// The config words or, where they are unknown, the event's name.
+    config: Result<[u64; 5], String>,
+    bp_type: u32,
+    flags: Flags,
+    filter: Option<String>,
 }
 
-impl<'a> Pool<'a> {
-    pub fn new(pmu: PmuRef, cpus: Option<CpuList>, cgroup: Option<String>) -> Self {
-        Self {
-            pmu,
-            cpus,
-            cgroup,
-            wishes: vec![],
-            counters: vec![],
-            demands: vec![],
-            by_key: HashMap::new(),
-            leaders: vec![],
+/// The distinct counters that one home's claims need.
+pub(super) struct Pool {
+    pub home: Home,
+    pub counters: IndexVec<CounterId, Counter>,
+    by_key: HashMap<Key, CounterId>,
+}
+
+impl Pool {
+    pub fn new(home: Home, claims: &[Claim]) -> Self {
+        let mut pool = Self { home, counters: IndexVec::new(), by_key: HashMap::new() };
+        // Numbering the counters in the order typed lets the groups keep that order.
+        let mut parts: Vec<&ColumnPart> = claims.iter().flat_map(|claim| &claim.parts).collect();
+        parts.sort_by_key(|each| each.id);
+        for each in parts {
+            pool.counter_for(each);
         }
+        pool
     }
 
-    pub fn add(&mut self, pieces: Vec<Piece<'a>>, kind: Option<BundleKind>) {
-        self.wishes.push(Wish { pieces, kind });
+    pub fn is_breakpoints(&self) -> bool {
+        self.home.pmu.kind == Some(Attr::BREAKPOINT)
     }
 
-    pub fn plan(mut self, options: Options, plan: &mut Plan) {
-        let wishes = std::mem::take(&mut self.wishes);
-        // Numbering the members in the order typed lets the groups keep that order.
-        let mut pieces: Vec<&Piece> = wishes.iter().flat_map(|wish| &wish.pieces).collect();
-        pieces.sort_by_key(|piece| piece.index);
-        pieces.into_iter().for_each(|piece| _ = self.member(piece));
-        let reserved = options.reserved.filter(|part| part.pmu == self.pmu);
-        let reserved: Vec<usize> = reserved.map(|part| self.intern(part, &None, "")).into_iter().collect();
+    /// Whether the PMU has no counters to run out of.
+    pub fn is_unlimited(&self) -> bool {
+        self.home.pmu.class == Class::Software && !self.is_breakpoints()
+    }
 
-        let bins = all_at_once(&self.units(&wishes), options.ungrouped);
-        let members: Vec<usize> = reserved.iter().chain(bins.iter().flat_map(|bin| &bin.members)).copied().collect();
-        let takes_turns = bins.len() > 1 && bins.iter().any(|bin| bin.exclusive);
-        let verdict = if self.is_unlimited() {
-            Some(true)
-        } else {
-            self.probe(options, &members).map(|fits| fits && !takes_turns)
+    pub fn get(&self, members: &[CounterId]) -> Vec<&Counter> {
+        members.iter().map(|&member| &self.counters[member]).collect()
+    }
+
+    /// The counter for `part`, which is added if the pool has none like it.
+    pub fn intern(&mut self, part: &Part, filter: Option<&String>, name: &str) -> CounterId {
+        let mut key = Key {
+            kind: part.kind,
+            config: part.config.clone().map_err(|_| name.to_ascii_lowercase()),
+            bp_type: part.bp_type,
+            flags: part.flags,
+            filter: filter.cloned(),
         };
-        let capacity = (verdict != Some(true)).then(|| self.capacity(options));
-        let modelled =
-            |capacity: &Capacity| !takes_turns && capacity.fits(members.iter().map(|&member| &self.demands[member]));
-        match capacity.filter(|capacity| verdict.is_some() || !modelled(capacity)) {
-            Some(capacity) => self.share(options, capacity, reserved, wishes, plan),
-            None => {
-                let (pinned, flexible): (Vec<Bin>, Vec<Bin>) = bins.into_iter().partition(|bin| bin.pinned);
-                self.emit_schedule(plan, capacity, &pinned, &flexible, Rotation::all_on(flexible.len()));
-            }
-        }
-    }
-
-    /// Plans for more events than there are counters.
-    fn share(
-        mut self,
-        options: Options,
-        capacity: Capacity,
-        mut resident: Vec<usize>,
-        wishes: Vec<Wish<'a>>,
-        plan: &mut Plan,
-    ) {
-        let wishes = self.viable(options, capacity, &mut resident, wishes, plan);
-        let (pinned, units): (Vec<Unit>, Vec<Unit>) =
-            self.units(&wishes).into_iter().partition(|unit| unit.pinned && !options.exact);
-        let packer = Packer { demands: &self.demands, capacity, resident: &resident, units: &units };
-        let runs = |members: &[usize]| self.probe(options, &[&resident, members].concat()) != Some(false);
-        let rotates = !options.exact && !self.is_breakpoints();
-        let mut bins = match rotates {
-            true if options.ungrouped => units.iter().map(Bin::of).collect(),
-            true => packer.best_for_rotation(),
-            false => packer.tightest(&mut |_| true),
-        };
-        // The kernel may know constraints that our tables do not; then it is asked at every step.
-        if !bins.iter().all(|bin| bin.members.len() == 1 || runs(&bin.members)) {
-            bins = packer.tightest(&mut |members| runs(members));
-        }
-        if options.exact {
-            for (pass, bin) in bins.iter().enumerate() {
-                self.emit(plan, bin, pass, 1.0, 0);
-            }
-            return;
-        }
-        if !rotates {
-            let late = bins.split_off(bins.len().min((capacity.general > 0).into()));
-            plan.without_slot.extend(late.iter().flat_map(|bin| &bin.readers).map(|(column, _)| column));
-        }
-        let pinned: Vec<Bin> = pinned.iter().map(Bin::of).collect();
-        self.emit_schedule(plan, Some(capacity), &pinned, &bins, packer.rotation(&bins));
-    }
-
-    /// Breaks up, or leaves out, what could never run: an open group that does not fit would
-    /// starve those behind it. Pinned groups choose first, and join `resident`.
-    fn viable(
-        &mut self,
-        options: Options,
-        capacity: Capacity,
-        resident: &mut Vec<usize>,
-        mut wishes: Vec<Wish<'a>>,
-        plan: &mut Plan,
-    ) -> Vec<Wish<'a>> {
-        wishes.sort_by_key(|wish| !wish.is_pinned());
-        let mut kept = Vec::new();
-        for wish in wishes {
-            // One event needs no probe unless it looks too large. With no counter free at all, it starves nobody.
-            let is_lone = wish.kind.is_none() && !wish.is_pinned();
-            let demands =
-                resident.iter().copied().chain(is_lone.then(|| self.member(&wish.pieces[0]))).collect::<Vec<_>>();
-            let has_room = capacity.general == 0 || capacity.fits(demands.iter().map(|&member| &self.demands[member]));
-            if is_lone && has_room || self.runs(options, capacity, resident, &wish) {
-                if wish.is_pinned() && !options.exact {
-                    resident.extend(self.unit(&wish).members);
-                }
-                kept.push(wish);
-            } else if matches!(wish.kind, None | Some(BundleKind::Braces)) || wish.is_pinned() {
-                let split = self.split(options, capacity, resident, &wish);
-                let columns = wish.pieces.iter().map(|piece| piece.index).collect();
-                plan.oversized.push(Oversized { columns, pmu: self.pmu.clone(), free: capacity.general, split });
-            } else {
-                let (own, software): (Vec<Piece>, Vec<Piece>) =
-                    wish.pieces.into_iter().partition(|piece| piece.part.pmu == self.pmu);
-                kept.extend(own.into_iter().map(|piece| Wish { pieces: vec![piece], kind: None }));
-                for piece in software {
-                    let mut apart = Pool::new(piece.part.pmu.clone(), self.cpus.clone(), self.cgroup.clone());
-                    apart.add(vec![piece], None);
-                    apart.plan(options, plan);
-                }
-            }
-        }
-        kept
-    }
-
-    fn runs(&mut self, options: Options, capacity: Capacity, resident: &[usize], wish: &Wish) -> bool {
-        let members = [resident, &self.unit(wish).members].concat();
-        self.probe(options, &members)
-            .unwrap_or_else(|| capacity.fits(members.iter().map(|&member| &self.demands[member])))
-    }
-
-    /// Cuts a group, in the order typed, into groups that run.
-    fn split(&mut self, options: Options, capacity: Capacity, resident: &[usize], wish: &Wish<'a>) -> Vec<Vec<usize>> {
-        let (mut split, mut growing) = (Vec::new(), Wish { pieces: Vec::new(), kind: wish.kind });
-        for &piece in &wish.pieces {
-            growing.pieces.push(piece);
-            if growing.pieces.len() > 1 && !self.runs(options, capacity, resident, &growing) {
-                split.push(growing.pieces.drain(..growing.pieces.len() - 1).map(|piece| piece.index).collect());
-            }
-        }
-        split.push(growing.pieces.iter().map(|piece| piece.index).collect());
-        split
-    }
-
-    fn is_breakpoints(&self) -> bool {
-        self.pmu.kind == Some(Attr::BREAKPOINT)
-    }
-
-    fn is_unlimited(&self) -> bool {
-        self.pmu.class == Class::Software && !self.is_breakpoints()
-    }
-
-    fn intern(&mut self, part: &Part, filter: &Option<String>, name: &str) -> usize {
         // A generic event and the vendor event behind it are one.
-        let (mut kind, mut config) = (part.kind, part.config.clone().map_err(|_| name.to_ascii_lowercase()));
-        if let (Class::Core, Ok(config)) = (part.pmu.class, &mut config)
+        if part.pmu.class == Class::Core
+            && let Ok(config) = &mut key.config
             && let Some(vendor) = part.vendor_config()
         {
-            (kind, config[0]) = (None, vendor);
+            key.kind = None;
+            config[0] = vendor;
         }
-        let key = (kind, config, part.bp_type, part.flags, filter.clone());
-        let competes = part.pmu == self.pmu && !self.is_unlimited();
-        *self.by_key.entry(key).or_insert_with(|| {
-            self.demands.push(if competes { Demand::of(part) } else { Demand::NONE });
-            self.counters.push(Counter { part: part.clone(), filter: filter.clone(), name: name.to_owned() });
-            self.counters.len() - 1
-        })
+        if let Some(&known) = self.by_key.get(&key) {
+            return known;
+        }
+        let takes_counter = part.pmu == self.home.pmu && !self.is_unlimited();
+        let id = self.counters.push(Counter {
+            part: part.clone(),
+            filter: filter.cloned(),
+            name: name.to_owned(),
+            demand: if takes_counter { Demand::of(part) } else { Demand::NONE },
+            must_lead: false,
+        });
+        self.by_key.insert(key, id);
+        id
     }
 
-    fn member(&mut self, piece: &Piece) -> usize {
-        self.intern(piece.part, &piece.column.filter, &piece.column.event.name)
+    fn counter_for(&mut self, each: &ColumnPart) -> CounterId {
+        self.intern(each.part, each.column.filter.as_ref(), &each.column.event.name)
     }
 
-    fn unit(&mut self, wish: &Wish) -> Unit {
-        let mut members: Vec<usize> = wish.pieces.iter().map(|piece| self.member(piece)).collect();
-        if let Some(leader) = wish.pieces.iter().find_map(|piece| piece.part.required_leader()) {
-            let leader = self.intern(&leader, &None, "slots");
-            self.leaders.push(leader);
-            members.extend(Some(leader).filter(|leader| !members.contains(leader)));
+    /// The claim's counters, with the leader that they need if the user left it out.
+    pub fn block(&mut self, claim: &Claim) -> Block {
+        let mut block = Block {
+            tie: match claim.bundle {
+                Some(BundleKind::Braces) => Tie::Braces,
+                Some(BundleKind::Weak) => Tie::Weak,
+                Some(BundleKind::Metric) | None => Tie::Loose,
+            },
+            exclusive: claim.parts.iter().any(|each| each.part.flags.exclusive),
+            pinned: claim.is_pinned(),
+            ..Block::default()
+        };
+        for (position, each) in claim.parts.iter().enumerate() {
+            block.members.push(self.counter_for(each));
+            block.readers.push(Reader { column: each.id, position });
         }
-        Unit {
-            members,
-            as_typed: matches!(wish.kind, Some(BundleKind::Braces | BundleKind::Weak)),
-            exclusive: wish.pieces.iter().any(|piece| piece.part.flags.exclusive),
-            pinned: wish.is_pinned(),
-            readers: wish.pieces.iter().enumerate().map(|(position, piece)| (piece.index, position)).collect(),
-        }
-    }
-
-    /// A loose event that some unit has already reads that unit's counter.
-    fn units(&mut self, wishes: &[Wish]) -> Vec<Unit> {
-        let (bundled, loose): (Vec<&Wish>, Vec<&Wish>) = wishes.iter().partition(|wish| wish.kind.is_some());
-        let mut units: Vec<Unit> = Vec::new();
-        let mut counted_at: HashMap<usize, (usize, usize)> = HashMap::new();
-        for wish in bundled.into_iter().chain(loose) {
-            let unit = self.unit(wish);
-            match counted_at.get(&unit.members[0]).filter(|_| wish.kind.is_none()) {
-                Some(&(at, position)) => units[at].readers.push((wish.pieces[0].index, position)),
-                None => {
-                    for (position, &member) in unit.members.iter().enumerate() {
-                        counted_at.entry(member).or_insert((units.len(), position));
-                    }
-                    units.push(unit);
-                }
+        if let Some(leader) = claim.parts.iter().find_map(|each| each.part.required_leader()) {
+            let leader = self.intern(&leader, None, "slots");
+            self.counters[leader].must_lead = true;
+            if !block.members.contains(&leader) {
+                block.members.push(leader);
             }
         }
-        units
+        block
     }
 
-    /// `None` if there is no probe to ask. Software members need no counter, and are left out.
-    fn probe(&self, options: Options, members: &[usize]) -> Option<bool> {
-        let is_given = options.counters.is_some() && self.pmu.class == Class::Core;
-        let probe = options.probe.filter(|_| !is_given && !self.pmu.is_absent())?;
-        let mut members: Vec<usize> =
-            members.iter().copied().filter(|&member| self.counters[member].part.pmu == self.pmu).collect();
-        members.sort_by_key(|member| !self.leaders.contains(member));
-        Some(
-            members.is_empty() || probe(&members.iter().map(|&member| &self.counters[member].part).collect::<Vec<_>>()),
-        )
-    }
-
-    fn capacity(&self, options: Options) -> Capacity {
-        if self.probe(options, &[]).is_some() {
-            return Capacity::probe(&self.demands, &mut |members| self.probe(options, members) == Some(true));
+    /// A block for each claim, but for lone events that can read another block's counter.
+    pub fn blocks(&mut self, claims: &[Claim]) -> Vec<Block> {
+        let mut blocks: Vec<Block> = Vec::new();
+        let mut lone_blocks = Vec::new();
+        for claim in claims {
+            let block = self.block(claim);
+            if claim.bundle.is_some() { blocks.push(block) } else { lone_blocks.push(block) }
         }
-        let listed =
-            self.demands.iter().filter(|demand| demand.mask != u64::MAX).map(|demand| 64 - demand.mask.leading_zeros());
-        let given = options.counters.filter(|_| self.pmu.class == Class::Core);
-        Capacity::with_general(given.or(self.pmu.nominal_counters()).unwrap_or(listed.fold(USUAL_COUNTERS, u32::max)))
+
+        // Where each counter first appears: the block, and the position in it.
+        let mut first_seen: HashMap<CounterId, (usize, usize)> = HashMap::new();
+        for (index, block) in blocks.iter().enumerate() {
+            for (position, &member) in block.members.iter().enumerate() {
+                first_seen.entry(member).or_insert((index, position));
+            }
+        }
+        // Only one group with a given leader runs at a time, so its lone followers stay together.
+        let mut led_by: HashMap<CounterId, usize> = HashMap::new();
+        for lone in lone_blocks {
+            let (member, column) = (lone.members[0], lone.readers[0].column);
+            if let Some(&(index, position)) = first_seen.get(&member) {
+                blocks[index].readers.push(Reader { column, position });
+                continue;
+            }
+            let leader = lone.members.iter().copied().find(|&each| self.counters[each].must_lead);
+            if let Some(&index) = leader.and_then(|leader| led_by.get(&leader)) {
+                let position = blocks[index].members.len();
+                blocks[index].members.push(member);
+                blocks[index].readers.push(Reader { column, position });
+                first_seen.insert(member, (index, position));
+                continue;
+            }
+            if let Some(leader) = leader {
+                led_by.insert(leader, blocks.len());
+            }
+            for (position, &each) in lone.members.iter().enumerate() {
+                first_seen.entry(each).or_insert((blocks.len(), position));
+            }
+            blocks.push(lone);
+        }
+        blocks
     }
 
-    fn emit_schedule(
-        &self,
-        plan: &mut Plan,
-        capacity: Option<Capacity>,
-        pinned: &[Bin],
-        flexible: &[Bin],
-        rotation: Rotation,
-    ) {
-        let pinned = pinned.iter().map(|bin| self.emit(plan, bin, 0, 1.0, 0)).collect();
-        let rotating = flexible
-            .iter()
-            .enumerate()
-            .map(|(at, bin)| self.emit(plan, bin, 0, rotation.coverage(at), rotation.gap(at)))
-            .collect();
-        if !self.is_unlimited() {
-            plan.schedules.push(Schedule { pmu: self.pmu.clone(), capacity, pinned, rotating, rotation });
+    /// The one leader that the blocks need, with all of its followers; `None` if they need none or
+    /// several. These take no general counter, so every group can have a copy.
+    pub fn leader_and_followers(&self, blocks: &[Block]) -> Option<Vec<CounterId>> {
+        let mut leaders = Vec::new();
+        let mut followers = Vec::new();
+        for &member in blocks.iter().flat_map(|block| &block.members) {
+            let counter = &self.counters[member];
+            if counter.must_lead && !leaders.contains(&member) {
+                leaders.push(member);
+            } else if counter.part.required_leader().is_some() && !followers.contains(&member) {
+                followers.push(member);
+            }
         }
-    }
-
-    /// Adds a bin to the plan as a group, and returns its number.
-    fn emit(&self, plan: &mut Plan, bin: &Bin, pass: usize, coverage: f64, gap: usize) -> usize {
-        let mut counters: Vec<Counter> = bin.members.iter().map(|&member| self.counters[member].clone()).collect();
-        let leader = bin.members.iter().position(|member| self.leaders.contains(member)).unwrap_or(0);
-        counters[..=leader].rotate_right(1);
-        (counters[0].part.flags.pinned, counters[0].part.flags.exclusive) = (bin.pinned, bin.exclusive);
-        let group = plan.groups.len();
-        for &(column, position) in &bin.readers {
-            plan.places[column].push(Place {
-                group,
-                member: if position == leader { 0 } else { position + usize::from(position < leader) },
-            });
-        }
-        plan.groups.push(Group {
-            pmu: self.pmu.clone(),
-            cpus: self.cpus.clone(),
-            cgroup: self.cgroup.clone(),
-            counters,
-            pass,
-            coverage,
-            gap,
-        });
-        group
+        (leaders.len() == 1).then(|| [leaders, followers].concat())
     }
 }
 
-/// The groups for when everything fits: the user's own as they are, and the rest together.
-fn all_at_once(units: &[Unit], ungrouped: bool) -> Vec<Bin> {
-    let (apart, together): (Vec<&Unit>, Vec<&Unit>) =
-        units.iter().partition(|unit| ungrouped || unit.as_typed || unit.exclusive || unit.pinned);
-    let mut bins: Vec<Bin> = Vec::new();
-    for unit in together {
-        match bins.last_mut().filter(|bin| bin.members.len() < MAX_GROUP) {
-            Some(bin) => bin.add(unit),
-            None => bins.push(Bin::of(unit)),
+/// Takes `members` out of the loose blocks, and makes of them the block that every group gets.
+pub(super) fn extract_common(blocks: &mut Vec<Block>, members: Vec<CounterId>) -> Block {
+    let mut common = Block { members, ..Block::default() };
+    for block in blocks.iter_mut().filter(|block| block.tie == Tie::Loose) {
+        let all = std::mem::take(&mut block.members);
+        block.members = all.iter().copied().filter(|member| !common.members.contains(member)).collect();
+        for reader in std::mem::take(&mut block.readers) {
+            let position_in = |members: &[CounterId]| members.iter().position(|&each| each == all[reader.position]);
+            if let Some(position) = position_in(&common.members) {
+                common.readers.push(Reader { position, ..reader });
+            } else if let Some(position) = position_in(&block.members) {
+                block.readers.push(Reader { position, ..reader });
+            }
         }
     }
-    bins.extend(apart.into_iter().map(Bin::of));
-    bins
+    blocks.retain(|block| !block.members.is_empty());
+    common
 }

@@ -8,6 +8,7 @@ use crate::counters::Prober;
 use crate::host::Host;
 use crate::resolve::{Resolver, Wishes};
 use crate::run::{Target, sites};
+use crate::sys::Attr;
 use crate::sys::scripted::{Chip, Script};
 use crate::testing::{Machine, seeded};
 
@@ -21,8 +22,9 @@ fn catalog(machine: &Machine) -> Catalog {
 fn planned(machine: &Machine, wishes: &Wishes, exact: bool) -> (Request, Plan) {
     let catalog = catalog(machine);
     let request = Request::new(Resolver::new(&catalog), wishes).unwrap();
-    let prober = Prober { kernel: &machine.kernel, sites: &sites(&catalog.host, Target::Command).unwrap() };
-    let plan = Plan::new(&request, Options { exact, probe: Some(&|parts| prober.fits(parts)), ..Options::default() });
+    let sites = sites(&catalog.host, Target::Command).unwrap();
+    let prober = Prober::new(&machine.kernel, &sites);
+    let plan = Plan::new(&request, &Options { exact, trials: Some(&prober), ..Options::default() });
     (request, plan)
 }
 
@@ -82,7 +84,7 @@ fn each_chips_constraints_decide_what_fits_at_once() {
         (Script::new(Chip::Monaka), format!("cpu_cycles,{}", raw_events(8)), true),
     ];
     for (script, list, fits) in cases {
-        assert_eq!(plan_of(script, &list).tick().is_none(), fits, "{list}");
+        assert_eq!(plan_of(script, &list).cycle().is_none(), fits, "{list}");
     }
 }
 
@@ -96,7 +98,7 @@ fn a_repeated_event_takes_one_counter_except_in_braces() {
 #[test]
 fn software_events_stay_out_of_the_rotation_unless_braces_put_them_in() {
     let plan = plan_of(Script::new(Chip::Zen4), &format!("task-clock,{{cs,r1}},{}", raw_events(12)));
-    let coverage = |column| plan.groups_of(column).map(|group| group.coverage).sum::<f64>();
+    let coverage = |column| plan.coverage(ColumnId::new(column));
     assert_eq!(coverage(0), 1.0);
     assert!(coverage(1) < 1.0 && plan.places[1][0].group == plan.places[2][0].group);
 }
@@ -105,7 +107,7 @@ fn software_events_stay_out_of_the_rotation_unless_braces_put_them_in() {
 fn pinned_events_leave_fewer_counters_to_the_rest() {
     let plan = plan_of(Script::new(Chip::Zen4), &format!("r1:D,r2:D,{}", raw_events(8)));
     assert_eq!(sizes(&plan), [4, 4, 1, 1]);
-    assert!(plan.groups_of(0).chain(plan.groups_of(1)).all(|group| group.coverage == 1.0));
+    assert!((0..2).flat_map(|column| plan.groups_of(ColumnId::new(column))).all(|group| group.coverage == 1.0));
 }
 
 #[test]
@@ -197,5 +199,8 @@ fn a_generic_event_shares_its_vendor_twins_counter() {
 #[test]
 fn a_lone_event_that_can_never_run_is_left_out() {
     let plan = plan_of(Script { held: (5, 0), ..Script::new(Chip::Zen4) }, "fp_ret_sse_avx_ops.all,r20");
-    assert_eq!((plan.oversized[0].columns.clone(), plan.groups.len(), plan.groups[0].coverage), (vec![0], 1, 1.0));
+    assert_eq!(
+        (plan.oversized[0].columns.clone(), plan.groups.len(), plan.groups[0].coverage),
+        (vec![ColumnId::new(0)], 1, 1.0)
+    );
 }

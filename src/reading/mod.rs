@@ -6,33 +6,59 @@ use serde::{Deserialize, Serialize};
 
 pub use series::{Series, Turns};
 
-/// A counter's totals, or the change in them. Times are nanoseconds.
+use crate::time::Nanos;
+
+/// A counter's totals, or the change in them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Reading {
     pub count: u64,
-    pub enabled: u64,
-    pub running: u64,
-    /// Time that the kernel's own clocks missed, as when a CPU went offline.
-    pub lost: u64,
+    /// The time for which there was something for it to count.
+    pub enabled: Nanos,
+    /// The part of that time for which it was on the PMU.
+    pub running: Nanos,
+    /// Time that can be neither counted nor estimated, as after a CPU went offline.
+    pub lost: Nanos,
+    /// Time for which its task ran on CPUs that it does not cover, and is not meant to.
+    pub away: Nanos,
 }
 
 impl Reading {
-    fn plus(self, later: Self) -> Self {
+    pub const ZERO: Self =
+        Self { count: 0, enabled: Nanos::ZERO, running: Nanos::ZERO, lost: Nanos::ZERO, away: Nanos::ZERO };
+
+    pub fn plus(self, later: Self) -> Self {
         Self {
             count: self.count.saturating_add(later.count),
-            enabled: self.enabled.saturating_add(later.enabled),
-            running: self.running.saturating_add(later.running),
-            lost: self.lost.saturating_add(later.lost),
+            enabled: self.enabled + later.enabled,
+            running: self.running + later.running,
+            lost: self.lost + later.lost,
+            away: self.away + later.away,
+        }
+    }
+
+    /// Adds a copy of the event that takes turns with this one.
+    ///
+    /// The copies are read one after another. Their running times cover at least the least of
+    /// their enabled times, so taking that one makes no gap out of the time between the reads.
+    pub fn with_copy(self, copy: Self) -> Self {
+        let running = self.running + copy.running;
+        Self {
+            count: self.count.saturating_add(copy.count),
+            enabled: self.enabled.min(copy.enabled).max(running),
+            running,
+            lost: self.lost.max(copy.lost),
+            away: self.away.min(copy.away),
         }
     }
 
     pub fn since(self, earlier: Self) -> Self {
-        let running = self.running.saturating_sub(earlier.running);
+        let running = self.running - earlier.running;
         Self {
             count: self.count.saturating_sub(earlier.count),
-            enabled: self.enabled.saturating_sub(earlier.enabled).max(running),
+            enabled: (self.enabled - earlier.enabled).max(running),
             running,
-            lost: self.lost.saturating_sub(earlier.lost),
+            lost: self.lost - earlier.lost,
+            away: self.away - earlier.away,
         }
     }
 }
@@ -59,8 +85,15 @@ pub struct Tally {
     pub unseen: u64,
     #[serde(rename = "lost_ns")]
     pub lost: u64,
+    /// The time for which tasks ran on CPUs that their counters are not meant to cover.
+    #[serde(rename = "away_ns", default, skip_serializing_if = "is_zero")]
+    pub away: u64,
     /// How many counters were summed; 0 where the event does not apply.
     pub sources: u32,
+}
+
+fn is_zero(time: &u64) -> bool {
+    *time == 0
 }
 
 /// Zero never stands for unknown.
@@ -98,8 +131,10 @@ impl Value {
 
 /// Plain scaling, for a counter that was seen only once.
 impl From<Reading> for Tally {
-    fn from(Reading { count, enabled, running, lost }: Reading) -> Self {
-        let tally = Self { raw: count, enabled, running, scaled: count, lost, sources: 1, ..Self::default() };
+    fn from(reading: Reading) -> Self {
+        let Reading { count, enabled: Nanos(enabled), running: Nanos(running), lost: Nanos(lost), away: Nanos(away) } =
+            reading;
+        let tally = Self { raw: count, enabled, running, scaled: count, lost, away, sources: 1, ..Self::default() };
         if running >= enabled {
             return tally;
         }
@@ -127,6 +162,7 @@ impl Tally {
         self.variance += other.variance;
         self.unseen = self.unseen.saturating_add(other.unseen);
         self.lost = self.lost.saturating_add(other.lost);
+        self.away = self.away.saturating_add(other.away);
         self.sources = self.sources.saturating_add(other.sources);
     }
 
@@ -135,6 +171,12 @@ impl Tally {
         let sources = self.sources.max(later.sources);
         self.merge(later);
         self.sources = sources;
+    }
+
+    /// Whether the tasks ran, but never on a CPU where this is counted. It adds a true 0 to a sum,
+    /// but by itself says nothing about them.
+    pub fn was_away(&self) -> bool {
+        self.enabled == 0 && self.away > 0
     }
 
     pub fn value(&self) -> Value {

@@ -14,6 +14,7 @@
 //! linear in the counts. docs/multiplexing.md gives the reasoning.
 
 use super::{Reading, Tally};
+use crate::time::Nanos;
 
 /// A sliver of running time has a noisy rate, so it is pooled with what follows.
 const SHORTEST_GLIMPSE: u64 = 2_000_000;
@@ -34,8 +35,8 @@ pub struct Turns {
 }
 
 impl Turns {
-    pub fn new(coverage: f64, gap: u64) -> Self {
-        Self { off_per_on: if coverage > 0.0 { 1.0 / coverage - 1.0 } else { 0.0 }, gap }
+    pub fn new(coverage: f64, gap: Nanos) -> Self {
+        Self { off_per_on: if coverage > 0.0 { 1.0 / coverage - 1.0 } else { 0.0 }, gap: gap.0 }
     }
 }
 
@@ -79,19 +80,24 @@ impl Series {
         Self { turns, ..Self::default() }
     }
 
+    /// The plan no longer holds, and the counter may now be off for this long at a time.
+    pub fn expect_gaps_of(&mut self, gap: Nanos) {
+        self.turns.gap = self.turns.gap.max(gap.0);
+    }
+
     fn time_off(&self) -> f64 {
-        self.total.enabled.saturating_sub(self.total.running) as f64
+        (self.total.enabled - self.total.running).as_f64()
     }
 
     /// Adds the change between two reads.
     pub fn add(&mut self, window: Reading) {
         let place = self.locate(window);
         self.total = self.total.plus(window);
-        self.absence = if window.running == 0 { self.absence.saturating_add(window.enabled) } else { 0 };
+        self.absence = if window.running.0 == 0 { self.absence.saturating_add(window.enabled.0) } else { 0 };
         self.longest_absence = self.longest_absence.max(self.absence);
         self.pending.count = self.pending.count.saturating_add(window.count);
-        self.pending.running = self.pending.running.saturating_add(window.running);
-        self.pending.moment += place * window.running as f64;
+        self.pending.running = self.pending.running.saturating_add(window.running.0);
+        self.pending.moment += place * window.running.0 as f64;
         if self.pending.running >= SHORTEST_GLIMPSE {
             self.close_glimpse();
         }
@@ -102,11 +108,11 @@ impl Series {
     /// step with the recent middles, and leaves them only to stay within the window.
     fn locate(&mut self, window: Reading) -> f64 {
         let start = self.time_off();
-        if window.enabled == 0 {
+        if window.enabled.0 == 0 {
             return start;
         }
-        let end = start + window.enabled.saturating_sub(window.running) as f64;
-        let planned = self.turns.off_per_on * (self.total.running as f64 + window.running as f64 / 2.0);
+        let end = start + (window.enabled - window.running).as_f64();
+        let planned = self.turns.off_per_on * (self.total.running.0 as f64 + window.running.0 as f64 / 2.0);
         self.windows = (self.windows + 1).min(PHASE_MEMORY);
         self.phase += ((start + end) / 2.0 - planned - self.phase) / f64::from(self.windows);
         (planned + self.phase).clamp(start, end)

@@ -1,13 +1,14 @@
 use proptest::prelude::*;
 
 use super::{Reading, Series, Tally, Turns, Value};
+use crate::time::Nanos;
 
 const MS: u64 = 1_000_000;
 const TICK: u64 = 4;
 
 /// A window, with its times in milliseconds.
 fn window(count: u64, enabled: u64, running: u64) -> Reading {
-    Reading { count, enabled: enabled * MS, running: running * MS, lost: 0 }
+    Reading { count, enabled: Nanos(enabled * MS), running: Nanos(running * MS), ..Reading::ZERO }
 }
 
 fn tally(turns: Turns, windows: impl IntoIterator<Item = Reading>) -> Tally {
@@ -23,7 +24,7 @@ fn rotated(rates: &[u64], own: u64, groups: u64, period: usize) -> Tally {
     let read = |chunk: &[Option<u64>]| {
         window(chunk.iter().flatten().sum(), chunk.len() as u64, chunk.iter().flatten().count() as u64)
     };
-    tally(Turns::new(1.0 / groups as f64, (groups - 1) * TICK * MS), seen.chunks(period).map(read))
+    tally(Turns::new(1.0 / groups as f64, Nanos((groups - 1) * TICK * MS)), seen.chunks(period).map(read))
 }
 
 #[track_caller]
@@ -34,7 +35,7 @@ fn estimate(tally: Tally) -> (u64, f64) {
 
 #[test]
 fn zero_never_stands_for_unknown() {
-    let lost = |reading: Reading| Reading { lost: 10 * MS, ..reading };
+    let lost = |reading: Reading| Reading { lost: Nanos(10 * MS), ..reading };
     for (reading, value, share) in [
         (window(7, 10, 10), Value::Counted(7), 10_000),
         (window(0, 0, 0), Value::Counted(0), 10_000),
@@ -78,7 +79,7 @@ fn a_part_that_never_ran_is_guessed_and_all_in_doubt() {
 fn a_gap_is_filled_from_the_glimpses_beside_it() {
     // 10 a millisecond, a gap, then 30: the gap gets 20, and the time before and after 10 and 30.
     let windows = [window(0, 2, 0), window(40, 4, 4), window(0, 8, 0), window(120, 4, 4), window(0, 1, 0)];
-    assert_eq!(estimate(tally(Turns::new(1.0 / 3.0, 8 * MS), windows)).0, 20 + 40 + 160 + 120 + 30);
+    assert_eq!(estimate(tally(Turns::new(1.0 / 3.0, Nanos(8 * MS)), windows)).0, 20 + 40 + 160 + 120 + 30);
 }
 
 #[test]
@@ -93,12 +94,12 @@ fn a_steady_rate_is_exact_with_a_margin_below_one_percent() {
 fn a_long_absence_widens_the_margin() {
     let turn = [window(400, 4, 4), window(0, 4, 0)];
     let windows = turn.repeat(12).into_iter().chain([window(0, 4, 0); 24]);
-    assert!(estimate(tally(Turns::new(0.5, 4 * MS), windows)).1 > 0.25);
+    assert!(estimate(tally(Turns::new(0.5, Nanos(4 * MS)), windows)).1 > 0.25);
 }
 
 #[test]
 fn taking_starts_afresh_with_the_same_turns() {
-    let mut series = Series::new(Turns::new(0.5, 4 * MS));
+    let mut series = Series::new(Turns::new(0.5, Nanos(4 * MS)));
     let mut interval = || {
         [window(10, 8, 4), window(90, 8, 4), window(30, 8, 4)].into_iter().for_each(|window| series.add(window));
         series.take()
@@ -137,9 +138,9 @@ proptest! {
     ) {
         let scaled = |count: fn(u64, u64) -> u64| {
             let windows = windows.iter().map(|&(a, b, running, off)| {
-                Reading { count: count(a, b), enabled: running + off, running, lost: 0 }
+                Reading { count: count(a, b), enabled: Nanos(running + off), running: Nanos(running), ..Reading::ZERO }
             });
-            let tally = tally(Turns::new(coverage, 8 * MS), windows);
+            let tally = tally(Turns::new(coverage, Nanos(8 * MS)), windows);
             assert!(tally.scaled >= tally.raw && tally.variance.is_finite());
             tally.scaled
         };

@@ -17,6 +17,12 @@ pub struct Row {
     pub spread: Option<Spread>,
 }
 
+impl Row {
+    /// perf gives such a row a full share, and scripts take any other for a sign of multiplexing.
+    const UNSUPPORTED: Self =
+        Self { value: Value::NotSupported, running_ns: 0, share: 10_000, sources: 0, noise: None, spread: None };
+}
+
 /// How a count is shared out among ranks.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Spread {
@@ -45,6 +51,8 @@ pub enum Missing {
     /// This column has no value, or an incomplete one.
     Operand(usize),
     DividesByZero,
+    /// The tasks never ran on the kind of core that it is about.
+    Away,
 }
 
 impl Figure {
@@ -209,7 +217,7 @@ impl<'a> Sheet<'a> {
                 (Some(Row { value, running_ns: 0, share, sources: bucket.size, noise: None, spread: None }), f64::NAN)
             };
             (self.rows[cell], self.operands[cell]) = match layout.columns[column].source {
-                Source::Unsupported => unknown(Value::NotSupported, 10_000),
+                Source::Unsupported => (Some(Row::UNSUPPORTED), f64::NAN),
                 Source::Time(_) if index > 0 => (None, f64::NAN),
                 Source::Time(tool) => match frame.clock.time(tool) {
                     Some(time) => self.row_and_operand(&Tally::exactly(time, time)),
@@ -218,6 +226,7 @@ impl<'a> Sheet<'a> {
                 _ if was_opened && tally.sources == 0 => (None, f64::NAN),
                 // With counting never on, the kernel's zeros say nothing.
                 _ if !was_opened || frame.clock.counting_ns == 0 && tally.enabled == 0 => unknown(Value::NotCounted, 0),
+                _ if tally.was_away() && tally.lost == 0 => (unknown(Value::NotCounted, 0).0, 0.0),
                 _ => self.row_and_operand(tally),
             };
         }
@@ -237,6 +246,18 @@ impl<'a> Sheet<'a> {
     fn evaluate(&self, metric: &Metric, bucket: usize) -> Figure {
         let Some(formula) = &metric.formula else { return Figure::Missing(Missing::Lacking) };
         let operands = InBucket(self, bucket);
+        // An operand that is not counted and yet is 0 is one whose tasks were on another kind of core.
+        let is_away = |slot| {
+            let is_uncounted = matches!(self.rows[operands.cell(slot)], Some(Row { value: Value::NotCounted, .. }));
+            is_uncounted && operands.value(slot) == 0.0
+        };
+        let is_hardware = |slot: usize| self.layout.columns[slot].encodings.iter().any(|own| own.kind != Some(1));
+        let is_known = |slot: usize| !operands.value(slot).is_nan();
+        if formula.slots().any(is_away)
+            && !formula.slots().any(|slot| is_hardware(slot) && is_known(slot) && !is_away(slot))
+        {
+            return Figure::Missing(Missing::Away);
+        }
         let Some(value) = formula.evaluate(&operands) else {
             return Figure::Missing(
                 formula

@@ -228,12 +228,15 @@ impl Part {
         }
     }
 
+    /// Another event of the same PMU with the same modifiers, given by its code.
+    pub fn with_raw_config(&self, config: u64) -> Self {
+        Self { kind: self.pmu.kind, config: Ok(Attr::new(0, config).config), origin: Origin::Raw, ..self.clone() }
+    }
+
     /// The event that must lead its group, if the PMU demands one.
     pub fn required_leader(&self) -> Option<Self> {
         self.effects().into_iter().find_map(|effect| match effect {
-            Effect::LedBy(config) => {
-                Some(Self { config: Ok(Attr::new(0, config).config), origin: Origin::Raw, ..self.clone() })
-            }
+            Effect::LedBy(config) => Some(self.with_raw_config(config)),
             _ => None,
         })
     }

@@ -57,9 +57,9 @@ pub struct Metric {
     /// True when the value is worth attention.
     pub threshold: Option<Expr>,
     /// The request's columns that it reads. Once in a request, slots are columns too.
-    pub operands: Vec<usize>,
+    pub operands: Vec<super::ColumnId>,
     /// The column whose row shows it.
-    pub row: Option<usize>,
+    pub row: Option<super::ColumnId>,
     pub cgroup: Option<String>,
     /// False for the rates that come with the default events, which are dropped if they cannot be had.
     pub requested: bool,

@@ -9,13 +9,15 @@ mod metric;
 mod request;
 mod resolver;
 pub mod selection;
+mod unsupported;
 
 pub use event::{Event, Gap, Origin, Part};
 pub use listing::{Entry, EntryKind, Namer};
 pub use literals::Coverage;
 pub use metric::{Formula, Metric};
-pub use request::{BundleKind, Column, Request, Unsupported, Wishes};
+pub use request::{BundleKind, Column, ColumnId, Request, Wishes};
 pub use resolver::{Levels, Resolver};
+pub use unsupported::{Denial, Lacking, Need, Unsupported};
 
 use crate::host::TracefsError;
 use crate::text::Pointed;

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use index_vec::{IndexVec, define_index_type};
+
 use super::literals::Coverage;
 use super::metric::Operands;
-use super::{Error, Event, Formula, Gap, Metric, Resolver, selection};
+use super::{Error, Event, Formula, Lacking, Metric, Resolver, Unsupported, selection};
 use crate::catalog::Library;
 use crate::host::nmi_watchdog;
 use crate::spec;
-use crate::sys::{Attr, Errno};
+use crate::sys::Attr;
 use crate::text::Printable;
 
 const DEFAULT_EVENTS: &str =
@@ -50,6 +52,12 @@ impl Wishes {
     }
 }
 
+define_index_type! {
+    /// One of a request's columns.
+    pub struct ColumnId = usize;
+}
+
+/// One event that is to be counted, with where and when.
 #[derive(Clone)]
 pub struct Column {
     pub event: Event,
@@ -59,22 +67,8 @@ pub struct Column {
     pub filter: Option<String>,
     /// Why it cannot be counted here, once the kernel has been asked.
     pub unsupported: Option<Unsupported>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Unsupported {
-    /// The kernel would not open it on this PMU.
-    Refused(String, Errno),
-    /// The machine has no PMU of this name.
-    NoPmu(String),
-    NoEncoding(Gap),
-    /// It happens only in the kernel, which this user may not count; it would read 0.
-    KernelOnly,
-    /// Its PMU counts on none of the target's CPUs, or cannot follow a thread.
-    OffTarget(String),
-    NoBreakpointSlot,
-    /// A command's CPU time, with no command.
-    NoCommand,
+    /// The kinds of core on which it cannot be counted, though it can on others.
+    pub lacking: Vec<Lacking>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,13 +82,13 @@ pub enum BundleKind {
 /// Columns that should be on the counters at the same time.
 #[derive(Debug, Clone)]
 pub struct Bundle {
-    pub columns: Vec<usize>,
+    pub columns: Vec<ColumnId>,
     pub kind: BundleKind,
 }
 
 #[derive(Clone, Default)]
 pub struct Request {
-    pub columns: Vec<Column>,
+    pub columns: IndexVec<ColumnId, Column>,
     pub bundles: Vec<Bundle>,
     pub metrics: Vec<Metric>,
 }
@@ -138,9 +132,8 @@ impl Request {
         Ok(request)
     }
 
-    pub fn add_event(&mut self, event: Event, shown: bool) -> usize {
-        self.columns.push(Column { event, shown, cgroup: None, filter: None, unsupported: None });
-        self.columns.len() - 1
+    pub fn add_event(&mut self, event: Event, shown: bool) -> ColumnId {
+        self.columns.push(Column { event, shown, cgroup: None, filter: None, unsupported: None, lacking: Vec::new() })
     }
 
     /// Returns the columns of the whole list, and where those of its last item start.
@@ -158,7 +151,7 @@ impl Request {
             if let Some(modifiers) = item.braces {
                 let is_weak = modifiers.has('W') || item.events.iter().any(|spec| spec.modifiers.has('W'));
                 self.bundles.push(Bundle {
-                    columns: (first..self.columns.len()).collect(),
+                    columns: self.columns.indices().skip(first).collect(),
                     kind: if is_weak { BundleKind::Weak } else { BundleKind::Braces },
                 });
             }
@@ -170,7 +163,7 @@ impl Request {
         let last_item = list.map_or(0..0, |(all, first)| first..all.end);
         let is_tracepoint =
             |column: &&mut Column| column.event.parts.iter().any(|part| part.kind == Some(Attr::TRACEPOINT));
-        let mut tracepoints = self.columns[last_item].iter_mut().filter(is_tracepoint).peekable();
+        let mut tracepoints = self.columns.raw[last_item].iter_mut().filter(is_tracepoint).peekable();
         if tracepoints.peek().is_none() {
             return Err(Error::Selection(format!(
                 "--filter '{}' must follow an -e that ends in a tracepoint",
@@ -234,7 +227,6 @@ impl Request {
         let row_of = |request: &Self, event: &Event| {
             request
                 .columns
-                .iter()
                 .position(|column| column.shown && column.filter.is_none() && column.event.counts_same_as(event))
         };
         // The rates that come by default add no events of their own.
@@ -247,7 +239,7 @@ impl Request {
         for event in events {
             let shown = row_of(self, &event).or_else(|| requested.then(|| self.add_event(event.clone(), true)));
             // A time has no row of its own on each CPU, so a counted operand makes the better host.
-            if row.is_none_or(|row: usize| self.columns[row].event.tool.is_some()) && event.tool.is_none()
+            if row.is_none_or(|row: ColumnId| self.columns[row].event.tool.is_some()) && event.tool.is_none()
                 || row.is_none()
             {
                 row = shown;
@@ -255,7 +247,7 @@ impl Request {
             operands.push(self.add_event(event, false));
         }
         if let Ok(expr) = &mut value {
-            expr.renumber(&|slot| operands[slot]);
+            expr.renumber(&|slot| operands[slot].index());
         }
         if !wishes.ungrouped_metrics && may_group(formula, resolver) {
             self.bundles.push(Bundle { columns: operands.clone(), kind: BundleKind::Metric });
@@ -283,13 +275,13 @@ impl Request {
             let mut scope = Operands::new(resolver, wishes.coverage, known, &metric.formula);
             let Ok(mut threshold) = scope.bind(text)? else { continue };
             let column_of = |event: &Event| {
-                let mut own_first = metric.operands.iter().copied().chain(0..self.columns.len());
+                let mut own_first = metric.operands.iter().copied().chain(self.columns.indices());
                 own_first.find(|&column| {
                     self.columns[column].filter.is_none() && self.columns[column].event.counts_same_as(event)
                 })
             };
             if let Some(columns) = scope.events.iter().map(column_of).collect::<Option<Vec<_>>>() {
-                threshold.renumber(&|slot| columns[slot]);
+                threshold.renumber(&|slot| columns[slot].index());
                 metric.threshold = Some(threshold);
             }
         }

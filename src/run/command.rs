@@ -63,8 +63,8 @@ impl Family {
         if !caught.from_keyboard {
             caught.signal.send(child.pid());
         }
-        let exit = finish(child, (!caught.from_keyboard).then(|| Linux.now() + GRACE), Child::reap_others)?;
-        let deadline = Linux.now() + GRACE;
+        let exit = finish(child, (!caught.from_keyboard).then(|| Linux.now().0 + GRACE), Child::reap_others)?;
+        let deadline = Linux.now().0 + GRACE;
         // Ending one generation orphans the next.
         loop {
             let mut orphans = tasks::own_children();
@@ -114,11 +114,11 @@ enum Waited {
 fn until_ended(child: &Child, signals: &Signals, deadline: Option<u64>, meanwhile: fn(&Child)) -> Waited {
     loop {
         let mut watches = [Watch::new(signals.fd()), Watch::new(child.fd())];
-        Linux.wait(&mut watches, deadline);
+        Linux.wait(&mut watches, deadline.map(crate::time::Nanos));
         match signals.take() {
             Some(caught) => return Waited::Interrupted(caught),
             None if watches[1].is_ready() => return Waited::Ended,
-            None if deadline.is_some_and(|deadline| Linux.now() >= deadline) => return Waited::TooLong,
+            None if deadline.is_some_and(|deadline| Linux.now().0 >= deadline) => return Waited::TooLong,
             None => meanwhile(child),
         }
     }

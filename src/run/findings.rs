@@ -10,7 +10,7 @@ use crate::host::{Class, Privileges};
 use crate::plan::{Oversized, Plan};
 use crate::reading::{Tally, Value};
 use crate::report::{Figure, Missing, Note, Runs, Sheet};
-use crate::resolve::{Column, Part, Request, Unsupported};
+use crate::resolve::{Column, ColumnId, Part, Request, Unsupported};
 use crate::text::listing;
 
 /// With fewer rotations than this, an estimate rests on a handful of glimpses.
@@ -23,14 +23,21 @@ const FAIR_SHARE: f64 = 0.85;
 enum Doubt {
     TooShort,
     TakenAway,
+    SiblingsRegisters,
     UnevenTurns,
     PartsNeverRan,
     UnconfirmedZero,
 }
 
 impl Doubt {
-    const ALL: [Self; 5] =
-        [Self::TooShort, Self::TakenAway, Self::UnevenTurns, Self::PartsNeverRan, Self::UnconfirmedZero];
+    const ALL: [Self; 6] = [
+        Self::TooShort,
+        Self::TakenAway,
+        Self::SiblingsRegisters,
+        Self::UnevenTurns,
+        Self::PartsNeverRan,
+        Self::UnconfirmedZero,
+    ];
 
     fn explain(self, names: &str) -> String {
         match self {
@@ -38,7 +45,10 @@ impl Doubt {
                 format!("the run was too short for good estimates of {names}; --exact counts every event all the time")
             }
             Self::TakenAway => format!(
-                "counters were taken away during the run, probably by another program: {names} ran less than planned"
+                "counters were taken away during the run, probably by another program: {names} ran less than planned; stop it, or count fewer events"
+            ),
+            Self::SiblingsRegisters => format!(
+                "{names} ran less than planned, since the two threads of a core share their offcore and latency registers; count fewer such events at once"
             ),
             Self::UnevenTurns => format!(
                 "{names} had fewer turns than planned, as happens when processes are short-lived, so the estimates may be biased; --exact counts every event all the time"
@@ -76,7 +86,7 @@ impl Measured<'_> {
 
 /// Says how to split each of the user's groups that can never run.
 pub fn oversized(request: &Request, plan: &Plan) -> Vec<Note> {
-    let braced = |columns: &Vec<usize>| {
+    let braced = |columns: &Vec<ColumnId>| {
         let names: Vec<&str> = columns.iter().map(|&column| request.columns[column].event.name.as_str()).collect();
         format!("{{{}}}", names.join(","))
     };
@@ -89,6 +99,15 @@ pub fn oversized(request: &Request, plan: &Plan) -> Vec<Note> {
         Note::Warning(format!("the group {group} can never run on the {free} free counters of {pmu}; {remedy}"))
     };
     plan.oversized.iter().map(note).collect()
+}
+
+/// Says who holds the counters that were not to be had, and how to get them back.
+pub fn shortages(host: &crate::host::Host, plan: &Plan) -> Vec<Note> {
+    let note = |shortage: &crate::plan::Shortage| {
+        let text = diagnosis::shortage(host, shortage).to_string();
+        if shortage.capacity.general == 0 { Note::Warning(text) } else { Note::Hint(text) }
+    };
+    plan.shortages.iter().map(note).collect()
 }
 
 fn unique<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -143,8 +162,27 @@ impl Session<'_> {
 
     pub fn notes_before(&self) -> Vec<Note> {
         let mut notes = oversized(&self.request, &self.plan);
-        notes.extend(self.unsupported().into_iter().map(|(_, reason)| Note::Hint(reason)));
-        if let Some(why) = self.admission.fell_back.then(|| diagnosis::paranoid(Privileges::current(), 1)).flatten() {
+        notes.extend(shortages(&self.resolver.catalog.host, &self.plan));
+        for (why, reason) in self.unsupported() {
+            // A script's author should learn that root would have got a count.
+            notes.push(if matches!(why, Unsupported::Forbidden(_)) {
+                Note::Warning(reason)
+            } else {
+                Note::Hint(reason)
+            });
+        }
+        notes.extend(self.partial_events());
+        notes.extend(self.misplaced());
+        if self.admission.excludes_guests {
+            let note = if self.is_on_cpus() { Note::Warning } else { Note::Hint };
+            notes.push(note("the kernel counts hardware events here only with virtual machines left out (:H)".into()));
+        }
+        if let Some(why) = self
+            .admission
+            .fell_back
+            .then(|| diagnosis::paranoid(Privileges::current(), crate::resolve::Need::KernelMode))
+            .flatten()
+        {
             // Without rows there is no `:u` to show it.
             let note = if self.layout.view.metric_only { Note::Warning } else { Note::Hint };
             notes.push(note(format!("counting user mode only (:u): {why}")));
@@ -160,14 +198,43 @@ impl Session<'_> {
         unique(notes)
     }
 
+    /// Events that are counted on only some kinds of core, though they were not asked for on those alone.
+    fn partial_events(&self) -> Vec<Note> {
+        let host = &self.resolver.catalog.host;
+        let mut notes = Vec::new();
+        for column in self.counted() {
+            let counted_on = listing(column.event.parts.iter().map(|part| &part.pmu.name));
+            for lacking in &column.lacking {
+                let cause = diagnosis::unsupported(host, &lacking.why).cause;
+                notes.push(Note::Warning(format!("{} is counted only on {counted_on}: {cause}", column.event.name)));
+            }
+        }
+        notes
+    }
+
+    fn misplaced(&self) -> Option<Note> {
+        let is_misplaced = |&column: &ColumnId| {
+            self.plan.places[column].iter().any(|place| {
+                let group = &self.plan.groups[place.group];
+                group.may_be_misplaced && group.counters[place.member].demand.is_unenforced
+            })
+        };
+        let columns = self.request.columns.indices().filter(is_misplaced);
+        warning(columns.map(|column| &self.request.columns[column]), |names| {
+            format!(
+                "{names}: the vendor allows only the first counters, and beside other groups the kernel may use others; --exact avoids that"
+            )
+        })
+    }
+
     /// Events that count more, or less, than the target.
     fn scope_warnings(&self) -> Vec<Note> {
         let about = |applies: &dyn Fn(&Column) -> bool, text: &str| {
             warning(self.counted().filter(|column| applies(column)), |names| format!("{names}: {text}"))
         };
-        let is_shared = |column: &Column| {
-            has_part(column, |part| part.pmu.class == Class::Uncore) && (!self.is_on_cpus() || column.cgroup.is_some())
-        };
+        let is_shared =
+            |column: &Column| has_part(column, |part| part.pmu.class == Class::Uncore) && !self.is_on_cpus();
+        let is_wider = |column: &Column| has_part(column, |part| self.located.sites.splits_a_domain(&part.pmu));
         let sees_sibling =
             |column: &Column| has_part(column, Part::counts_whole_core) && self.resolver.catalog.host.smt_on();
         let is_blind =
@@ -177,6 +244,7 @@ impl Session<'_> {
                 &is_shared,
                 "uncore events are not per process; they count all that runs on the CPUs that share them",
             ),
+            about(&is_wider, "uncore events count for all the CPUs that share them, and not only those chosen"),
             about(
                 &sees_sibling,
                 "counts for both threads of a core, so it includes the sibling's work, and a sum over CPUs doubles it",
@@ -187,7 +255,7 @@ impl Session<'_> {
     }
 
     fn short_intervals(&self) -> Option<Note> {
-        let (interval, cycle) = (self.settings.interval?, self.plan.cycle()?);
+        let (interval, cycle) = (self.settings.interval?, self.plan.cycle()?.0);
         let (interval_ms, cycle_ms) = (interval / 1_000_000, cycle / 1_000_000);
         (interval < ENOUGH_CYCLES * cycle).then(|| {
             Note::Warning(format!(
@@ -202,7 +270,7 @@ impl Session<'_> {
         let opened = self.columns.iter().zip(&total.cells).filter(|(_, tally)| tally.sources > 0);
         let measured: Vec<Measured> = opened
             .map(|(&index, tally)| {
-                let coverage = self.plan.groups_of(index).map(|group| group.coverage).fold(1.0, f64::min);
+                let coverage = self.plan.coverage(index);
                 Measured { column: &self.request.columns[index], tally, coverage }
             })
             .collect();
@@ -218,28 +286,38 @@ impl Session<'_> {
             let columns = measured.iter().filter(|event| has(event, doubt)).map(|event| event.column);
             warning(columns, |names| doubt.explain(names))
         });
-        unique(warnings.chain(self.metric_notes(sheet)))
+        let away = measured.iter().filter(|event| event.tally.was_away()).flat_map(|event| &event.column.event.parts);
+        let unvisited = unique(away.filter(|part| part.pmu.is_partial()).map(|part| &part.pmu.name));
+        let hint = (!unvisited.is_empty()).then(|| {
+            Note::Hint(format!("the target never ran on {}, so nothing was counted there", listing(unvisited)))
+        });
+        unique(warnings.chain(hint).chain(self.metric_notes(sheet)))
+    }
+
+    /// Whether some group needs a register that the core's other thread may be using.
+    fn waits_for_siblings(&self) -> bool {
+        let mut counters = self.plan.groups.iter().flat_map(|group| &group.counters);
+        counters.any(|counter| counter.demand.register.is_some() && counter.part.pmu.siblings_share_registers())
+            && self.resolver.catalog.host.smt_on()
     }
 
     fn coverage_doubt(&self, event: &Measured, runs: u64, kept_counters: bool) -> Option<Doubt> {
         let tally = event.tally;
-        // A task that never visits one kind of core leaves that kind's events uncounted.
-        let is_idle_kind =
-            tally.running == 0 && !self.is_on_cpus() && has_part(event.column, |part| part.pmu.is_partial());
-        if matches!(tally.value(), Value::Counted(_) | Value::Incomplete(_)) || tally.enabled == 0 || is_idle_kind {
+        if matches!(tally.value(), Value::Counted(_) | Value::Incomplete(_)) || tally.enabled == 0 {
             return None;
         }
+        let taken_away = if self.waits_for_siblings() { Doubt::SiblingsRegisters } else { Doubt::TakenAway };
         if !event.takes_turns() {
-            return (tally.running < tally.enabled).then_some(Doubt::TakenAway);
+            return (tally.running < tally.enabled).then_some(taken_away);
         }
         // Each CPU rotates its own counters side by side, but one task's time adds up.
         let copies = if self.is_on_cpus() { tally.sources.into() } else { 1 };
-        if self.plan.cycle().is_some_and(|cycle| tally.enabled / runs / copies < ENOUGH_CYCLES * cycle) {
+        if self.plan.cycle().is_some_and(|cycle| tally.enabled / runs / copies < ENOUGH_CYCLES * cycle.0) {
             Some(Doubt::TooShort)
         } else if event.share() < FAIR_SHARE * event.coverage {
-            Some(if kept_counters { Doubt::UnevenTurns } else { Doubt::TakenAway })
+            Some(if kept_counters { Doubt::UnevenTurns } else { taken_away })
         } else {
-            (tally.unseen > tally.enabled / 100).then_some(Doubt::PartsNeverRan)
+            (tally.running > 0 && tally.unseen > tally.enabled / 100).then_some(Doubt::PartsNeverRan)
         }
     }
 
@@ -256,6 +334,7 @@ impl Session<'_> {
             }
             if figures().all(|figure| figure.value().is_none()) {
                 let reason = match sheet.figure(0, index) {
+                    Figure::Missing(Missing::Away) => continue,
                     Figure::Missing(Missing::Operand(column)) => self.missing_operand(column),
                     Figure::Missing(Missing::DividesByZero) => "it divides by zero".to_owned(),
                     _ => metric.lacking.clone().unwrap_or_default(),
@@ -274,10 +353,14 @@ impl Session<'_> {
 
     /// `column` is the layout's.
     fn missing_operand(&self, column: usize) -> String {
-        let state = match self.request.columns[self.columns[column]].unsupported {
-            None | Some(Unsupported::NoCommand) => "not counted",
-            Some(_) => "not supported",
-        };
-        format!("{} is {state}", self.layout.columns[column].name)
+        let name = &self.layout.columns[column].name;
+        let column = &self.request.columns[self.columns[column]];
+        let cause = |why| diagnosis::unsupported(&self.resolver.catalog.host, why).cause;
+        match (&column.unsupported, column.lacking.first()) {
+            (Some(why @ Unsupported::Forbidden(_)), _) => format!("{name} is forbidden: {}", cause(why)),
+            (None, Some(lacking)) => format!("{name} is incomplete: {}", cause(&lacking.why)),
+            (None | Some(Unsupported::NoCommand), _) => format!("{name} is not counted"),
+            (Some(why), _) => format!("{name} is not supported: {}", cause(why)),
+        }
     }
 }

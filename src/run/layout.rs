@@ -7,13 +7,13 @@ use super::target::Located;
 use crate::expr::{Expr, Program};
 use crate::plan::Plan;
 use crate::report::{Column, Encoding, Layout, Metric, Source};
-use crate::resolve::{self, Part, Request, selection};
+use crate::resolve::{self, ColumnId, Part, Request, selection};
 
 /// Also returns the request's column behind each of the layout's. A metric's copy of an operand
 /// gets a column only if the plan gave it a counter of its own.
-pub(super) fn build(request: &Request, plan: &Plan, located: &Located, settings: &Settings) -> (Layout, Vec<usize>) {
-    let mut kept: Vec<usize> = (0..request.columns.len()).filter(|&index| request.columns[index].shown).collect();
-    let key = |index: usize| {
+pub(super) fn build(request: &Request, plan: &Plan, located: &Located, settings: &Settings) -> (Layout, Vec<ColumnId>) {
+    let mut kept: Vec<ColumnId> = request.columns.indices().filter(|&index| request.columns[index].shown).collect();
+    let key = |index: ColumnId| {
         let column = &request.columns[index];
         let name = (plan.places[index].is_empty() && column.event.tool.is_none())
             .then(|| (column.event.name.to_ascii_lowercase(), &column.cgroup));
@@ -22,9 +22,9 @@ pub(super) fn build(request: &Request, plan: &Plan, located: &Located, settings:
     let mut by_counter: HashMap<_, usize> =
         kept.iter().enumerate().rev().map(|(at, &index)| (key(index), at)).collect();
     let mut position = vec![0; request.columns.len()];
-    kept.iter().enumerate().for_each(|(at, &index)| position[index] = at);
-    for index in (0..request.columns.len()).filter(|&index| !request.columns[index].shown) {
-        position[index] = *by_counter.entry(key(index)).or_insert_with(|| {
+    kept.iter().enumerate().for_each(|(at, &index)| position[index.index()] = at);
+    for index in request.columns.indices().filter(|&index| !request.columns[index].shown) {
+        position[index.index()] = *by_counter.entry(key(index)).or_insert_with(|| {
             kept.push(index);
             kept.len() - 1
         });
@@ -104,7 +104,7 @@ fn metric(request: &Request, plan: &Plan, metric: &resolve::Metric, position: &[
         formula: metric.value.as_ref().ok().and_then(compile),
         lacking: metric.value.clone().err(),
         threshold: metric.threshold.as_ref().and_then(compile),
-        row: metric.row.map(|row| position[row]),
+        row: metric.row.map(|row| position[row.index()]),
         cgroup: metric.cgroup.clone(),
         staggered: plan.is_staggered(request, &metric.operands),
         requested: metric.requested,

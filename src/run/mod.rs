@@ -6,25 +6,27 @@ mod exact;
 mod findings;
 mod layout;
 mod pass;
+mod prepare;
 mod reference;
-mod sampler;
 mod target;
 
 use std::io;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 pub use command::{ExecError, run_plain};
 pub use control::Control;
-pub use findings::oversized;
+pub use findings::{oversized, shortages};
 pub use layout::encoding;
+pub use prepare::with_options;
 pub use target::{Grouping, Target, sites};
 
-use crate::counters::{Admission, Prober, Trouble, admit};
+use crate::counters::{Admission, Trouble, admit};
 use crate::diagnosis;
-use crate::plan::{self, Plan};
+use crate::plan::Plan;
 use crate::report::{Frame, Layout, Note, View};
-use crate::resolve::{Request, Resolver, Unsupported};
+use crate::resolve::{ColumnId, Request, Resolver, Unsupported};
 use crate::sys::{Kernel, Launch, Signal, Signals, Status, process};
 use crate::text::Printable;
 use reference::Reference;
@@ -111,7 +113,7 @@ pub struct NothingToCount(String);
 
 /// Events that have been tried, planned and laid out, ready to be counted any number of times.
 pub struct Session<'a> {
-    kernel: &'a dyn Kernel,
+    kernel: Arc<dyn Kernel>,
     resolver: Resolver<'a>,
     settings: Settings,
     located: Located,
@@ -119,30 +121,22 @@ pub struct Session<'a> {
     pub plan: Plan,
     pub layout: Layout,
     /// The request's column behind each of the layout's.
-    columns: Vec<usize>,
+    columns: Vec<ColumnId>,
     reference: Option<Reference>,
-    admission: Admission<'a>,
+    admission: Admission,
 }
 
 impl<'a> Session<'a> {
     pub fn new(
-        kernel: &'a dyn Kernel,
+        kernel: Arc<dyn Kernel>,
         resolver: Resolver<'a>,
         mut request: Request,
         settings: Settings,
     ) -> Result<Self> {
         process::raise_file_limit();
         let located = target::locate(&resolver.catalog.host, &settings, &request)?;
-        let admission = admit(kernel, &mut request, &located.sites, settings.has_command)?;
-        let prober = Prober { kernel, sites: &located.sites };
-        let options = plan::Options {
-            exact: settings.exact,
-            ungrouped: settings.ungrouped,
-            probe: Some(&|parts| prober.fits(parts)),
-            ..Default::default()
-        };
-        let mut plan = Plan::new(&request, options);
-        let reference = Reference::add(kernel, resolver, &located.sites, options, &mut request, &mut plan);
+        let admission = admit(&*kernel, &mut request, &located.sites, settings.has_command)?;
+        let (plan, reference) = prepare::plan(&*kernel, resolver, &mut request, &located.sites, &settings);
         plan.without_slot
             .iter()
             .for_each(|&column| request.columns[column].unsupported = Some(Unsupported::NoBreakpointSlot));

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::command::{Family, TERMINATE};
 use super::control::Order;
-use super::sampler::Sampler;
 use super::{Control, Ending, Observer, Outcome, Session, Start, Target, command};
-use crate::counters::Counters;
+use crate::counters::{Attachment, Counters};
 use crate::generic::Tool;
 use crate::host::{Class, tasks::CpuTimes};
 use crate::report::{Clock, Frame, Note, Source};
 use crate::sys::{Caught, Child, Exit, Held, Launch, Signals, Watch};
+use crate::time::Nanos;
 
 /// Intervals that are overdue by less than this are made up for; after a longer stop they are skipped.
 const CATCH_UP: u64 = 50_000_000;
@@ -35,7 +35,7 @@ enum Stop {
 
 struct Loop<'a, 'k> {
     session: &'a Session<'k>,
-    counters: Counters<'k>,
+    counters: Counters,
     observer: &'a mut dyn Observer,
     control: Option<&'a mut Control>,
     watches: Vec<Watch>,
@@ -68,7 +68,16 @@ pub(super) fn run(
     let (pid, at_once) = (held.as_ref().map_or(0, Held::pid), settings.start == Start::AtOnce);
     let current = session.located.current_sites(settings);
     let sites = current.as_ref().unwrap_or(&session.located.sites);
-    let counters = Counters::open(*kernel, &session.plan, pass, &session.columns, sites, pid, at_once)?;
+    let mut counters = Counters::new(kernel.clone());
+    counters.attach(Attachment {
+        request: &session.request,
+        plan: &session.plan,
+        pass,
+        columns: &session.columns,
+        sites,
+        command: pid,
+        on_exec: at_once,
+    })?;
     let wants_cpu_times = settings.interval.is_some()
         && layout.columns.iter().any(|column| matches!(column.source, Source::Time(Tool::User | Tool::System)));
     let mut watches =
@@ -96,30 +105,29 @@ pub(super) fn run(
         unknown_order: false,
         is_setuid,
     };
-    let tick = session.plan.tick().filter(|_| state.counters.is_multiplexed());
 
     // The clock starts after the opens, the first of which can take 10 ms.
     state.counters.set_enabled(at_once);
-    state.origin = kernel.now();
+    state.origin = kernel.now().0;
     state.timeout = settings.timeout.map(|timeout| state.origin + timeout);
     let child = held.zip(launch).map(|(held, launch)| command::release(held, launch)).transpose()?;
-    let stop = state.count(signals, child.as_ref(), tick.map(|tick| Sampler::new(*kernel, tick)));
+    let stop = state.count(signals, child.as_ref());
     state.finish(stop, child.zip(family), signals)
 }
 
 impl Loop<'_, '_> {
     /// Waits, reads and reports until something ends the run. Nothing in here allocates.
-    fn count(&mut self, signals: &Signals, child: Option<&Child>, mut sampler: Option<Sampler>) -> Stop {
-        let (kernel, settings, timeout) = (self.session.kernel, &self.session.settings, self.timeout);
+    fn count(&mut self, signals: &Signals, child: Option<&Child>) -> Stop {
+        let (kernel, settings, timeout) = (&*self.session.kernel, &self.session.settings, self.timeout);
         let mut delay = if let Start::After(delay) = settings.start { Some(self.origin + delay) } else { None };
         let mut interval = settings.interval.map(|interval| delay.unwrap_or(self.origin) + interval);
         loop {
-            let sample = sampler.as_ref().filter(|_| self.counters.is_on()).map(Sampler::due);
-            kernel.wait(&mut self.watches, [timeout, delay, interval, sample].into_iter().flatten().min());
+            let sample = self.counters.poll_due().map(|due| due.0);
+            kernel.wait(&mut self.watches, [timeout, delay, interval, sample].into_iter().flatten().min().map(Nanos));
             if let Some(stop) = self.attend(signals, child) {
                 return stop;
             }
-            let now = kernel.now();
+            let now = kernel.now().0;
             let is_due = |deadline: &u64| *deadline <= now;
             if let Some(due) = delay.take_if(|due| is_due(due)) {
                 self.counters.switch(true);
@@ -138,10 +146,8 @@ impl Loop<'_, '_> {
                 }
                 // The schedule is absolute, so the time spent here does not add up.
                 interval = Some(due + period * (1 + if now - due > CATCH_UP { (now - due) / period } else { 0 }));
-                sampler.iter_mut().for_each(|sampler| sampler.restart(kernel));
             } else if sample.filter(is_due).is_some() {
-                self.counters.sample();
-                sampler.iter_mut().for_each(|sampler| sampler.sampled(kernel));
+                self.counters.poll();
             }
         }
     }
@@ -188,7 +194,7 @@ impl Loop<'_, '_> {
         let (user_ns, system_ns) = cpu_times.unzip();
         self.total.clock = Clock {
             elapsed_ns: now - self.origin,
-            counting_ns: self.counters.time_on(),
+            counting_ns: self.counters.time_on().0,
             user_ns,
             system_ns,
             peak_bytes: None,
@@ -217,7 +223,7 @@ impl Loop<'_, '_> {
     }
 
     fn finish(mut self, stop: Stop, child: Option<(Child, Family)>, signals: &Signals) -> Result<Outcome> {
-        let (session, now) = (self.session, self.session.kernel.now());
+        let (session, now) = (self.session, self.session.kernel.now().0);
         self.counters.set_enabled(false);
         let mut ending = Ending { timed_out: matches!(stop, Stop::TimedOut | Stop::Ordered), ..Ending::default() };
         let (wants_last_frame, ran_to_its_end) =
@@ -279,7 +285,7 @@ impl Loop<'_, '_> {
             && settings.start == Start::AtOnce
             && self.control.is_none()
             && !settings.no_inherit;
-        let (seen, used) = (self.counters.task_time()?, exit.user_ns + exit.system_ns);
+        let (seen, used) = (self.counters.task_time()?.0, exit.user_ns + exit.system_ns);
         (follows_all && used > 4 * seen + 10_000_000).then(|| used - seen)
     }
 }
@@ -287,7 +293,7 @@ impl Loop<'_, '_> {
 /// An exec that changes identity silently detaches a task's counters, at 100% running.
 fn mark_detached(session: &Session, frame: &mut Frame, lost: u64) {
     for (cell, &column) in frame.cells.iter_mut().zip(&session.columns) {
-        if cell.sources > 0 && session.plan.groups_of(column).all(|group| group.pmu.class != Class::Uncore) {
+        if cell.sources > 0 && session.plan.groups_of(column).all(|group| group.home.pmu.class != Class::Uncore) {
             cell.lost += lost.max(1);
         }
     }

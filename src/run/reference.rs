@@ -3,7 +3,7 @@
 use crate::counters::{Sites, admit};
 use crate::plan::{Options, Plan};
 use crate::report::{Frame, Note};
-use crate::resolve::{Request, Resolver, Wishes};
+use crate::resolve::{ColumnId, Request, Resolver, Wishes};
 use crate::sys::Kernel;
 
 /// Steadiest first: the event, how far its passes may differ as a fraction, and a difference too
@@ -14,7 +14,7 @@ const CANDIDATES: [(&str, f64, u64); 3] =
 pub(super) struct Reference {
     candidate: (&'static str, f64, u64),
     /// The request's column for each pass.
-    columns: Vec<usize>,
+    columns: Vec<ColumnId>,
 }
 
 impl Reference {
@@ -34,7 +34,7 @@ impl Reference {
             admit(kernel, &mut own, sites, true).ok()?;
             let column =
                 own.columns.pop().filter(|column| column.unsupported.is_none() && column.event.parts.len() == 1)?;
-            let roomy = Plan::new(request, Options { reserved: column.event.parts.first(), ..options });
+            let roomy = Plan::new(request, &Options { reserved: column.event.parts.first(), ..options });
             if roomy.passes() != passes
                 || roomy.oversized.len() != plan.oversized.len()
                 || roomy.staggered_count(request) > plan.staggered_count(request)
@@ -51,7 +51,7 @@ impl Reference {
     }
 
     /// `kept` maps the layout's columns to the request's, and `total` has one bucket.
-    pub fn disagreement(&self, kept: &[usize], total: &Frame) -> Option<Note> {
+    pub fn disagreement(&self, kept: &[ColumnId], total: &Frame) -> Option<Note> {
         let (name, tolerance, negligible) = self.candidate;
         let own =
             kept.iter().zip(&total.cells).filter(|(column, tally)| self.columns.contains(column) && tally.sources > 0);

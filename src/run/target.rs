@@ -8,11 +8,11 @@ use anyhow::{Context, Error, Result, bail};
 use super::Settings;
 use crate::counters::{Scope, Sites};
 use crate::host::cgroup::Hierarchy;
-use crate::host::{CpuList, Host, Level, tasks};
+use crate::host::{Class, CpuList, Host, Level, tasks};
 use crate::report::{Aggregation, Bucket};
 use crate::resolve::{Coverage, Request};
 use crate::sys::process::Ending;
-use crate::sys::{Errno, Pid};
+use crate::sys::{CgroupFolder, Errno, Pid};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Target {
@@ -99,9 +99,17 @@ pub(super) fn locate(host: &Host, settings: &Settings, request: &Request) -> Res
         Grouping::Cpus(Level::Socket) => Aggregation::Socket,
         Grouping::Cpus(Level::Node) => Aggregation::Node,
     };
+    let mut domains = HashMap::new();
+    if matches!(settings.target, Target::Cpus(Some(_))) {
+        for part in request.columns.iter().flat_map(|column| &column.event.parts) {
+            if let Some(owners) = part.pmu.cpus.as_ref().filter(|_| part.pmu.class == Class::Uncore) {
+                domains.entry(part.pmu.name.clone()).or_insert_with(|| host.sharers(owners));
+            }
+        }
+    }
     let best_effort = per_thread && matches!(settings.target, Target::Cpus(_));
     Ok(Located {
-        sites: Sites { scope, cgroups: open_cgroups(request)?, inherit: !settings.no_inherit, best_effort },
+        sites: Sites { scope, cgroups: open_cgroups(request)?, domains, inherit: !settings.no_inherit, best_effort },
         aggregation,
         buckets,
         endings,
@@ -121,7 +129,7 @@ impl Located {
         // With a row for each thread, the rows say which were counted.
         (settings.grouping == Grouping::Global).then(|| {
             let all = processes.iter().flat_map(|&pid| tasks::threads(pid)).chain(threads.iter().copied());
-            Sites { scope: by_thread(all.collect(), false).0, cgroups: HashMap::new(), ..self.sites }
+            Sites { scope: by_thread(all.collect(), false).0, ..self.sites.clone() }
         })
     }
 }
@@ -166,7 +174,7 @@ fn by_cpu(host: &Host, chosen: Option<&CpuList>, grouping: Grouping) -> Result<(
     ))
 }
 
-fn open_cgroups(request: &Request) -> Result<HashMap<String, File>> {
+fn open_cgroups(request: &Request) -> Result<HashMap<String, CgroupFolder>> {
     let mut names = request.columns.iter().filter_map(|column| column.cgroup.as_ref()).peekable();
     let mut opened = HashMap::new();
     if names.peek().is_some() {
@@ -176,7 +184,7 @@ fn open_cgroups(request: &Request) -> Result<HashMap<String, File>> {
                 let path = hierarchy.path(name).map_err(Error::msg)?;
                 opened.insert(
                     name.clone(),
-                    File::open(&path).with_context(|| format!("cannot open {}", path.display()))?,
+                    File::open(&path).with_context(|| format!("cannot open {}", path.display()))?.into(),
                 );
             }
         }

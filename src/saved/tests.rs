@@ -93,9 +93,10 @@ fn number() -> impl Strategy<Value = u64> + Clone {
 }
 
 fn frame(cells: usize) -> impl Strategy<Value = Frame> {
-    let tally = (prop::array::uniform6(number()), 0.0..1e60, select(&[0, 1, u32::MAX])).prop_map(
-        |([raw, enabled, running, scaled, unseen, lost], variance, sources)| Tally {
+    let tally = (prop::array::uniform7(number()), 0.0..1e60, select(&[0, 1, u32::MAX])).prop_map(
+        |([raw, enabled, running, scaled, unseen, lost, away], variance, sources)| Tally {
             raw,
+            away,
             enabled,
             running,
             scaled,

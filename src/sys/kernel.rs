@@ -1,101 +1,98 @@
-//! The calls that counting makes, behind a trait so that tests can script a PMU.
+//! The calls that counting makes, behind traits so that tests can script a PMU.
 
 use std::ffi::CStr;
-use std::os::fd::RawFd;
-use std::ptr;
-use std::time::Duration;
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::sync::Arc;
 
-use perf_event_open_sys::{bindings, ioctls, perf_event_open};
+use super::{Attr, Errno, Pid};
+use crate::time::Nanos;
 
-use super::{Errno, Pid, check};
-
-/// What to count: the part of `perf_event_attr` that an event's name decides.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Attr {
-    pub kind: u32,
-    /// `config` to `config4`.
-    pub config: [u64; 5],
-    pub bp_type: u32,
-    pub flags: Flags,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Flags {
-    pub exclude_user: bool,
-    pub exclude_kernel: bool,
-    pub exclude_hv: bool,
-    pub exclude_idle: bool,
-    pub exclude_host: bool,
-    pub exclude_guest: bool,
-    pub pinned: bool,
-    pub exclusive: bool,
-}
-
-impl Flags {
-    pub fn excludes(self) -> [(&'static str, bool); 6] {
-        let Self { exclude_user, exclude_kernel, exclude_hv, exclude_idle, exclude_host, exclude_guest, .. } = self;
-        [
-            ("user", exclude_user),
-            ("kernel", exclude_kernel),
-            ("hv", exclude_hv),
-            ("idle", exclude_idle),
-            ("host", exclude_host),
-            ("guest", exclude_guest),
-        ]
-    }
-}
-
-impl Attr {
-    pub const HARDWARE: u32 = bindings::PERF_TYPE_HARDWARE;
-    pub const SOFTWARE: u32 = bindings::PERF_TYPE_SOFTWARE;
-    pub const TRACEPOINT: u32 = bindings::PERF_TYPE_TRACEPOINT;
-    pub const CACHE: u32 = bindings::PERF_TYPE_HW_CACHE;
-    pub const RAW: u32 = bindings::PERF_TYPE_RAW;
-    pub const BREAKPOINT: u32 = bindings::PERF_TYPE_BREAKPOINT;
-
-    pub fn new(kind: u32, config: u64) -> Self {
-        Self { kind, config: [config, 0, 0, 0, 0], ..Self::default() }
-    }
-
-    pub fn user_only(mut self) -> Self {
-        (self.flags.exclude_kernel, self.flags.exclude_hv) = (true, true);
-        self
-    }
-}
-
-/// Where to count it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Where a group counts.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Site {
-    /// One thread; 0 is the caller.
+    /// One thread, wherever it runs. Thread 0 is the caller.
     Task(Pid),
+    /// One thread, while it runs on one CPU.
+    TaskOnCpu(Pid, u32),
+    /// All that runs on one CPU.
     Cpu(u32),
-    Cgroup {
-        dir: RawFd,
-        cpu: u32,
-    },
+    /// The tasks of a cgroup, while they run on one CPU.
+    Cgroup(CgroupFolder, u32),
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Open {
-    pub attr: Attr,
+impl Site {
+    /// The thread that makes the call.
+    pub const CALLER: Self = Self::Task(0);
+
+    /// The thread that it follows, if it follows one.
+    pub fn task(&self) -> Option<Pid> {
+        match self {
+            Self::Task(tid) | Self::TaskOnCpu(tid, _) => Some(*tid),
+            Self::Cpu(_) | Self::Cgroup(..) => None,
+        }
+    }
+
+    /// The CPU that it is bound to, if it is bound to one.
+    pub fn cpu(&self) -> Option<u32> {
+        match self {
+            Self::Task(_) => None,
+            Self::TaskOnCpu(_, cpu) | Self::Cpu(cpu) | Self::Cgroup(_, cpu) => Some(*cpu),
+        }
+    }
+}
+
+/// A cgroup's open folder, by which the kernel knows the cgroup.
+#[derive(Debug, Clone)]
+pub struct CgroupFolder(Arc<File>);
+
+impl From<File> for CgroupFolder {
+    fn from(folder: File) -> Self {
+        Self(Arc::new(folder))
+    }
+}
+
+impl AsFd for CgroupFolder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl PartialEq for CgroupFolder {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_raw_fd() == other.0.as_raw_fd()
+    }
+}
+
+impl Eq for CgroupFolder {}
+
+impl std::hash::Hash for CgroupFolder {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.as_raw_fd().hash(state);
+    }
+}
+
+/// What all the members of one group must agree on.
+#[derive(Debug, Clone)]
+pub struct GroupOptions {
     pub site: Site,
-    /// `None` opens a leader, disabled. Siblings are opened enabled: a disabled one escapes the
-    /// kernel's check that the group fits, and may read 0 under a healthy running time.
-    pub leader: Option<RawFd>,
+    /// Whether the threads and children that the task starts are counted too.
     pub inherit: bool,
+    /// Whether the task's next exec turns the group on.
     pub enable_on_exec: bool,
 }
 
-impl Open {
-    pub fn alone(attr: Attr, site: Site) -> Self {
-        Self { attr, site, leader: None, inherit: false, enable_on_exec: false }
+impl GroupOptions {
+    /// A group that counts only at `site`, and only once it is turned on.
+    pub fn at(site: Site) -> Self {
+        Self { site, inherit: false, enable_on_exec: false }
     }
 }
 
 /// A descriptor to wait on.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Watch(libc::pollfd);
+pub struct Watch(pub(super) libc::pollfd);
 
 impl Watch {
     /// poll skips a negative descriptor.
@@ -114,130 +111,41 @@ impl Watch {
     }
 }
 
-/// Times are nanoseconds. Only `open` may allocate.
-pub trait Kernel {
-    fn open(&self, open: &Open) -> Result<RawFd, Errno>;
-    fn close(&self, fd: RawFd);
-    fn set_enabled(&self, leader: RawFd, enabled: bool) -> Result<(), Errno>;
-    fn set_filter(&self, fd: RawFd, filter: &CStr) -> Result<(), Errno>;
-    /// Returns how many words were filled.
-    fn read(&self, fd: RawFd, record: &mut [u64]) -> Result<usize, Errno>;
-    fn now(&self) -> u64;
+/// The kernel, as counting sees it.
+pub trait Kernel: Send + Sync {
+    /// Opens a group that has only its leader, and is turned off.
+    fn open(&self, leader: Attr, options: &GroupOptions) -> Result<Box<dyn KernelGroup>, Errno>;
+
+    /// The CPUs on which a thread may run. Thread 0 is the caller.
+    fn affinity(&self, tid: Pid) -> Result<Vec<u32>, Errno>;
+
+    /// Moves the calling thread to `cpu`, and keeps it there.
+    fn move_to(&self, cpu: u32) -> Result<(), Errno>;
+
+    /// The time on the monotonic clock.
+    fn now(&self) -> Nanos;
+
     /// The CPU time that the calling thread has used.
-    fn cpu_time(&self) -> u64;
+    fn cpu_time(&self) -> Nanos;
+
     /// Returns when a watch is ready or the deadline has come, and perhaps sooner.
-    fn wait(&self, watches: &mut [Watch], deadline: Option<u64>);
+    fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>);
 }
 
-/// An open event, closed when dropped.
-pub struct Handle<'k> {
-    kernel: &'k dyn Kernel,
-    fd: RawFd,
-}
+/// Events that the kernel puts on the counters together, or not at all.
+///
+/// Their descriptors are owned as one, since closing a member would change the record that the
+/// others read, and closing the leader would leave them counting as single events.
+pub trait KernelGroup: Send {
+    /// Adds a member. The kernel refuses it if the group would not fit even on an idle PMU.
+    fn add(&mut self, member: Attr) -> Result<(), Errno>;
 
-impl<'k> Handle<'k> {
-    pub fn open(kernel: &'k dyn Kernel, open: &Open) -> Result<Self, Errno> {
-        kernel.open(open).map(|fd| Self { kernel, fd })
-    }
+    /// Gives the newest member, a tracepoint, an expression that says when it counts.
+    fn set_filter(&mut self, filter: &CStr) -> Result<(), Errno>;
 
-    pub fn fd(&self) -> RawFd {
-        self.fd
-    }
-}
+    /// Turns the group on or off, with the copies that descendants have inherited.
+    fn set_enabled(&self, enabled: bool) -> Result<(), Errno>;
 
-impl Drop for Handle<'_> {
-    fn drop(&mut self) {
-        self.kernel.close(self.fd);
-    }
-}
-
-pub struct Linux;
-
-fn clock(id: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    unsafe { libc::clock_gettime(id, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-fn raw_attr(&Open { attr, leader, inherit, enable_on_exec, .. }: &Open) -> bindings::perf_event_attr {
-    let (flags, leads) = (attr.flags, leader.is_none());
-    let mut raw = bindings::perf_event_attr {
-        type_: attr.kind,
-        // With a size of 0 the kernel would silently ignore config2 and all after it.
-        size: size_of::<bindings::perf_event_attr>() as u32,
-        read_format: (bindings::PERF_FORMAT_GROUP
-            | bindings::PERF_FORMAT_TOTAL_TIME_ENABLED
-            | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING)
-            .into(),
-        bp_type: attr.bp_type,
-        ..Default::default()
-    };
-    [raw.config, raw.config1, raw.config2, raw.config3, raw.config4] = attr.config;
-    raw.set_exclude_user(flags.exclude_user.into());
-    raw.set_exclude_kernel(flags.exclude_kernel.into());
-    raw.set_exclude_hv(flags.exclude_hv.into());
-    raw.set_exclude_idle(flags.exclude_idle.into());
-    raw.set_exclude_host(flags.exclude_host.into());
-    raw.set_exclude_guest(flags.exclude_guest.into());
-    raw.set_inherit(inherit.into());
-    raw.set_disabled(leads.into());
-    raw.set_enable_on_exec((leads && enable_on_exec).into());
-    raw.set_pinned((leads && flags.pinned).into());
-    raw.set_exclusive((leads && flags.exclusive).into());
-    raw
-}
-
-impl Kernel for Linux {
-    fn open(&self, open: &Open) -> Result<RawFd, Errno> {
-        let (pid, cpu, flags) = match open.site {
-            Site::Task(pid) => (pid, -1, 0),
-            Site::Cpu(cpu) => (-1, cpu as i32, 0),
-            Site::Cgroup { dir, cpu } => (dir, cpu as i32, bindings::PERF_FLAG_PID_CGROUP),
-        };
-        let flags = flags | bindings::PERF_FLAG_FD_CLOEXEC;
-        // SAFETY: the attr is whole, states its own size, and holds no address that the kernel follows.
-        check(unsafe { perf_event_open(&mut raw_attr(open), pid, cpu, open.leader.unwrap_or(-1), flags.into()) })
-    }
-
-    fn close(&self, fd: RawFd) {
-        // SAFETY: the descriptor's one `Handle` calls this once.
-        unsafe { libc::close(fd) };
-    }
-
-    fn set_enabled(&self, leader: RawFd, enabled: bool) -> Result<(), Errno> {
-        // SAFETY: neither ioctl takes a pointer.
-        check(unsafe { if enabled { ioctls::ENABLE(leader, 0) } else { ioctls::DISABLE(leader, 0) } }).map(drop)
-    }
-
-    fn set_filter(&self, fd: RawFd, filter: &CStr) -> Result<(), Errno> {
-        // SAFETY: the kernel only copies the NUL-terminated string.
-        check(unsafe { ioctls::SET_FILTER(fd, filter.as_ptr().cast_mut()) }).map(drop)
-    }
-
-    fn read(&self, fd: RawFd, record: &mut [u64]) -> Result<usize, Errno> {
-        // SAFETY: the length is the buffer's own, and any bytes make a valid u64.
-        check(unsafe { libc::read(fd, record.as_mut_ptr().cast(), size_of_val(record)) })
-            .map(|bytes| bytes as usize / 8)
-    }
-
-    fn now(&self) -> u64 {
-        clock(libc::CLOCK_MONOTONIC)
-    }
-
-    fn cpu_time(&self) -> u64 {
-        clock(libc::CLOCK_THREAD_CPUTIME_ID)
-    }
-
-    fn wait(&self, watches: &mut [Watch], deadline: Option<u64>) {
-        let timeout = deadline.map(|deadline| {
-            let left = Duration::from_nanos(deadline.saturating_sub(self.now()));
-            libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() }
-        });
-        // An interrupted poll leaves the last answers in place.
-        watches.iter_mut().for_each(|watch| watch.0.revents = 0);
-        let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
-        // SAFETY: `Watch` is a transparent pollfd, and both pointers outlive the call.
-        unsafe { libc::ppoll(watches.as_mut_ptr().cast(), watches.len() as _, timeout, ptr::null()) };
-    }
+    /// Reads the group's record, and returns how many words were filled.
+    fn read(&self, record: &mut [u64]) -> Result<usize, Errno>;
 }

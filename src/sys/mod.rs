@@ -4,10 +4,12 @@
 
 #[cfg(test)]
 pub mod allocations;
+mod attr;
 mod child;
 #[cfg(not(test))]
 mod entry;
 mod kernel;
+mod linux;
 pub mod machine;
 pub mod process;
 #[cfg(test)]
@@ -18,8 +20,10 @@ use std::fmt::{self, Display};
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
+pub use attr::{Attr, Flags};
 pub use child::{Child, Exit, Held, Launch, Status};
-pub use kernel::{Attr, Flags, Handle, Kernel, Linux, Open, Site, Watch};
+pub use kernel::{CgroupFolder, GroupOptions, Kernel, KernelGroup, Site, Watch};
+pub use linux::Linux;
 pub use signals::{Caught, Signal, Signals};
 
 pub type Pid = libc::pid_t;

@@ -2,14 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::mem::zeroed;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::ptr;
 use std::sync::OnceLock;
 
-use super::{Attr, Errno, Kernel, Linux, Open, Pid, Site, check, own};
+use super::{Attr, Errno, GroupOptions, Pid, Site, check, own};
 
 static INHERITED_FILE_LIMIT: OnceLock<libc::rlimit> = OnceLock::new();
 
@@ -25,6 +24,11 @@ pub fn raise_file_limit() -> u64 {
         limit
     });
     inherited.rlim_max
+}
+
+/// How many files this process may have open.
+pub fn file_limit() -> u64 {
+    rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
 pub(super) fn inherited_file_limit() -> Option<libc::rlimit> {
@@ -70,25 +74,6 @@ pub fn adopt_orphans(on: bool) {
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, libc::c_ulong::from(on)) };
 }
 
-/// Runs `work` with the calling thread held to one of `cpus`, if it is allowed on any.
-pub fn on_cpus<T>(cpus: &[u32], work: impl FnOnce() -> T) -> T {
-    let size = size_of::<libc::cpu_set_t>();
-    // SAFETY: a zeroed cpu_set_t is empty, each CPU is within it, and the size is its own.
-    let (before, moved) = unsafe {
-        let (mut before, mut wanted): (libc::cpu_set_t, libc::cpu_set_t) = (zeroed(), zeroed());
-        cpus.iter().filter(|&&cpu| (cpu as usize) < size * 8).for_each(|&cpu| libc::CPU_SET(cpu as usize, &mut wanted));
-        let moved =
-            libc::sched_getaffinity(0, size, &mut before) == 0 && libc::sched_setaffinity(0, size, &wanted) == 0;
-        (before, moved)
-    };
-    let result = work();
-    if moved {
-        // SAFETY: as above.
-        unsafe { libc::sched_setaffinity(0, size, &before) };
-    }
-    result
-}
-
 pub(super) fn pidfd(pid: Pid) -> Result<OwnedFd, Errno> {
     // SAFETY: pidfd_open takes no pointers, and returns a new close-on-exec descriptor.
     unsafe { own(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
@@ -107,12 +92,9 @@ impl Ending {
 
     /// A pidfd watches a whole process. A mapped event that is not inherited hangs up with its thread.
     pub fn of_thread(tid: Pid) -> Result<Self, Errno> {
-        let fd =
-            Linux.open(&Open::alone(Attr::new(Attr::SOFTWARE, crate::generic::DUMMY).user_only(), Site::Task(tid)))?;
-        // SAFETY: the descriptor is new. The mapping, rounded up to a page, is never read.
-        let (fd, page) = unsafe {
-            (OwnedFd::from_raw_fd(fd), libc::mmap(ptr::null_mut(), 1, libc::PROT_READ, libc::MAP_SHARED, fd, 0))
-        };
+        let fd = super::linux::open_event(Attr::dummy(), &GroupOptions::at(Site::Task(tid)), None)?;
+        // SAFETY: the kernel chooses the address. The mapping, rounded up to a page, is never read.
+        let page = unsafe { libc::mmap(ptr::null_mut(), 1, libc::PROT_READ, libc::MAP_SHARED, fd.as_raw_fd(), 0) };
         check(if page == libc::MAP_FAILED { -1 } else { 0 })?;
         Ok(Self { fd, page: Some(page) })
     }

@@ -18,6 +18,12 @@ pub struct PmuFacts {
     pub shared_by: Option<&'static str>,
     /// The code behind a generic event, where a rule depends on it.
     pub generic: &'static [(&'static str, u64)],
+    /// A code that any general counter can count, and no dedicated one. Trials count the counters with it.
+    pub plain: Option<u64>,
+    /// The generic caches, such as `LLC`, whose events the kernel counts with an offcore register.
+    pub offcore_caches: &'static [&'static str],
+    /// Whether the threads of a core have one set of extra registers between them.
+    pub siblings_share_registers: bool,
     pub rules: &'static [Rule],
 }
 
@@ -35,6 +41,10 @@ pub enum Effect<'a> {
     Pair,
     /// Runs only on the general counters in this bit mask.
     Counters(u64),
+    /// Counts rightly only on those counters, though the kernel will put it on any.
+    UnenforcedCounters(u64),
+    /// Takes no general counter, and is never multiplexed.
+    NoCounter,
     /// May use this dedicated counter in place of a general one.
     Dedicated(u8),
     DedicatedOnly(u8),

@@ -54,7 +54,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
         ungrouped: args.events.no_group,
         ..Settings::default()
     };
-    let mut session = Session::new(environment.kernel, resolver, request, settings)?;
+    let mut session = Session::new(environment.kernel.clone(), resolver, request, settings)?;
     let mut notes = session.notes_before();
     if let Some(saved) = &saved {
         baseline::adopt_names(&saved.layout, &mut session.layout);

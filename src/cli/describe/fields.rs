@@ -101,7 +101,7 @@ pub fn spellings(resolver: Resolver, event: &Event) -> Vec<String> {
     };
     let is_same = |text: &String| {
         let request = Request::new(resolver.quietly(), &Wishes { lists: vec![text.clone()], ..Wishes::default() });
-        request.is_ok_and(|request| matches!(&request.columns[..], [column] if column.event.counts_same_as(event)))
+        request.is_ok_and(|request| matches!(&request.columns.raw[..], [column] if column.event.counts_same_as(event)))
     };
     let raw = (part.pmu.class == Class::Core)
         .then(|| format!("r{:x}{}{modifiers}", config[0], if modifiers.is_empty() { "" } else { ":" }));

@@ -76,7 +76,7 @@ fn needs(mut parts: Vec<&Part>) -> Vec<Need> {
         let demands: Vec<Demand> = same.iter().map(|part| Demand::of(part)).collect();
         Need {
             pmu: same[0].pmu.name.clone(),
-            needed: Capacity::with_general(0).general_needed(demands.iter()),
+            needed: Capacity::idle(0).general_needed(&demands),
             available: same[0].pmu.nominal_counters(),
         }
     };

@@ -176,7 +176,7 @@ fn add_objects(
             return Ok(());
         }
     };
-    for (index, column) in request.columns.iter().enumerate() {
+    for (index, column) in request.columns.iter_enumerated() {
         let mut groups: Vec<Vec<(&Event, Option<&Part>)>> =
             match request.bundles.iter().find(|bundle| bundle.columns.contains(&index)) {
                 Some(bundle) if bundle.columns[0] != index => Vec::new(),

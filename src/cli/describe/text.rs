@@ -112,10 +112,9 @@ fn counters(part: &Part) -> String {
         Some(_) => format!("its own fixed counter, or else {general}"),
         None => general,
     };
-    demand
-        .register
-        .iter()
-        .fold(counters, |text, (name, count, _)| format!("{text}, and a register for {name} (the core has {count})"))
+    demand.register.iter().fold(counters, |text, crate::plan::RegisterUse { name, count, .. }| {
+        format!("{text}, and a register for {name} (the core has {count})")
+    })
 }
 
 fn config(screen: &mut Screen, part: &Part) -> io::Result<()> {

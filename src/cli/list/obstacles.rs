@@ -6,6 +6,7 @@ use super::item::Item;
 use crate::catalog::Catalog;
 use crate::diagnosis;
 use crate::host::{Class, Privileges};
+use crate::resolve::Need;
 use crate::text::listing;
 
 /// Found without opening an event, the first of which can take 10 ms.
@@ -32,9 +33,9 @@ pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
     let privileges = Privileges::current();
     let needed = if pmus().any(|pmu| pmu.class == Class::Uncore && !pmu.is_absent()) { 0 } else { 1 };
     notes.extend(
-        [2, 1, 0]
+        [Need::UserMode, Need::KernelMode, Need::WholeCpus]
             .into_iter()
-            .filter(|&level| level >= needed)
+            .filter(|need| need.paranoid_level() >= needed)
             .find_map(|level| diagnosis::paranoid(privileges, level))
             .map(|why| why.to_string()),
     );

@@ -68,7 +68,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     let catalog = options.events.catalog(environment, None)?;
     let resolver = options.events.resolver(&catalog);
     let session = Session::new(
-        environment.kernel,
+        environment.kernel.clone(),
         resolver,
         Request::new(resolver, &options.wishes(&catalog)?)?,
         options.settings.clone(),
@@ -219,7 +219,7 @@ fn groups(session: &Session) -> Vec<String> {
     for (number, group) in (1..).zip(&session.plan.groups) {
         lines.push(format!(
             "group {number} on {}, pass {}, planned for {:.2}% of the time",
-            group.pmu.name,
+            group.home.pmu.name,
             group.pass + 1,
             100.0 * group.coverage
         ));

@@ -1,0 +1,284 @@
+//! Turns the claims on one PMU into groups, and adds them to the plan.
+
+use super::draft::{Block, CounterId, Draft, Tie};
+use super::judge::{Judge, demands};
+use super::pack::{Authority, Packer};
+use super::pool::{Claim, Pool, extract_common};
+use super::{Capacity, Group, GroupId, Home, Options, Oversized, Plan, Reach, Rotation, Schedule, Shortage, Verdict};
+use crate::host::Class;
+use crate::resolve::{BundleKind, ColumnId};
+
+/// A read of a larger group more often meets a child's half-built copy, and has to be retried.
+const MAX_GROUP: usize = 128;
+
+pub(super) fn schedule(home: &Home, claims: Vec<Claim>, options: &Options, plan: &mut Plan) {
+    let mut pool = Pool::new(home.clone(), &claims);
+    let mut resident = Vec::new();
+    if let Some(reserved) = options.reserved.filter(|part| part.pmu == home.pmu) {
+        resident.push(pool.intern(reserved, None, ""));
+    }
+    let judge = Judge::new(&home.pmu, options);
+    let mut scheduler = Scheduler { pool, judge, options, plan, resident };
+    if !scheduler.count_all_at_once(&claims) {
+        scheduler.share_counters(claims);
+    }
+}
+
+struct Scheduler<'a> {
+    pool: Pool,
+    judge: Judge<'a>,
+    options: &'a Options<'a>,
+    plan: &'a mut Plan,
+    /// Counters that are on the PMU all the time: a reference, and then those that are pinned.
+    resident: Vec<CounterId>,
+}
+
+/// What is known once everything has turned out not to fit.
+#[derive(Clone, Copy)]
+struct Crowding {
+    capacity: Capacity,
+    /// Whether another program holds some of the counters.
+    has_rival: bool,
+}
+
+impl Scheduler<'_> {
+    fn capacity(&self) -> Capacity {
+        self.judge.capacity(&Vec::from_iter(&self.pool.counters))
+    }
+
+    /// Plans to count everything all the time, if that can be done.
+    fn count_all_at_once(&mut self, claims: &[Claim]) -> bool {
+        let blocks = self.pool.blocks(claims);
+        let drafts = self.drafts_if_all_fit(&blocks);
+        if !self.pool.is_unlimited() {
+            let mut members = self.resident.clone();
+            members.extend(drafts.iter().flat_map(|draft| &draft.members));
+            let counters = self.pool.get(&members);
+            let must_take_turns = drafts.len() > 1 && drafts.iter().any(|draft| draft.exclusive);
+            let is_misplaced = drafts.len() > 1 && counters.iter().any(|counter| counter.demand.is_unenforced);
+            // Nothing could be done for a single event on any other CPU.
+            let reach = if members.len() > 1 { Reach::AllCpus } else { Reach::TightestCpu };
+            if must_take_turns
+                || is_misplaced
+                || self.judge.verdict(&counters, reach, || self.capacity()) != Verdict::Runs
+            {
+                return false;
+            }
+        }
+        let capacity = if self.judge.has_trials() { None } else { Some(self.capacity()) };
+        let (pinned, flexible): (Vec<Draft>, Vec<Draft>) = drafts.into_iter().partition(|draft| draft.pinned);
+        self.add_schedule(capacity, &pinned, &flexible, Rotation::all_on(flexible.len()));
+        true
+    }
+
+    /// The user's own groups as they are, and the rest together.
+    fn drafts_if_all_fit(&self, blocks: &[Block]) -> Vec<Draft> {
+        let mut together: Vec<Draft> = Vec::new();
+        let mut apart = Vec::new();
+        for block in blocks {
+            if self.options.ungrouped || block.tie != Tie::Loose || block.exclusive || block.pinned {
+                apart.push(Draft::of(block));
+                continue;
+            }
+            let has_room = |draft: &&mut Draft| {
+                let mut grown = draft.members.clone();
+                grown.extend(draft.newcomers(block));
+                draft.members.len() < MAX_GROUP && self.judge.may_share_group(&demands(&self.pool.get(&grown)))
+            };
+            match together.last_mut().filter(has_room) {
+                Some(draft) => draft.add(block),
+                None => together.push(Draft::of(block)),
+            }
+        }
+        together.append(&mut apart);
+        together
+    }
+
+    /// Plans for more events than there are counters.
+    fn share_counters(&mut self, claims: Vec<Claim>) {
+        let crowding = self.survey();
+        let claims = self.viable(claims, crowding);
+        let exact = self.options.exact;
+        let (pinned, mut blocks): (Vec<Block>, Vec<Block>) =
+            self.pool.blocks(&claims).into_iter().partition(|block| block.pinned && !exact);
+        let rotates = !exact && !self.pool.is_breakpoints();
+        let mut common = Block::default();
+        if rotates && !self.options.ungrouped {
+            common = self.common_block(&mut blocks, crowding);
+        }
+        let packer = Packer {
+            counters: &self.pool.counters,
+            judge: self.judge,
+            capacity: crowding.capacity,
+            resident: &self.resident,
+            common: &common,
+            blocks: &blocks,
+            shares_turns: self.shares_turns(crowding),
+        };
+
+        if exact {
+            for (pass, draft) in packer.for_passes().iter().enumerate() {
+                let group = self.add_group(draft);
+                self.plan.groups[group].pass = pass;
+            }
+            return;
+        }
+        let (drafts, rotation) = if !rotates {
+            // The kernel does not multiplex breakpoints, so only the first group is counted.
+            let mut drafts = packer.for_passes();
+            let late = drafts.split_off(drafts.len().min(usize::from(crowding.capacity.general > 0)));
+            self.plan.without_slot.extend(late.iter().flat_map(|draft| &draft.readers).map(|reader| reader.column));
+            let rotation = Rotation::all_on(drafts.len());
+            (drafts, rotation)
+        } else if self.options.ungrouped {
+            let drafts: Vec<Draft> = blocks.iter().map(Draft::of).collect();
+            let rotation = packer.rotation(&drafts, Authority::Machine);
+            (drafts, rotation)
+        } else {
+            packer.for_rotation()
+        };
+        let pinned: Vec<Draft> = pinned.iter().map(Draft::of).collect();
+        self.add_schedule(Some(crowding.capacity), &pinned, &drafts, rotation);
+    }
+
+    /// Finds what is free, and corrects the tables' account of which counters each event can use.
+    fn survey(&mut self) -> Crowding {
+        let capacity = self.capacity();
+        let mut has_rival = false;
+        if self.judge.has_trials() && !self.pool.is_breakpoints() {
+            for counter in &mut self.pool.counters {
+                counter.demand.mask = self.judge.true_mask(counter, capacity);
+            }
+            if let Some(shortage) = Shortage::of(&self.pool.home.pmu, capacity, (self.options.watchdog_is_on)()) {
+                has_rival = shortage.rival;
+                self.plan.add_shortage(shortage);
+            }
+        }
+        Crowding { capacity, has_rival }
+    }
+
+    /// Groups on whole CPUs rank with other tools' and rotate with them, where a task's rank below.
+    fn shares_turns(&self, crowding: Crowding) -> bool {
+        crowding.has_rival && (self.options.on_cpus || self.pool.home.pmu.class == Class::Uncore)
+    }
+
+    /// What can be in every group, and so be counted all the time: Intel's top-down events.
+    fn common_block(&self, blocks: &mut Vec<Block>, crowding: Crowding) -> Block {
+        let Some(members) = self.pool.leader_and_followers(blocks) else {
+            return Block::default();
+        };
+        let has_others = blocks.iter().flat_map(|block| &block.members).any(|member| !members.contains(member));
+        // If a rival has the leader's counter, a copy in every group would starve them all.
+        if has_others && self.verdict(&members, crowding) == Verdict::Runs {
+            extract_common(blocks, members)
+        } else {
+            Block::default()
+        }
+    }
+
+    /// Whether `members` can be on the counters beside the resident ones.
+    fn verdict(&self, members: &[CounterId], crowding: Crowding) -> Verdict {
+        let all = [&self.resident, members].concat();
+        self.judge.verdict(&self.pool.get(&all), Reach::TightestCpu, || crowding.capacity)
+    }
+
+    /// Whether the claim would get on the counters as one group.
+    fn can_run(&mut self, claim: &Claim, crowding: Crowding) -> bool {
+        let members = self.pool.block(claim).members;
+        let can_be_parted = matches!(claim.bundle, Some(BundleKind::Weak | BundleKind::Metric));
+        if can_be_parted && !self.judge.may_share_group(&demands(&self.pool.get(&members))) {
+            return false;
+        }
+        if claim.bundle.is_none() && !claim.is_pinned() {
+            // One event needs no trial unless it looks too large. With no counter free at all it
+            // starves nobody, and may yet get one.
+            let all = [&self.resident[..], &members].concat();
+            if crowding.capacity.general == 0 || crowding.capacity.fits(&demands(&self.pool.get(&all))) {
+                return true;
+            }
+        }
+        match self.verdict(&members, crowding) {
+            Verdict::Runs => true,
+            Verdict::Refused => false,
+            // A trial ranks below every other user, so as to disturb none. The real group may not.
+            Verdict::CrowdedOut if claim.is_pinned() => crowding.has_rival,
+            Verdict::CrowdedOut => !can_be_parted && self.shares_turns(crowding),
+        }
+    }
+
+    /// Breaks up, or leaves out, what could never run: an open group that does not fit would
+    /// starve those behind it. Pinned groups choose first, and become resident.
+    fn viable<'c>(&mut self, mut claims: Vec<Claim<'c>>, crowding: Crowding) -> Vec<Claim<'c>> {
+        claims.sort_by_key(|claim| !claim.is_pinned());
+        let mut kept = Vec::new();
+        for claim in claims {
+            if self.can_run(&claim, crowding) {
+                if claim.is_pinned() && !self.options.exact {
+                    let members = self.pool.block(&claim).members;
+                    self.resident.extend(members);
+                }
+                kept.push(claim);
+            } else if claim.is_pinned() || matches!(claim.bundle, None | Some(BundleKind::Braces)) {
+                let oversized = Oversized {
+                    columns: claim.parts.iter().map(|each| each.id).collect(),
+                    pmu: self.pool.home.pmu.clone(),
+                    free: crowding.capacity.general,
+                    split: self.split(&claim, crowding),
+                };
+                self.plan.add_oversized(oversized);
+            } else {
+                for each in claim.parts {
+                    if each.part.pmu == self.pool.home.pmu {
+                        kept.push(Claim::lone(each));
+                    } else {
+                        // A software event was in this group only for its company.
+                        schedule(&each.home(), vec![Claim::lone(each)], self.options, self.plan);
+                    }
+                }
+            }
+        }
+        kept
+    }
+
+    /// Cuts a claim, in the order typed, into groups that run.
+    fn split(&mut self, claim: &Claim, crowding: Crowding) -> Vec<Vec<ColumnId>> {
+        let columns = |claim: &Claim| claim.parts.iter().map(|each| each.id).collect::<Vec<_>>();
+        let mut groups = Vec::new();
+        let mut growing = Claim { parts: Vec::new(), bundle: claim.bundle };
+        for &each in &claim.parts {
+            growing.parts.push(each);
+            if growing.parts.len() > 1 && !self.can_run(&growing, crowding) {
+                growing.parts.pop();
+                groups.push(columns(&growing));
+                growing.parts = vec![each];
+            }
+        }
+        groups.push(columns(&growing));
+        groups
+    }
+
+    fn add_schedule(&mut self, capacity: Option<Capacity>, pinned: &[Draft], flexible: &[Draft], rotation: Rotation) {
+        let pinned: Vec<GroupId> = pinned.iter().map(|draft| self.add_group(draft)).collect();
+        let rotating: Vec<GroupId> = flexible.iter().map(|draft| self.add_group(draft)).collect();
+        if !self.pool.is_unlimited() {
+            let schedule = Schedule { home: self.pool.home.clone(), capacity, pinned, rotating, rotation };
+            schedule.predict(&mut self.plan.groups);
+            self.plan.schedules.push(schedule);
+        }
+    }
+
+    /// Adds a draft to the plan, as a group of the first pass that is always on the counters.
+    fn add_group(&mut self, draft: &Draft) -> GroupId {
+        let finished = draft.finish(&self.pool.counters);
+        let mut group = Group::new(self.pool.home.clone(), finished.counters);
+        // Only a flexible group on real counters can be kept off them, and so need splitting.
+        if !draft.pinned && !draft.exclusive && self.pool.home.pmu.class != Class::Software {
+            group.fallback = finished.fallback;
+        }
+        let id = self.plan.groups.push(group);
+        for reader in finished.readers {
+            self.plan.places[reader.column].push(reader.in_group(id));
+        }
+        id
+    }
+}

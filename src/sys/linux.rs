@@ -1,0 +1,155 @@
+//! The real kernel behind [`Kernel`].
+
+use std::ffi::{CStr, c_ulong};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::ptr;
+use std::time::Duration;
+
+use perf_event_open_sys::{bindings, ioctls, perf_event_open};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Pid, Site, Watch, check, own};
+use crate::time::Nanos;
+
+/// The kernel that this process runs on.
+pub struct Linux;
+
+/// Linux supports 8,192 CPUs, where the C library's `cpu_set_t` holds only 1,024.
+const MOST_CPUS: usize = 8192;
+const WORD_BITS: usize = c_ulong::BITS as usize;
+type CpuMask = [c_ulong; MOST_CPUS / WORD_BITS];
+
+impl Kernel for Linux {
+    fn open(&self, leader: Attr, options: &GroupOptions) -> Result<Box<dyn KernelGroup>, Errno> {
+        let leader = open_event(leader, options, None)?;
+        Ok(Box::new(LinuxGroup { members: Vec::new(), leader, options: options.clone() }))
+    }
+
+    fn affinity(&self, tid: Pid) -> Result<Vec<u32>, Errno> {
+        let mut mask: CpuMask = [0; MOST_CPUS / WORD_BITS];
+        // SAFETY: the call writes no more than the size that it is given, which is the mask's own.
+        check(unsafe { libc::sched_getaffinity(tid, size_of_val(&mask), mask.as_mut_ptr().cast()) })?;
+        let is_set = |cpu: &usize| mask[cpu / WORD_BITS] >> (cpu % WORD_BITS) & 1 == 1;
+        Ok((0..MOST_CPUS).filter(is_set).map(|cpu| cpu as u32).collect())
+    }
+
+    fn move_to(&self, cpu: u32) -> Result<(), Errno> {
+        let cpu = cpu as usize;
+        let mut mask: CpuMask = [0; MOST_CPUS / WORD_BITS];
+        let word = mask.get_mut(cpu / WORD_BITS).ok_or(Errno::EINVAL)?;
+        *word = 1 << (cpu % WORD_BITS);
+        // SAFETY: the call reads no more than the size that it is given, which is the mask's own.
+        check(unsafe { libc::sched_setaffinity(0, size_of_val(&mask), mask.as_ptr().cast()) })?;
+        Ok(())
+    }
+
+    fn now(&self) -> Nanos {
+        read_clock(ClockId::Monotonic)
+    }
+
+    fn cpu_time(&self) -> Nanos {
+        read_clock(ClockId::ThreadCPUTime)
+    }
+
+    fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>) {
+        let timeout = deadline.map(|deadline| {
+            let left = Duration::from(deadline - self.now());
+            libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() }
+        });
+        // An interrupted poll leaves the last answers in place.
+        for watch in watches.iter_mut() {
+            watch.0.revents = 0;
+        }
+        let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
+        // SAFETY: `Watch` is a transparent pollfd, and both pointers outlive the call.
+        unsafe { libc::ppoll(watches.as_mut_ptr().cast(), watches.len() as _, timeout, ptr::null()) };
+    }
+}
+
+fn read_clock(id: ClockId) -> Nanos {
+    let time = clock_gettime(id);
+    Nanos::from_secs(time.tv_sec as u64) + Nanos(time.tv_nsec as u64)
+}
+
+struct LinuxGroup {
+    /// Declared before the leader so that they are closed before it.
+    members: Vec<OwnedFd>,
+    leader: OwnedFd,
+    options: GroupOptions,
+}
+
+impl KernelGroup for LinuxGroup {
+    fn add(&mut self, member: Attr) -> Result<(), Errno> {
+        self.members.push(open_event(member, &self.options, Some(&self.leader))?);
+        Ok(())
+    }
+
+    fn set_filter(&mut self, filter: &CStr) -> Result<(), Errno> {
+        let newest = self.members.last().unwrap_or(&self.leader);
+        // SAFETY: the descriptor is an event, and the kernel only copies the NUL-terminated string.
+        check(unsafe { ioctls::SET_FILTER(newest.as_raw_fd(), filter.as_ptr().cast_mut()) })?;
+        Ok(())
+    }
+
+    fn set_enabled(&self, enabled: bool) -> Result<(), Errno> {
+        let leader = self.leader.as_raw_fd();
+        // SAFETY: the descriptor is an event, and neither request takes a pointer.
+        check(unsafe { if enabled { ioctls::ENABLE(leader, 0) } else { ioctls::DISABLE(leader, 0) } })?;
+        Ok(())
+    }
+
+    fn read(&self, record: &mut [u64]) -> Result<usize, Errno> {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(record);
+        let length = rustix::io::read(&self.leader, bytes).map_err(std::io::Error::from)?;
+        Ok(length / size_of::<u64>())
+    }
+}
+
+/// Opens one event, as a member of `leader`'s group or else as a leader.
+pub(super) fn open_event(attr: Attr, options: &GroupOptions, leader: Option<&OwnedFd>) -> Result<OwnedFd, Errno> {
+    const ANY: i32 = -1;
+    let (pid, cpu, site_flags) = match &options.site {
+        Site::Task(tid) => (*tid, ANY, 0),
+        Site::TaskOnCpu(tid, cpu) => (*tid, *cpu as i32, 0),
+        Site::Cpu(cpu) => (ANY, *cpu as i32, 0),
+        Site::Cgroup(folder, cpu) => (folder.as_fd().as_raw_fd(), *cpu as i32, bindings::PERF_FLAG_PID_CGROUP),
+    };
+    let flags = site_flags | bindings::PERF_FLAG_FD_CLOEXEC;
+    let mut raw = raw_attr(attr, options, leader.is_none());
+    let leader = leader.map_or(-1, AsRawFd::as_raw_fd);
+    // SAFETY: the attr is whole and states its own size. The kernel takes a kprobe's or a uprobe's
+    // `config1` for an address, but only reads there, and answers a bad one with an error. The
+    // result is a new descriptor.
+    unsafe { own(perf_event_open(&mut raw, pid, cpu, leader, flags.into())) }
+}
+
+fn raw_attr(attr: Attr, options: &GroupOptions, leads: bool) -> bindings::perf_event_attr {
+    let read_format = bindings::PERF_FORMAT_GROUP
+        | bindings::PERF_FORMAT_TOTAL_TIME_ENABLED
+        | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING;
+    let mut raw = bindings::perf_event_attr {
+        type_: attr.kind,
+        // With a size of 0 the kernel would silently ignore config2 and all after it.
+        size: size_of::<bindings::perf_event_attr>() as u32,
+        read_format: read_format.into(),
+        bp_type: attr.bp_type,
+        ..Default::default()
+    };
+    [raw.config, raw.config1, raw.config2, raw.config3, raw.config4] = attr.config;
+    raw.set_exclude_user(attr.flags.exclude_user.into());
+    raw.set_exclude_kernel(attr.flags.exclude_kernel.into());
+    raw.set_exclude_hv(attr.flags.exclude_hv.into());
+    raw.set_exclude_idle(attr.flags.exclude_idle.into());
+    raw.set_exclude_host(attr.flags.exclude_host.into());
+    raw.set_exclude_guest(attr.flags.exclude_guest.into());
+    raw.set_inherit(options.inherit.into());
+    // Only the leader is opened disabled. A disabled member escapes the kernel's check that the
+    // group fits, and may read 0 under a healthy running time.
+    if leads {
+        raw.set_disabled(1);
+        raw.set_enable_on_exec(options.enable_on_exec.into());
+        raw.set_pinned(attr.flags.pinned.into());
+        raw.set_exclusive(attr.flags.exclusive.into());
+    }
+    raw
+}
