@@ -2,13 +2,78 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Times that pmuctl measures itself.
+/// What pmuctl finds out by itself, with no counter: three times, and facts that never change in a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tool {
     Duration,
     User,
     System,
+    /// `value` is `None` if the machine cannot tell.
+    Fact {
+        name: Fact,
+        value: Option<u64>,
+    },
+}
+
+/// A formula's `#literal` that perf also offers as an event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    CoreWide,
+    HasPmem,
+    NumCores,
+    NumCpus,
+    NumCpusOnline,
+    NumDies,
+    NumPackages,
+    Slots,
+    SmtOn,
+    SystemTscFreq,
+    TargetCpu,
+}
+
+impl Fact {
+    pub const ALL: [Self; 11] = [
+        Self::CoreWide,
+        Self::HasPmem,
+        Self::NumCores,
+        Self::NumCpus,
+        Self::NumCpusOnline,
+        Self::NumDies,
+        Self::NumPackages,
+        Self::Slots,
+        Self::SmtOn,
+        Self::SystemTscFreq,
+        Self::TargetCpu,
+    ];
+
+    /// Ignores letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|fact| fact.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.name_and_description().0
+    }
+
+    fn name_and_description(self) -> (&'static str, &'static str) {
+        match self {
+            Self::CoreWide => {
+                ("core_wide", "1 if each core has one thread, or all of its threads are counted together.")
+            }
+            Self::HasPmem => ("has_pmem", "1 if the firmware lists persistent memory."),
+            Self::NumCores => ("num_cores", "How many of the machine's cores have a CPU online."),
+            Self::NumCpus => ("num_cpus", "How many CPUs the machine has, online or not."),
+            Self::NumCpusOnline => ("num_cpus_online", "How many of the machine's CPUs are online."),
+            Self::NumDies => ("num_dies", "How many of the machine's dies have a CPU online."),
+            Self::NumPackages => ("num_packages", "How many of the machine's sockets have a CPU online."),
+            Self::Slots => ("slots", "The width of the pipeline, as an Arm PMU states it."),
+            Self::SmtOn => ("smt_on", "1 if cores run more than one thread."),
+            Self::SystemTscFreq => ("system_tsc_freq", "The rate of an x86 CPU's time-stamp counter, in hertz."),
+            Self::TargetCpu => ("target_cpu", "1 if whole CPUs are counted, and 0 if tasks are."),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,6 +182,7 @@ const OPERATIONS: [(&str, &str); 3] = [
 ];
 const RESULTS: [&str; 2] = ["refs reference ops access", "misses miss"];
 
+/// Facts are not found here, because a PMU's event of the same name comes before them.
 pub fn lookup(name: &str) -> Option<Code> {
     let named = NAMED.iter().find(|(_, names, _)| names.split(' ').any(|known| known.eq_ignore_ascii_case(name)));
     named.map(|(code, ..)| *code).or_else(|| cache_config(name).map(Code::Cache))
@@ -163,6 +229,10 @@ impl Code {
     }
 
     fn words(self) -> Option<(String, String)> {
+        if let Self::Tool(Tool::Fact { name: fact, .. }) = self {
+            let (name, description) = fact.name_and_description();
+            return Some((name.into(), description.into()));
+        }
         let Self::Cache(config) = self else {
             return NAMED.iter().find(|(code, ..)| *code == self).map(|&(_, names, text)| (names.into(), text.into()));
         };

@@ -10,6 +10,8 @@ pub enum Binding {
     Slot(usize),
     /// A time counted in nanoseconds, which formulas see in seconds.
     Seconds(usize),
+    /// A value that is known before counting.
+    Number(f64),
     /// Another metric's formula.
     Formula(String),
 }
@@ -78,6 +80,7 @@ impl Binder<'_> {
     fn name(&mut self, name: &Name, text: &str, depth: usize) -> Result<Expr, BindError> {
         match self.scope.name(name, text)? {
             Binding::Slot(slot) => Ok(Expr::Slot(slot)),
+            Binding::Number(number) => Ok(Expr::Number(number)),
             Binding::Seconds(slot) => {
                 Ok(Expr::Chain(Box::new(Expr::Slot(slot)), vec![(Operator::Divide, Expr::Number(1e9))]))
             }
@@ -118,6 +121,7 @@ impl Binder<'_> {
             }),
             (Function::AggregatedCount, [Expr::Name(name)]) => match self.scope.name(name, text)? {
                 Binding::Slot(slot) | Binding::Seconds(slot) => Ok(Expr::Call(function, vec![Expr::Slot(slot)])),
+                Binding::Number(_) => Err(invalid(text, name.span.clone(), "aggr_nr takes an event that is counted")),
                 Binding::Formula(_) => Err(invalid(text, name.span.clone(), "aggr_nr takes an event, not a metric")),
             },
             (_, [Expr::Name(name)]) => self.scope.query(function, name, text).map(Expr::Number),

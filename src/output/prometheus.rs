@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::reading::Value;
-use crate::report::{Figure, Layout, Sheet, Source};
+use crate::report::{Figure, Layout, Sheet};
 
 /// The name after `pmuctl_`, the type, and the help text.
 struct Family(&'static str, &'static str, &'static str);
@@ -81,7 +81,7 @@ impl Prometheus {
     fn compose(&mut self, sheet: &Sheet) -> io::Result<()> {
         let (text, events, metrics) = (&mut self.text, &self.events, &self.metrics);
         let column = |series: &Series| &sheet.layout.columns[series.index];
-        let is_level = |series: &Series| column(series).source == Source::Level;
+        let is_level = |series: &Series| column(series).is_level();
         let amount = |series: &Series| series.total.map(|total| column(series).in_unit(total));
         let row =
             |series: &Series| sheet.row(series.bucket, series.index).filter(|row| row.value != Value::NotSupported);
@@ -103,7 +103,7 @@ impl Series {
     fn add(&mut self, sheet: &Sheet) {
         let value = sheet.row(self.bucket, self.index).map(|row| row.value);
         let count = value.and_then(Value::count);
-        if sheet.layout.columns[self.index].source == Source::Level {
+        if sheet.layout.columns[self.index].is_level() {
             self.total = count;
         } else if let Some(count) = count {
             self.total = Some(count.saturating_add(self.total.unwrap_or(0)));

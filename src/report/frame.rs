@@ -21,8 +21,10 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// A fact is not on the clock: it is the same for one run as for the sum of many.
     pub fn time(&self, tool: Tool) -> Option<u64> {
         match tool {
+            Tool::Fact { value, .. } => value,
             Tool::Duration => Some(self.counting_ns),
             Tool::User => self.user_ns,
             Tool::System => self.system_ns,

@@ -154,6 +154,11 @@ impl Metric {
 }
 
 impl Column {
+    /// Whether its values do not add up over time.
+    pub fn is_level(&self) -> bool {
+        matches!(self.source, Source::Level | Source::Time(Tool::Fact { .. }))
+    }
+
     pub fn in_unit(&self, count: u64) -> f64 {
         // 1e6 is exact and 1e-6 is not, so dividing keeps 1.230528 from becoming 1.2305279999999998.
         if self.scale < 1.0 { count as f64 / self.scale.recip() } else { count as f64 * self.scale }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::{Aggregation, Bucket, Column, Frame, Layout, Metric, Note, Runs, Sheet, Source, Spread, When};
+use crate::generic::Tool;
 use crate::reading::{Tally, Value};
 use crate::text::{Printable, counted, listing};
 
@@ -45,6 +46,8 @@ pub struct Merger {
     ranks: BTreeSet<u32>,
     job_size: Option<u32>,
     differently_encoded: BTreeSet<String>,
+    /// The facts, such as `num_cpus`, that differ between ranks.
+    disputed: BTreeSet<String>,
 }
 
 impl Merger {
@@ -61,6 +64,7 @@ impl Merger {
             ranks: BTreeSet::new(),
             job_size: None,
             differently_encoded: BTreeSet::new(),
+            disputed: BTreeSet::new(),
         }
     }
 
@@ -102,6 +106,17 @@ impl Merger {
         if own.source == Source::Unsupported {
             own.source = column.source;
         }
+        // A fact is not summed, so ranks that disagree about it leave it with no single value.
+        if let Source::Time(Tool::Fact { name, value }) = column.source {
+            if own.source != column.source {
+                own.source = Source::Time(Tool::Fact { name, value: None });
+                self.disputed.insert(own.name.clone());
+            }
+            if let Some(value) = value {
+                self.extremes[at].add(value, rank);
+            }
+            return;
+        }
         let was_on = tally.sources > 0 && (tally.enabled > 0 || frame.clock.counting_ns > 0);
         let count = match column.source {
             Source::Time(tool) => frame.clock.time(tool),
@@ -137,6 +152,10 @@ impl Merger {
             let names = listing(&self.differently_encoded);
             let text = format!("the ranks encoded {names} differently, so the sums may mix different things");
             notes.push(Note::Warning(text));
+        }
+        if !self.disputed.is_empty() {
+            let names = listing(&self.disputed);
+            notes.push(Note::Warning(format!("the ranks differ in {names}, so only the range is shown")));
         }
         notes
     }

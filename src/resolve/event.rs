@@ -15,7 +15,7 @@ pub struct Event {
     pub name: String,
     /// Text that resolves to this event again, its group's modifiers included.
     pub spec: String,
-    /// One for each PMU that it is summed over; none for a time that pmuctl measures itself.
+    /// One for each PMU that it is summed over; none for what pmuctl finds out by itself.
     pub parts: Vec<Part>,
     pub tool: Option<Tool>,
     pub scale: f64,
@@ -94,7 +94,8 @@ impl Event {
     }
 
     pub(super) fn of_tool(tool: Tool) -> Self {
-        Self { tool: Some(tool), unit: "ns".into(), ..Self::new(Vec::new()) }
+        let unit = if matches!(tool, Tool::Fact { .. }) { "" } else { "ns" };
+        Self { tool: Some(tool), unit: unit.into(), ..Self::new(Vec::new()) }
     }
 
     /// What one count of `part` is worth.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Error, Origin, Part, Resolver};
-use crate::generic::Code;
+use crate::generic::{Code, Fact, Tool};
 use crate::host::{Class, PmuRef};
 use crate::sys::Attr;
 
@@ -43,6 +43,7 @@ impl Origin {
             Self::Generic(Code::Hardware(_)) => "generic hardware",
             Self::Generic(Code::Cache(_)) => "generic cache",
             Self::Generic(Code::Software(_)) => "software",
+            Self::Generic(Code::Tool(Tool::Fact { .. })) => "machine",
             Self::Generic(Code::Tool(_)) => "time",
             Self::Tracepoint => "tracepoint",
             Self::Breakpoint => "breakpoint",
@@ -84,6 +85,12 @@ impl Resolver<'_> {
                 pmu,
                 origin: Origin::Generic(code),
             }));
+        }
+        for fact in Fact::ALL {
+            if self.has_bare_name(fact) {
+                let origin = Origin::Generic(Code::Tool(Tool::Fact { name: fact, value: None }));
+                entries.push(Entry { name: fact.name().to_owned(), kind: EntryKind::Tool, pmu: None, origin });
+            }
         }
         for (pmu, event) in self.catalog.table_events()? {
             entries.push(Entry {

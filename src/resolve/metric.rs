@@ -3,7 +3,7 @@
 use super::literals::{self, Coverage, Literal};
 use super::{Error, Event, Origin, Part, Resolver};
 use crate::expr::{self, BindError, Binding, Expr, Function, Name, Scope};
-use crate::generic::Code;
+use crate::generic::{Code, Tool};
 use crate::host::matches_pmu;
 use crate::spec::{self, Modifiers};
 use crate::table;
@@ -181,6 +181,10 @@ impl Scope for Operands<'_> {
             return Ok(Binding::Formula(metric.text().to_owned()));
         }
         let event = self.event(&name.text, self.is_typed(text)).map_err(|error| self.refusal(error, name, text))?;
+        if let Some(Tool::Fact { name: fact, .. }) = event.tool {
+            let literal = Name { text: fact.name().to_owned(), span: name.span.clone() };
+            return self.literal(&literal, text).map(Binding::Number);
+        }
         let is_time = event.tool.is_some();
         let slot = self.events.iter().position(|known| known.counts_same_as(&event)).unwrap_or_else(|| {
             self.events.push(event);
@@ -209,7 +213,10 @@ impl Scope for Operands<'_> {
         }
         if function == Function::HasEvent {
             let events = self.meanings(&name.text, false).unwrap_or_default();
-            let is_offered = |event: &Event| event.parts.iter().all(|part| self.is_offered(part));
+            let is_offered = |event: &Event| match event.tool {
+                Some(Tool::Fact { value, .. }) => value.is_some(),
+                _ => event.parts.iter().all(|part| self.is_offered(part)),
+            };
             return Ok(events.iter().any(is_offered).into());
         }
         let event = self.event(&name.text, false);

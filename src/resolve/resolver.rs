@@ -1,12 +1,14 @@
 //! Looks up one event of an `-e` list.
 
 use super::encode::{self, is_setting, raw_code};
+use super::literals::{self, Coverage, Literal};
 use super::{Error, Event, Gap, Origin, Part, family};
 use crate::catalog::{Catalog, is_offline, nearest};
-use crate::generic::{self, Code};
+use crate::generic::{self, Code, Fact, Tool};
 use crate::host::{Class, CpuList, Level, PmuRef};
 use crate::spec::{Access, EventSpec, Modifiers, Target, Term};
 use crate::sys::{Attr, Flags};
+use crate::table::{Arch, CpuId};
 use crate::text::{Pointed, integer, listing};
 
 /// `--all-user` and `--all-kernel`.
@@ -24,11 +26,17 @@ pub struct Resolver<'a> {
     pub levels: Levels,
     /// Whether an unknown name gets suggestions, which means searching every table.
     advises: bool,
+    /// What is being counted, which some facts depend on.
+    coverage: Coverage,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, levels: Levels::default(), advises: true }
+        Self { catalog, levels: Levels::default(), advises: true, coverage: Coverage::default() }
+    }
+
+    pub(super) fn covering(self, coverage: Coverage) -> Self {
+        Self { coverage, ..self }
     }
 
     /// For lookups that may well fail, and whose errors nobody reads.
@@ -191,6 +199,10 @@ impl<'a> Resolver<'a> {
             }
             return Ok(event);
         }
+        if let Some(fact) = Fact::named(name).filter(|&fact| self.has_bare_name(fact)) {
+            refuse_fields(text, terms)?;
+            return Ok(self.fact(fact));
+        }
         if spec.terms.is_some()
             && self.advises
             && self.catalog.models_with(|table| table.named(&name.to_ascii_lowercase()).next().is_some()).is_empty()
@@ -217,8 +229,27 @@ impl<'a> Resolver<'a> {
         if let (Some(Code::Tool(tool)), None) = (generic::lookup(term.name), term.value) {
             return Ok(Event::of_tool(tool));
         }
+        if let (Some(fact), None) = (Fact::named(term.name), term.value) {
+            return Ok(self.fact(fact));
+        }
         let error = Pointed::new(text, term.span.clone(), format!("tool has no event `{}`", term.name));
         Err(self.unknown(error, || ADVICE.to_owned()))
+    }
+
+    /// Whether a fact may be named without `tool/`. On x86 `slots` is a counter, and a machine that
+    /// hides the counter must not get a constant in its place.
+    pub(super) fn has_bare_name(self, fact: Fact) -> bool {
+        fact != Fact::Slots || self.catalog.host.id().map(CpuId::arch) == Some(Arch::Arm64)
+    }
+
+    fn fact(self, fact: Fact) -> Event {
+        let (mut value, mut remarks) = (None, Vec::new());
+        match literals::value(fact.name(), self.catalog, self.coverage) {
+            Some(Literal::Known(known)) => value = Some(known.round() as u64),
+            Some(Literal::Unknown(reason)) => remarks.push(format!("it has no value, since {reason}")),
+            None => {}
+        }
+        Event { remarks, ..Event::of_tool(Tool::Fact { name: fact, value }) }
     }
 
     fn advice_for_pmu(self, name: &str) -> String {
