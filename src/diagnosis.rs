@@ -155,6 +155,9 @@ pub fn unsupported(host: &Host, why: &Unsupported) -> Diagnosis {
             cause: "it happens only in the kernel, which this user may not count".into(),
             remedy: paranoid(Privileges::current(), Need::KernelMode).and_then(|diagnosis| diagnosis.remedy),
         },
+        Unsupported::OffTarget(pmu) if host.is_offline(pmu) => {
+            Diagnosis::cause(format!("none of the CPUs of {pmu} is online"))
+        }
         Unsupported::OffTarget(pmu) => {
             Diagnosis::new(format!("the {pmu} PMU does not count on the chosen CPUs or threads"), "try -a")
         }

@@ -2,6 +2,7 @@
 
 use super::{Clock, Frame, Layout, Metric, Runs, Source};
 use crate::expr::Operands;
+use crate::generic::Tool;
 use crate::reading::{Tally, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -219,6 +220,10 @@ impl<'a> Sheet<'a> {
             (self.rows[cell], self.operands[cell]) = match layout.columns[column].source {
                 Source::Unsupported => (Some(Row::UNSUPPORTED), f64::NAN),
                 Source::Time(_) if index > 0 => (None, f64::NAN),
+                // The frame is a sum over the runs, and a row is their mean.
+                Source::Time(Tool::Fact { value: Some(value), .. }) => {
+                    self.row_and_operand(&Tally::exactly(value.saturating_mul(self.runs), frame.clock.counting_ns))
+                }
                 Source::Time(tool) => match frame.clock.time(tool) {
                     Some(time) => self.row_and_operand(&Tally::exactly(time, time)),
                     None => unknown(Value::NotCounted, 0),

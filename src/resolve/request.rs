@@ -95,6 +95,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(resolver: Resolver, wishes: &Wishes) -> Result<Self, Error> {
+        let resolver = resolver.covering(wishes.coverage);
         let mut request = Self::default();
         let mut lists = Vec::new();
         for list in &wishes.lists {

@@ -336,7 +336,7 @@ impl Session<'_> {
                 let reason = match sheet.figure(0, index) {
                     Figure::Missing(Missing::Away) => continue,
                     Figure::Missing(Missing::Operand(column)) => self.missing_operand(column),
-                    Figure::Missing(Missing::DividesByZero) => "it divides by zero".to_owned(),
+                    Figure::Missing(Missing::DividesByZero) => metric.why_undefined().to_owned(),
                     _ => metric.lacking.clone().unwrap_or_default(),
                 };
                 notes.push(Note::Warning(format!("{} has no value: {reason}", metric.name)));

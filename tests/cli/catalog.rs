@@ -71,7 +71,8 @@ fn words_globs_and_filters_narrow_the_list() {
     assert!(!has("--model zen4 L2 miss", "ls_ret_cpuid"));
     assert_eq!(listed("--model zen4 UMC_CAS_CMD.??"), ["umc_cas_cmd.rd", "umc_cas_cmd.wr"]);
     assert_eq!(listed("--model zen4 --pmu amd_umc"), listed("--model zen4 --topic memory-controller"));
-    assert_eq!(listed("--model zen4 --kind tool"), ["duration_time", "user_time", "system_time"]);
+    assert_eq!(listed("--model zen4 --kind tool --topic time"), ["duration_time", "user_time", "system_time"]);
+    assert!(has("--model zen4 --kind tool", "num_cpus") && !has("--model zen4 --kind tool", "slots"));
     assert!(!has("--model monaka", "pmu_ovfs") && has("--model monaka --deprecated", "pmu_ovfs"));
 }
 

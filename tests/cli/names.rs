@@ -146,7 +146,7 @@ fn asking_for_an_offline_kind_of_core_says_so() {
         assert!(caveats.contains("none of the CPUs of cpu_atom is online"), "{name}: {caveats}");
         let ran = machine.command(&format!("stat -x, -e {name},page-faults true")).succeed();
         assert_eq!(csv_rows(&ran.stderr)[0][0], "<not supported>", "{ran:#?}");
-        machine.refuses(&format!("stat -e {name} true"), "CPUs");
+        machine.refuses(&format!("stat -e {name} true"), "none of the CPUs of cpu_atom is online");
     }
     machine.refuses("stat --cputype atom true", "none of the CPUs of cpu_atom is online");
     machine.refuses("stat -M small true", "`small` belongs to cpu_atom, and none of its CPUs is online");
