@@ -16,6 +16,11 @@ static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
     let stat = |list: &str, command: &str| format!("pmuctl stat -e '{list}' -- {command}");
     let robbed = format!("sh -c 'phases u60; {}'", while_pinned(1, "phases u60"));
     let probe = |size: usize| format!("pmuctl stat -e '{{{}}}' -C 0 -x, -- true", vec!["r8:u"; size].join(","));
+    let in_cgroup = |position: usize| {
+        let workload = "sh -c 'echo $$ >/sys/fs/cgroup/a/cgroup.procs; exec phases u400'";
+        let list = events(12, position);
+        format!("mkdir -p /sys/fs/cgroup/a; pmuctl stat -a -e {list} -G a -- {workload}")
+    };
     let commands = [
         ("alone", stat("INST_RETIRED:u", "phases u100")),
         ("monaka", stat(MONAKA_EVENTS, "phases u1000")),
@@ -41,6 +46,8 @@ static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
         ("probe 8", probe(8)),
         ("plan", format!("pmuctl plan --json -e {}", events(14, 0))),
         ("plan pinned", while_pinned(3, &format!("pmuctl plan --json -e {}", events(14, 0)))),
+        ("cgroup first", in_cgroup(0)),
+        ("cgroup last", in_cgroup(11)),
         ("not idle", stat("cycles:I,instructions:u", "phases u20")),
         ("doctor", "pmuctl doctor --json".to_owned()),
         ("doctor pinned", while_pinned(2, "pmuctl doctor --json")),
@@ -186,6 +193,14 @@ fn plan_and_doctor_probe_the_free_counters() {
         assert_eq!(json!([findings["table"], core["free_counters"]]), json!(["monaka", free]));
         assert!(findings["checks"].as_array().unwrap().iter().all(|check| check["ok"] == true), "{findings}");
     }
+}
+
+#[test]
+#[ignore = "needs the arm64 guest"]
+fn a_cgroups_multiplexed_counts_are_right() {
+    // Linux 6.12.95 gives a cgroup's running time to the wrong group when they rotate.
+    assert_near(&RAN["cgroup first"], KNOWN, 400, 5.0);
+    assert_near(&RAN["cgroup last"], KNOWN, 400, 5.0);
 }
 
 #[test]

@@ -13,7 +13,8 @@ pub fn cases(model: &Model) -> Vec<Case> {
     vec![multiplexed(model), nested(model, "--exact"), nested(model, ""), cpu_terms(model), uncore()]
 }
 
-/// Linux 6.12 gives a cgroup's running time to the wrong group when they rotate.
+/// Linux 6.12.95 gives a cgroup's running time to the wrong group when they rotate. This guest's
+/// 6.12 is later and does not, so it is the arm64 guest that tests the correction.
 fn multiplexed(model: &Model) -> Case {
     let events = model.plain(2 * model.counters);
     let commands = format!("{MAKE}; count -a --all-user -e {} -G a -- ./enter a x86-probe u200", list(&events));
