@@ -149,7 +149,9 @@ fn every_event_runs_beside_pinned_counters() {
 fn counters_taken_away_mid_run_are_reported() {
     for name in ["robbed 6", "robbed 12"] {
         RAN[name].says("counters were taken away during the run");
-        assert!(RAN[name].row(KNOWN).margin.unwrap() > 20.0, "{}", RAN[name].text);
+        RAN[name].says("smaller groups");
+        assert!(RAN[name].row(KNOWN).margin.is_some(), "{}", RAN[name].text);
+        assert_near(&RAN[name], KNOWN, 120, 15.0);
     }
 }
 
@@ -209,7 +211,7 @@ fn a_modifier_that_the_driver_refuses_is_named_as_the_cause() {
     // The PMU has `cycles`. What it cannot do is to leave out idle time.
     let printed = &RAN["not idle"];
     printed.says("<not supported>");
-    printed.says("idle");
+    printed.says("modifier :I");
     printed.never_says("does not have it");
     assert_near(printed, "instructions:u", 20, 0.1);
 }

@@ -95,11 +95,13 @@ fn a_cpu_that_goes_offline_is_flagged() {
     }
     RAN["offline sum"].says("#  incomplete");
     RAN["offline cgroup"].says("#  incomplete");
-    // The kernel keeps the count of a group's leader, and no longer gives its siblings'.
+    // The kernel keeps the count of a group's leader, and no longer gives its siblings'. So a sibling
+    // has a count only if pmuctl happened to read it before its CPU went offline.
     let rows = RAN["offline"].text.lines().filter(|line| line.starts_with("CPU"));
     let marks: Vec<_> =
         rows.map(|row| ["incomplete", "<not counted>"].into_iter().find(|mark| row.contains(mark))).collect();
-    assert_eq!(marks, [None, Some("incomplete"), None, Some("<not counted>")], "{}", RAN["offline"].text);
+    assert_eq!(marks[..3], [None, Some("incomplete"), None], "{}", RAN["offline"].text);
+    assert!(marks[3].is_some(), "{}", RAN["offline"].text);
     assert_eq!(RAN["offline intervals"].fields(&[1]).last().unwrap(), "<not counted>");
 }
 
