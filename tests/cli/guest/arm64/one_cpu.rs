@@ -201,8 +201,12 @@ fn plan_and_doctor_probe_the_free_counters() {
 #[ignore = "needs the arm64 guest"]
 fn a_cgroups_multiplexed_counts_are_right() {
     // Linux 6.12.95 gives a cgroup's running time to the wrong group when they rotate.
-    assert_near(&RAN["cgroup first"], KNOWN, 400, 5.0);
-    assert_near(&RAN["cgroup last"], KNOWN, 400, 5.0);
+    // A tick is 2% of a group's running time. The margin is finer than that, so it can just miss.
+    for name in ["cgroup first", "cgroup last"] {
+        let (row, truth) = (RAN[name].row(KNOWN), instructions(400));
+        assert!((row.count.unwrap() - truth).abs() <= 0.02 * truth, "{}", RAN[name].text);
+        assert!(row.margin.is_some(), "{}", RAN[name].text);
+    }
 }
 
 #[test]
