@@ -3,12 +3,8 @@
 // The modules are shared with the program, which uses more of them than this script does.
 #![allow(dead_code, unused_imports)]
 
-#[path = "src/expr/mod.rs"]
-mod expr;
-#[path = "src/generic.rs"]
-mod generic;
-#[path = "src/spec/mod.rs"]
-mod spec;
+#[path = "src/grammar/mod.rs"]
+mod grammar;
 #[path = "src/table/mod.rs"]
 mod table;
 #[path = "src/text.rs"]
@@ -22,8 +18,10 @@ use std::{env, fs, process};
 
 use serde::Deserialize;
 
-use expr::{Expr, Function};
+use grammar::expr::{self, Expr, Function};
+use grammar::spec;
 use table::facts::Effect;
+use table::generic;
 use table::{Image, Strictness, Table, Tree};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -31,7 +29,6 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() {
     println!("cargo::rerun-if-changed=pmu-events");
     println!("cargo::rerun-if-env-changed=PMUCTL_BUILD_TABLES");
-    link_for_a_quick_start();
     // The tests run this script on tables of their own.
     if let Ok(script) = env::current_exe() {
         println!("cargo::rustc-env=PMUCTL_BUILD_SCRIPT={}", script.display());
@@ -42,34 +39,28 @@ fn main() {
     }
 }
 
-/// A short run is mostly the loader and page faults; docs/performance.md has the figures.
-fn link_for_a_quick_start() {
-    println!("cargo::rerun-if-changed=src/startup.ld");
-    let is = |variable: &str, value: &str| env::var(variable).unwrap_or_default() == value;
-    if !is("CARGO_CFG_TARGET_ENV", "gnu") {
-        return;
-    }
-    // Spares loading libgcc_s only for its unwinder.
-    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
-    // Whoever sets flags, as distributions do, gets exactly the linking that they asked for.
-    if is("PROFILE", "release") && is("CARGO_ENCODED_RUSTFLAGS", "") {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-        println!("cargo::rustc-link-arg-bins=-T{}/src/startup.ld", env!("CARGO_MANIFEST_DIR"));
-    }
-}
-
 fn generate() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
     let mut images = Vec::new();
     if let Some(dir) = env::var_os("PMUCTL_BUILD_TABLES").filter(|dir| !dir.is_empty()) {
         let tree = Tree::open(Path::new(&dir), Strictness::Foreign)?;
         println!("cargo::rerun-if-changed={}", tree.root().display());
-        images.push(image_source(compile(&tree, Strictness::Foreign)?, &out, "foreign")?);
+        images.push(image_source(
+            compile(&tree, Strictness::Foreign)?,
+            &out,
+            "foreign",
+        )?);
     }
     let tree = Tree::open(Path::new("pmu-events"), Strictness::Own)?;
     images.push(image_source(compile(&tree, Strictness::Own)?, &out, "own")?);
     let facts = facts_source().map_err(|error| format!("pmu-events/pmus.json: {error}"))?;
-    Ok(fs::write(out.join("tables.rs"), format!("pub static IMAGES: &[Image] = &[{}];\n{facts}", images.join(",")))?)
+    Ok(fs::write(
+        out.join("tables.rs"),
+        format!(
+            "pub static IMAGES: &[Image] = &[{}];\n{facts}",
+            images.join(",")
+        ),
+    )?)
 }
 
 fn image_source(image: &Image, out: &Path, name: &str) -> Result<String> {
@@ -78,7 +69,14 @@ fn image_source(image: &Image, out: &Path, name: &str) -> Result<String> {
         fs::write(out.join(format!("{name}.{field}")), pool)?;
         writeln!(source, "{field}: include_str!(\"{name}.{field}\"),")?;
     }
-    let Image { mappings, tables, events, metrics, groups, .. } = image;
+    let Image {
+        mappings,
+        tables,
+        events,
+        metrics,
+        groups,
+        ..
+    } = image;
     writeln!(
         source,
         "mappings: &{mappings:?},\ntables: &{tables:?},\nevents: &{events:?},\nmetrics: &{metrics:?},\ngroups: &{groups:?} }}"
@@ -91,15 +89,25 @@ fn image_source(image: &Image, out: &Path, name: &str) -> Result<String> {
 fn compile(tree: &Tree, strictness: Strictness) -> Result<&'static Image> {
     let image: &'static Image = Box::leak(Box::new(tree.compile_all()?));
     for table in image.tables() {
-        let mistake = |name: &str, cause: String| format!("{}: {name}: {cause}", tree.file_of(table, name).display());
+        let mistake = |name: &str, cause: String| {
+            format!("{}: {name}: {cause}", tree.file_of(table, name).display())
+        };
         for event in table.events() {
-            if let Some(missing) = event.replaced_by().filter(|name| table.named(name).next().is_none()) {
-                return Err(mistake(event.name(), format!("ReplacedBy names the unknown event {missing}")).into());
+            if let Some(missing) = event
+                .replaced_by()
+                .filter(|name| table.named(name).next().is_none())
+            {
+                return Err(mistake(
+                    event.name(),
+                    format!("ReplacedBy names the unknown event {missing}"),
+                )
+                .into());
             }
         }
         for metric in table.metrics() {
             for formula in [metric.formula()].into_iter().chain(metric.threshold()) {
-                let expr = expr::parse(formula).map_err(|error| mistake(metric.name(), error.to_string()))?;
+                let expr = expr::parse(formula)
+                    .map_err(|error| mistake(metric.name(), error.to_string()))?;
                 if strictness == Strictness::Own {
                     check_names(&expr, table).map_err(|cause| mistake(metric.name(), cause))?;
                 }
@@ -121,10 +129,17 @@ fn check_names(expr: &Expr, table: Table) -> std::result::Result<(), String> {
             .try_for_each(|part| check_names(part, table)),
         Expr::Call(_, arguments) => all(arguments),
         Expr::If(parts) => all(&parts[..]),
-        Expr::Name(name) if table.metrics().any(|metric| metric.name().eq_ignore_ascii_case(&name.text)) => Ok(()),
+        Expr::Name(name)
+            if table
+                .metrics()
+                .any(|metric| metric.name().eq_ignore_ascii_case(&name.text)) =>
+        {
+            Ok(())
+        }
         Expr::Name(name) => {
             let is_event = |name: &str| {
-                generic::lookup(name).is_some() || table.named(&name.to_ascii_lowercase()).next().is_some()
+                generic::lookup(name).is_some()
+                    || table.named(&name.to_ascii_lowercase()).next().is_some()
             };
             let items = spec::parse(&name.text).map_err(|error| error.to_string())?;
             let spec = &items[0].events[0];
@@ -132,7 +147,11 @@ fn check_names(expr: &Expr, table: Table) -> std::result::Result<(), String> {
             let first_term = spec.terms.iter().flatten().next();
             let known = matches!(spec.target, spec::Target::Name(name) if is_event(name))
                 || first_term.is_some_and(|term| is_event(term.name));
-            if known { Ok(()) } else { Err(format!("unknown event {}", name.text)) }
+            if known {
+                Ok(())
+            } else {
+                Err(format!("unknown event {}", name.text))
+            }
         }
     }
 }
@@ -183,13 +202,23 @@ struct Correction<'a> {
 fn facts_source() -> Result<String> {
     let text = fs::read_to_string("pmu-events/pmus.json")?;
     let file: FactsFile = serde_json::from_str(&text)?;
-    let number = |text: &str| text::integer(text).ok_or_else(|| format!("`{text}` is not a number"));
+    let number =
+        |text: &str| text::integer(text).ok_or_else(|| format!("`{text}` is not a number"));
     let mut source = format!(
         "pub static CORRECTIONS: &[Correction] = &{:?};\npub static PMUS: &[PmuFacts] = &[\n",
         file.corrections
     );
     for record in file.pmus {
-        let PmuRecord { cpus, pmu, format, counters, shared_by, generic, rules, .. } = record;
+        let PmuRecord {
+            cpus,
+            pmu,
+            format,
+            counters,
+            shared_by,
+            generic,
+            rules,
+            ..
+        } = record;
         write!(
             source,
             "PmuFacts {{ cpus: {cpus:?}, pmu: {pmu:?}, format: {format:?}, counters: {counters:?}, shared_by: {shared_by:?}, generic: &["
@@ -197,12 +226,32 @@ fn facts_source() -> Result<String> {
         for (name, config) in generic {
             write!(source, "({name:?}, {}),", number(config)?)?;
         }
-        write!(source, "], plain: {:?},", record.plain.map(number).transpose()?)?;
+        write!(
+            source,
+            "], plain: {:?},",
+            record.plain.map(number).transpose()?
+        )?;
         write!(source, "offcore_caches: &{:?},", record.offcore_caches)?;
-        write!(source, "siblings_share_registers: {}, rules: &[", record.siblings_share_registers)?;
-        for RuleRecord { mask, configs, effect } in rules {
-            let configs = configs.into_iter().map(number).collect::<std::result::Result<Vec<_>, _>>()?;
-            write!(source, "Rule {{ mask: {}, configs: &{configs:?}, effect: Effect::{effect:?} }},", number(mask)?)?;
+        write!(
+            source,
+            "siblings_share_registers: {}, rules: &[",
+            record.siblings_share_registers
+        )?;
+        for RuleRecord {
+            mask,
+            configs,
+            effect,
+        } in rules
+        {
+            let configs = configs
+                .into_iter()
+                .map(number)
+                .collect::<std::result::Result<Vec<_>, _>>()?;
+            write!(
+                source,
+                "Rule {{ mask: {}, configs: &{configs:?}, effect: Effect::{effect:?} }},",
+                number(mask)?
+            )?;
         }
         source.push_str("] },\n");
     }

@@ -17,29 +17,54 @@ fn main() {
     let bytes = fs::metadata(folder.path().join(&names[0])).unwrap().len();
     let (mut reads, mut merges) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        reads.push(seconds(|| names.iter().for_each(|name| _ = fs::read(folder.path().join(name)).unwrap())));
-        merges.push(seconds(|| merge(&mut Command::new(PMUCTL), folder.path(), &names)));
+        reads.push(seconds(|| {
+            names
+                .iter()
+                .for_each(|name| _ = fs::read(folder.path().join(name)).unwrap())
+        }));
+        merges.push(seconds(|| {
+            merge(&mut Command::new(PMUCTL), folder.path(), &names)
+        }));
     }
     let (read, merged) = (median(reads), median(merges));
 
     let mut timed = Command::new("time");
-    merge(timed.args(["-f", "%M", "-o", "peak", PMUCTL]), folder.path(), &names);
-    let kibibytes: f64 = fs::read_to_string(folder.path().join("peak")).unwrap().trim().parse().unwrap();
+    merge(
+        timed.args(["-f", "%M", "-o", "peak", PMUCTL]),
+        folder.path(),
+        &names,
+    );
+    let kibibytes: f64 = fs::read_to_string(folder.path().join("peak"))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
 
     println!("{RANKS} files of {bytes} bytes, median of {ROUNDS} rounds");
     println!("only reading them  {read:.3} s");
-    println!("pmuctl report      {merged:.3} s, {:.1} times that", merged / read);
+    println!(
+        "pmuctl report      {merged:.3} s, {:.1} times that",
+        merged / read
+    );
     println!("its peak memory    {:.1} MB", kibibytes * 1024.0 / 1e6);
 }
 
 /// Copies of a real run with the default events, in which rank N has N page faults.
 fn write_ranks(folder: &Path) -> Vec<String> {
     let mut stat = Command::new(PMUCTL);
-    stat.args(["stat", "--save", "real.json", "true"]).current_dir(folder).stderr(Stdio::null());
+    stat.args(["stat", "--save", "real.json", "true"])
+        .current_dir(folder)
+        .stderr(Stdio::null());
     assert!(stat.status().unwrap().success());
-    let mut run: Value = serde_json::from_slice(&fs::read(folder.join("real.json")).unwrap()).unwrap();
+    let mut run: Value =
+        serde_json::from_slice(&fs::read(folder.join("real.json")).unwrap()).unwrap();
     let is_faults = |event: &Value| event["name"].as_str().unwrap().starts_with("page-faults");
-    let faults = run["events"].as_array().unwrap().iter().position(is_faults).unwrap();
+    let faults = run["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .position(is_faults)
+        .unwrap();
     let write = |rank: u64| {
         (run["rank"], run["job_size"]) = (rank.into(), RANKS.into());
         run["runs"][0]["total"]["counts"][faults]["tally"]["raw"] = rank.into();
@@ -51,10 +76,17 @@ fn write_ranks(folder: &Path) -> Vec<String> {
 }
 
 fn merge(pmuctl: &mut Command, folder: &Path, names: &[String]) {
-    let output = pmuctl.args(["report", "-x,"]).args(names).current_dir(folder).output();
+    let output = pmuctl
+        .args(["report", "-x,"])
+        .args(names)
+        .current_dir(folder)
+        .output();
     let output = output.expect("this benchmark needs GNU time");
     let sum = format!("\n{},,page-faults", RANKS * (RANKS - 1) / 2);
-    assert!(String::from_utf8_lossy(&output.stdout).contains(&sum), "{output:?}");
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains(&sum),
+        "{output:?}"
+    );
 }
 
 fn seconds(work: impl FnOnce()) -> f64 {

@@ -6,36 +6,22 @@
 
 #[path = "../src/built_in.rs"]
 mod built_in;
-#[path = "../src/catalog/mod.rs"]
-mod catalog;
 #[path = "../src/cli/mod.rs"]
 mod cli;
-#[path = "../src/counters/mod.rs"]
-mod counters;
-#[path = "../src/diagnosis.rs"]
-mod diagnosis;
-#[path = "../src/expr/mod.rs"]
-mod expr;
-#[path = "../src/generic.rs"]
-mod generic;
+#[path = "../src/events/mod.rs"]
+mod events;
+#[path = "../src/grammar/mod.rs"]
+mod grammar;
 #[path = "../src/host/mod.rs"]
 mod host;
-#[path = "../src/output/mod.rs"]
-mod output;
+#[path = "../src/measure/mod.rs"]
+mod measure;
 #[path = "../src/plan/mod.rs"]
 mod plan;
-#[path = "../src/reading/mod.rs"]
-mod reading;
-#[path = "../src/report/mod.rs"]
-mod report;
-#[path = "../src/resolve/mod.rs"]
-mod resolve;
-#[path = "../src/run/mod.rs"]
-mod run;
-#[path = "../src/saved/mod.rs"]
-mod saved;
-#[path = "../src/spec/mod.rs"]
-mod spec;
+#[path = "../src/process/mod.rs"]
+mod process;
+#[path = "../src/results/mod.rs"]
+mod results;
 #[path = "../src/sys/mod.rs"]
 mod sys;
 #[path = "../src/table/mod.rs"]
@@ -49,25 +35,29 @@ mod time;
 
 use std::ffi::CStr;
 use std::process::Command;
-use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use catalog::{Catalog, Library};
+use events::catalog::{Catalog, Library};
+use events::{Query, Request, Resolver};
 use plan::{Options, Plan};
-use resolve::{Request, Resolver, Wishes};
 use sys::scripted::{Chip, MS, Script};
 use sys::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Linux, Pid, Watch};
 use testing::Machine;
 use time::Nanos;
 
 fn raw_events(count: u64) -> String {
-    (0..count).map(|code| format!("r{:x}", 0x20 + code)).collect::<Vec<_>>().join(",")
+    (0..count)
+        .map(|code| format!("r{:x}", 0x20 + code))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 fn median_milliseconds(mut work: impl FnMut()) -> f64 {
-    let mut times: Vec<f64> =
-        (0..21).map(|_| Instant::now()).map(|start| (work(), start.elapsed().as_secs_f64() * 1e3).1).collect();
+    let mut times: Vec<f64> = (0..21)
+        .map(|_| Instant::now())
+        .map(|start| (work(), start.elapsed().as_secs_f64() * 1e3).1)
+        .collect();
     times.sort_by(f64::total_cmp);
     times[10]
 }
@@ -76,18 +66,42 @@ fn planning() {
     for chip in [Chip::Zen4, Chip::Westmere] {
         let machine = Machine::new(Script::new(chip));
         let catalog = Catalog::new(
-            host::Host::new(Some(machine.sysfs.path().into()), machine.cpu_id().parse().ok()),
-            Rc::new(Library::new(None).unwrap()),
+            host::Host::new(
+                Some(machine.sysfs.path().into()),
+                machine.cpu_id().parse().ok(),
+            ),
+            Arc::new(Library::new(None).unwrap()),
         );
-        let names: Vec<&str> = catalog.table().unwrap().unwrap().events().map(|event| event.name()).collect();
-        let sites = run::sites(&catalog.host, run::Target::Command).unwrap();
+        let names: Vec<&str> = catalog
+            .table()
+            .unwrap()
+            .unwrap()
+            .events()
+            .map(|event| event.name())
+            .collect();
+        let sites = process::sites(&catalog.host, process::Target::Command).unwrap();
         let [small, large] = [50, 500].map(|count| {
-            let list = (0..count).map(|at| names[at * names.len() / count]).collect::<Vec<_>>().join(",");
-            let request =
-                Request::new(Resolver::new(&catalog), &Wishes { lists: vec![list], ..Wishes::default() }).unwrap();
+            let list = (0..count)
+                .map(|at| names[at * names.len() / count])
+                .collect::<Vec<_>>()
+                .join(",");
+            let request = Request::new(
+                Resolver::new(&catalog),
+                &Query {
+                    lists: vec![list],
+                    ..Query::default()
+                },
+            )
+            .unwrap();
             median_milliseconds(|| {
-                let prober = counters::Prober::new(&machine.kernel, &sites);
-                drop(Plan::new(&request, &Options { trials: Some(&prober), ..Options::default() }))
+                let prober = measure::counters::Prober::new(&machine.kernel, &sites);
+                drop(Plan::new(
+                    &request,
+                    &Options {
+                        trials: Some(&prober),
+                        ..Options::default()
+                    },
+                ))
             })
         });
         println!(
@@ -112,16 +126,25 @@ struct StandInGroup {
 }
 
 fn page_faults(attr: Attr) -> Attr {
-    Attr { flags: attr.flags, ..Attr::new(Attr::SOFTWARE, 2) }
+    Attr {
+        flags: attr.flags,
+        ..Attr::new(Attr::SOFTWARE, 2)
+    }
 }
 
 impl Kernel for StandIn {
     fn open(&self, leader: Attr, options: &GroupOptions) -> Result<Box<dyn KernelGroup>, Errno> {
-        Ok(Box::new(StandInGroup { real: Linux.open(page_faults(leader), options)?, members: 1 }))
+        Ok(Box::new(StandInGroup {
+            real: Linux.open(page_faults(leader), options)?,
+            members: 1,
+        }))
     }
 
     fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>) {
-        self.waits.lock().unwrap().push([Linux.now(), Linux.cpu_time()]);
+        self.waits
+            .lock()
+            .unwrap()
+            .push([Linux.now(), Linux.cpu_time()]);
         Linux.wait(watches, deadline);
     }
 
@@ -145,7 +168,7 @@ impl Kernel for StandIn {
 impl KernelGroup for StandInGroup {
     fn add(&mut self, member: Attr) -> Result<(), Errno> {
         if self.members == 6 {
-            return Err(Errno::EINVAL);
+            return Err(Errno::INVAL);
         }
         self.members += 1;
         self.real.add(page_faults(member))
@@ -170,7 +193,10 @@ fn sampling() {
         let kernel = Arc::new(StandIn::default());
         machine.pmuctl_on(
             kernel.clone(),
-            &format!("stat -e {} --timeout 4000 -- sh -c 'while :; do :; done'", raw_events(events)),
+            &format!(
+                "stat -e {} --timeout 4000 -- sh -c 'while :; do :; done'",
+                raw_events(events)
+            ),
         );
         let waits = kernel.waits.lock().unwrap();
         let (first, last, samples) = (waits[0], waits[waits.len() - 1], waits.len() - 1);
@@ -185,18 +211,35 @@ fn sampling() {
 
 /// In a process of its own, so that the peak is this run's.
 fn count_on(cpus: u32) {
-    let machine = Machine::with_cpus(Script { duration: 200 * MS, ..Script::new(Chip::Zen4) }, cpus);
+    let machine = Machine::with_cpus(
+        Script {
+            duration: 200 * MS,
+            ..Script::new(Chip::Zen4)
+        },
+        cpus,
+    );
     let peak = || {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         status
             .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok())
+            .find_map(|line| {
+                line.strip_prefix("VmHWM:")?
+                    .trim_end_matches("kB")
+                    .trim()
+                    .parse::<f64>()
+                    .ok()
+            })
             .unwrap()
             / 1e3
     };
     let start = Instant::now();
     assert_eq!(
-        machine.pmuctl(&format!("stat -a --per-core -I 10 -x, -o /dev/null -e {} -- true", raw_events(24))).code,
+        machine
+            .pmuctl(&format!(
+                "stat -a --per-core -I 10 -x, -o /dev/null -e {} -- true",
+                raw_events(24)
+            ))
+            .code,
         0
     );
     println!("{} {}", start.elapsed().as_secs_f64() * 1e3, peak());
@@ -204,13 +247,19 @@ fn count_on(cpus: u32) {
 
 fn many_cpus() {
     let [few, many] = ["32", "256"].map(|cpus| {
-        let output = Command::new(std::env::current_exe().unwrap()).args(["cpus", cpus]).output().unwrap();
+        let output = Command::new(std::env::current_exe().unwrap())
+            .args(["cpus", cpus])
+            .output()
+            .unwrap();
         String::from_utf8_lossy(&output.stdout)
             .split_whitespace()
             .map(|word| word.parse().unwrap())
             .collect::<Vec<f64>>()
     });
-    for (at, (what, unit)) in [("time", "ms"), ("peak memory", "MB")].into_iter().enumerate() {
+    for (at, (what, unit)) in [("time", "ms"), ("peak memory", "MB")]
+        .into_iter()
+        .enumerate()
+    {
         println!(
             "Scripted kernel, 24 events, {what}: 32 CPUs {:.1} {unit}, 256 CPUs {:.1} {unit} ({:.1} x)",
             few[at],
@@ -223,6 +272,8 @@ fn many_cpus() {
 fn main() {
     match &std::env::args().collect::<Vec<_>>()[..] {
         [_, verb, cpus] if verb == "cpus" => count_on(cpus.parse().unwrap()),
-        _ => [planning, sampling, many_cpus].iter().for_each(|part| part()),
+        _ => [planning, sampling, many_cpus]
+            .iter()
+            .for_each(|part| part()),
     }
 }

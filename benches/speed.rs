@@ -6,8 +6,6 @@
 // Only the part of the module that starts and reaps a process is used.
 #![allow(dead_code, unused_imports)]
 
-#[path = "../src/generic.rs"]
-mod generic;
 #[path = "../src/sys/mod.rs"]
 mod sys;
 #[path = "../src/time.rs"]
@@ -32,7 +30,10 @@ fn words(line: &str) -> Vec<String> {
 fn wall(line: &str) -> f64 {
     let words = words(line);
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).stdin(Stdio::null()).stderr(Stdio::null());
+    command
+        .args(&words[1..])
+        .stdin(Stdio::null())
+        .stderr(Stdio::null());
     let start = Instant::now();
     assert!(command.output().expect(line).status.success(), "{line}");
     start.elapsed().as_secs_f64() * 1e6
@@ -40,13 +41,19 @@ fn wall(line: &str) -> f64 {
 
 /// Wall seconds and CPU microseconds.
 fn usage(line: &str) -> [f64; 2] {
-    let launch =
-        Launch { argv: words(line).into_iter().map(Into::into).collect(), silenced: &[0, 1, 2], ..Launch::default() };
+    let launch = Launch {
+        argv: words(line).into_iter().map(Into::into).collect(),
+        silenced: &[0, 1, 2],
+        ..Launch::default()
+    };
     let held = Held::spawn(&launch).expect(line);
     let start = Instant::now();
     let exit = held.release().and_then(|child| child.reap()).expect(line);
     assert_eq!(exit.status, Status::Exited(0), "{line}");
-    [start.elapsed().as_secs_f64(), (exit.user_ns + exit.system_ns) as f64 / 1e3]
+    [
+        start.elapsed().as_secs_f64(),
+        (exit.user_ns + exit.system_ns) as f64 / 1e3,
+    ]
 }
 
 /// Takes turns, so that drift falls on all alike, and gives each contender's medians.
@@ -60,14 +67,19 @@ fn interleaved<const N: usize>(
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..rounds {
         random.shuffle(&mut order);
-        order.iter().for_each(|&index| results[index].push(measure(&contenders[index].1)));
+        order
+            .iter()
+            .for_each(|&index| results[index].push(measure(&contenders[index].1)));
     }
     let median = |runs: &[[f64; N]], at: usize| {
         let mut values: Vec<f64> = runs.iter().map(|run| run[at]).collect();
         values.sort_by(f64::total_cmp);
         values[values.len() / 2]
     };
-    results.iter().map(|runs| std::array::from_fn(|at| median(runs, at))).collect()
+    results
+        .iter()
+        .map(|runs| std::array::from_fn(|at| median(runs, at)))
+        .collect()
 }
 
 /// Each figure, and its ratio to the first.
@@ -75,14 +87,24 @@ fn show(title: &str, unit: &str, contenders: &[Contender], values: impl Iterator
     let values: Vec<f64> = values.collect();
     println!("{title}");
     for ((label, _), value) in contenders.iter().zip(&values) {
-        println!("  {label:<22}{value:>12.3} {unit:<4}{:>8.3} x {}", value / values[0], contenders[0].0);
+        println!(
+            "  {label:<22}{value:>12.3} {unit:<4}{:>8.3} x {}",
+            value / values[0],
+            contenders[0].0
+        );
     }
 }
 
 fn compile(source: &str, name: &str) -> String {
     let built = format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"));
     let source = format!("{}/{source}", env!("CARGO_MANIFEST_DIR"));
-    assert!(Command::new("cc").args(["-O2", "-o", &built, &source]).status().expect("cc").success());
+    assert!(
+        Command::new("cc")
+            .args(["-O2", "-o", &built, &source])
+            .status()
+            .expect("cc")
+            .success()
+    );
     built
 }
 
@@ -95,28 +117,62 @@ fn installed(program: &str, name: &str) -> String {
 
 fn start_up(floor: &str, counters: &[Contender]) {
     let mut wrap = vec![("floor", format!("{floor} run /bin/true"))];
-    wrap.extend(counters.iter().map(|(label, program)| (*label, format!("{program} stat -e {FOUR} -- /bin/true"))));
+    wrap.extend(
+        counters
+            .iter()
+            .map(|(label, program)| (*label, format!("{program} stat -e {FOUR} -- /bin/true"))),
+    );
     // Any flag but -e, -x, -o and -a takes the longer way, through clap.
-    wrap.insert(2, ("pmuctl, with -B", format!("{} stat -B -e {FOUR} -- /bin/true", counters[0].1)));
-    wrap.insert(2, ("pmuctl, as linked", format!("{PMUCTL} stat -e {FOUR} -- /bin/true")));
+    wrap.insert(
+        2,
+        (
+            "pmuctl, with -B",
+            format!("{} stat -B -e {FOUR} -- /bin/true", counters[0].1),
+        ),
+    );
+    wrap.insert(
+        2,
+        (
+            "pmuctl, as linked",
+            format!("{PMUCTL} stat -e {FOUR} -- /bin/true"),
+        ),
+    );
     show(
         "Wrap /bin/true, 4 software events",
         "µs",
         &wrap,
-        interleaved(&wrap, 1001, |line| [wall(line)]).iter().map(|[time]| *time),
+        interleaved(&wrap, 1001, |line| [wall(line)])
+            .iter()
+            .map(|[time]| *time),
     );
-    show("Peak memory of the same", "MB", &wrap, wrap.iter().map(|(_, line)| peak(line)));
+    show(
+        "Peak memory of the same",
+        "MB",
+        &wrap,
+        wrap.iter().map(|(_, line)| peak(line)),
+    );
 }
 
 fn ticks(floor: &str, counters: &[Contender]) {
     let events = [FOUR; 8].join(",");
     let mut tick = vec![("floor", format!("{floor} tick 32 1 2000"))];
-    let plain = counters.iter().filter(|(label, _)| ["pmuctl", "perf"].contains(label));
-    tick.extend(
-        plain.map(|(label, program)| (*label, format!("{program} stat -a -I 1 -x, --interval-count 2000 -e {events}"))),
-    );
+    let plain = counters
+        .iter()
+        .filter(|(label, _)| ["pmuctl", "perf"].contains(label));
+    tick.extend(plain.map(|(label, program)| {
+        (
+            *label,
+            format!("{program} stat -a -I 1 -x, --interval-count 2000 -e {events}"),
+        )
+    }));
     // A repeated event takes one counter unless it is in braces, so this is the same work as floor's.
-    tick.insert(2, ("pmuctl, in braces", format!("{PMUCTL} stat -a -I 1 -x, --interval-count 2000 -e {{{events}}}")));
+    tick.insert(
+        2,
+        (
+            "pmuctl, in braces",
+            format!("{PMUCTL} stat -a -I 1 -x, --interval-count 2000 -e {{{events}}}"),
+        ),
+    );
     let results = interleaved(&tick, 7, usage);
     show(
         "-a -I 1 -x, with 32 software events: CPU time per tick",
@@ -124,7 +180,12 @@ fn ticks(floor: &str, counters: &[Contender]) {
         &tick,
         results.iter().map(|[_, cpu]| cpu / 2000.0),
     );
-    show("The same: 2,000 ticks", "s", &tick, results.iter().map(|[wall, ..]| *wall));
+    show(
+        "The same: 2,000 ticks",
+        "s",
+        &tick,
+        results.iter().map(|[wall, ..]| *wall),
+    );
 }
 
 fn listing(counters: &[Contender]) {
@@ -134,20 +195,40 @@ fn listing(counters: &[Contender]) {
         .filter(|(label, _)| ["pmuctl", "perf"].contains(label))
         .map(|(label, program)| (*label, format!("{program} list")))
         .collect();
-    show("list into a pipe", "µs", &list, interleaved(&list, 51, |line| [wall(line)]).iter().map(|[time]| *time));
+    show(
+        "list into a pipe",
+        "µs",
+        &list,
+        interleaved(&list, 51, |line| [wall(line)])
+            .iter()
+            .map(|[time]| *time),
+    );
 }
 
 /// Ten times the work should cost at most ten times as much.
 fn growth(title: &str, sizes: [Contender; 2]) {
     let results = interleaved(&sizes, 11, usage);
-    show(&format!("{title}: CPU time"), "µs", &sizes, results.iter().map(|[_, cpu]| *cpu));
-    show(&format!("{title}: peak memory"), "MB", &sizes, sizes.iter().map(|(_, line)| peak(line)));
+    show(
+        &format!("{title}: CPU time"),
+        "µs",
+        &sizes,
+        results.iter().map(|[_, cpu]| *cpu),
+    );
+    show(
+        &format!("{title}: peak memory"),
+        "MB",
+        &sizes,
+        sizes.iter().map(|(_, line)| peak(line)),
+    );
 }
 
 fn scaling() {
     // In braces, each copy is a counter of its own.
     let events = |count: usize| {
-        format!("{PMUCTL} stat -x, -e {} -- /bin/true", vec![format!("{{{FOUR},major-faults}}"); count / 5].join(","))
+        format!(
+            "{PMUCTL} stat -x, -e {} -- /bin/true",
+            vec![format!("{{{FOUR},major-faults}}"); count / 5].join(",")
+        )
     };
     growth("Events", [("50", events(50)), ("500", events(500))]);
 
@@ -158,20 +239,40 @@ fn scaling() {
             (parked..threads).for_each(|_| _ = scope.spawn(|| drop(stop.read())));
             parked = threads;
             std::thread::sleep(Duration::from_millis(100));
-            let line = format!("{PMUCTL} stat -x, -e {FOUR} -I 10 --interval-count 10 -p {}", std::process::id());
+            let line = format!(
+                "{PMUCTL} stat -x, -e {FOUR} -I 10 --interval-count 10 -p {}",
+                std::process::id()
+            );
             let cpu = interleaved(&[("", line.clone())], 11, |line| [usage(line)[1]])[0][0];
             (cpu, peak(&line))
         };
         let sizes = [("100", String::new()), ("1,000", String::new())];
         let results = [attach(100), attach(1000)];
-        show("Attached threads: CPU time", "µs", &sizes, results.iter().map(|result| result.0));
-        show("Attached threads: peak memory", "MB", &sizes, results.iter().map(|result| result.1));
+        show(
+            "Attached threads: CPU time",
+            "µs",
+            &sizes,
+            results.iter().map(|result| result.0),
+        );
+        show(
+            "Attached threads: peak memory",
+            "MB",
+            &sizes,
+            results.iter().map(|result| result.1),
+        );
     });
 
     let save = format!("{}/intervals.json", env!("CARGO_TARGET_TMPDIR"));
-    let intervals = |count: u32| format!("{PMUCTL} stat -a -I 1 -x, -e {FOUR} --interval-count {count} --save {save}");
+    let intervals = |count: u32| {
+        format!("{PMUCTL} stat -a -I 1 -x, -e {FOUR} --interval-count {count} --save {save}")
+    };
     let sizes = [("1,000", intervals(1000)), ("100,000", intervals(100_000))];
-    show("Intervals, saved: peak memory", "MB", &sizes, sizes.iter().map(|(_, line)| peak(line)));
+    show(
+        "Intervals, saved: peak memory",
+        "MB",
+        &sizes,
+        sizes.iter().map(|(_, line)| peak(line)),
+    );
     std::fs::remove_file(save).expect("the saved run");
 }
 
@@ -183,14 +284,23 @@ fn peak(line: &str) -> f64 {
         .stderr(Stdio::null())
         .output()
         .expect("GNU time");
-    String::from_utf8_lossy(&output.stdout).trim().parse::<f64>().expect(line) * 1024.0 / 1e6
+    String::from_utf8_lossy(&output.stdout)
+        .trim()
+        .parse::<f64>()
+        .expect(line)
+        * 1024.0
+        / 1e6
 }
 
 fn main() {
     let floor = installed(&compile("benches/floor.c", "floor.linked"), "floor");
     let mut counters: Vec<Contender> = vec![("pmuctl", installed(PMUCTL, "pmuctl"))];
-    for (label, variable) in [("pmuctl, static", "PMUCTL_STATIC"), ("pmuctl, more tables", "PMUCTL_FULL")] {
-        counters.extend(std::env::var(variable).map(|program| (label, installed(&program, variable))));
+    for (label, variable) in [
+        ("pmuctl, static", "PMUCTL_STATIC"),
+        ("pmuctl, more tables", "PMUCTL_FULL"),
+    ] {
+        counters
+            .extend(std::env::var(variable).map(|program| (label, installed(&program, variable))));
     }
     match Command::new("perf").arg("--version").output() {
         Ok(version) => {
@@ -199,7 +309,10 @@ fn main() {
         }
         Err(_) => println!("perf is not installed, and is left out"),
     }
-    let parts: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let parts: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     let all: [(&str, &dyn Fn()); 4] = [
         ("start", &|| start_up(&floor, &counters)),
@@ -207,5 +320,7 @@ fn main() {
         ("list", &|| listing(&counters)),
         ("growth", &scaling),
     ];
-    all.iter().filter(|(part, _)| wanted(part)).for_each(|(_, run)| run());
+    all.iter()
+        .filter(|(part, _)| wanted(part))
+        .for_each(|(_, run)| run());
 }

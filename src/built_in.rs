@@ -3,6 +3,8 @@
 use crate::table::Arch::{Arm64, X86};
 use crate::table::Kind::*;
 use crate::table::facts::{Correction, Effect, PmuFacts, Rule};
-use crate::table::image::{EventRow, GroupRow, Image, MappingRow, MetricRow, Prose, TableRow, Word};
+use crate::table::image::{
+    EventRow, GroupRow, Image, MappingRow, MetricRow, Prose, TableRow, Word,
+};
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));

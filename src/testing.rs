@@ -9,16 +9,24 @@ use std::sync::Arc;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
+use crate::cli::output::Stream;
 use crate::cli::{self, Environment, Exit};
-use crate::output::Stream;
 use crate::sys::Kernel;
 use crate::sys::scripted::{Chip, Script, Scripted};
 
 /// Property tests are seeded and quick. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make them longer or different.
 pub fn seeded() -> Config {
     let config = Config::default();
-    let rng_seed = if config.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { config.rng_seed };
-    Config { rng_seed, failure_persistence: None, ..config }
+    let rng_seed = if config.rng_seed == RngSeed::Random {
+        RngSeed::Fixed(1)
+    } else {
+        config.rng_seed
+    };
+    Config {
+        rng_seed,
+        failure_persistence: None,
+        ..config
+    }
 }
 
 /// A scripted kernel with a sysfs to match: two threads to a core, and two sockets.
@@ -39,17 +47,30 @@ impl Machine {
     }
 
     pub fn with_cpus(script: Script, cpus: u32) -> Self {
-        let machine = Self { kernel: Scripted::new(script), sysfs: TempDir::new().unwrap() };
+        let machine = Self {
+            kernel: Scripted::new(script),
+            sysfs: TempDir::new().unwrap(),
+        };
         let (all, half) = (format!("0-{}", cpus - 1), cpus / 2);
         machine.write("devices/system/cpu/online", &all);
         for cpu in 0..cpus {
-            let topology =
-                [("physical_package_id", cpu / half), ("core_id", cpu % half / 2), ("thread_siblings_list", cpu & !1)];
+            let topology = [
+                ("physical_package_id", cpu / half),
+                ("core_id", cpu % half / 2),
+                ("thread_siblings_list", cpu & !1),
+            ];
             topology.iter().for_each(|(file, id)| {
-                machine.write(&format!("devices/system/cpu/cpu{cpu}/topology/{file}"), &id.to_string())
+                machine.write(
+                    &format!("devices/system/cpu/cpu{cpu}/topology/{file}"),
+                    &id.to_string(),
+                )
             });
         }
-        let (owners, first, second) = (format!("0,{half}"), format!("0-{}", half - 1), format!("{half}-{}", cpus - 1));
+        let (owners, first, second) = (
+            format!("0,{half}"),
+            format!("0-{}", half - 1),
+            format!("{half}-{}", cpus - 1),
+        );
         let pmus = match machine.kernel.script.chip {
             Chip::Zen4 => vec![
                 ("cpu", 4, None),
@@ -59,19 +80,28 @@ impl Machine {
             ],
             Chip::Westmere => vec![("cpu", 4, None)],
             Chip::Monaka => vec![("armv8_pmuv3_0", 10, Some(("cpus", &all)))],
-            Chip::Hybrid => vec![("cpu_core", 4, Some(("cpus", &first))), ("cpu_atom", 10, Some(("cpus", &second)))],
+            Chip::Hybrid => vec![
+                ("cpu_core", 4, Some(("cpus", &first))),
+                ("cpu_atom", 10, Some(("cpus", &second))),
+            ],
         };
         for (name, kind, cpus) in pmus {
-            machine.write(&format!("bus/event_source/devices/{name}/type"), &kind.to_string());
-            cpus.iter()
-                .for_each(|(file, list)| machine.write(&format!("bus/event_source/devices/{name}/{file}"), list));
+            machine.write(
+                &format!("bus/event_source/devices/{name}/type"),
+                &kind.to_string(),
+            );
+            cpus.iter().for_each(|(file, list)| {
+                machine.write(&format!("bus/event_source/devices/{name}/{file}"), list)
+            });
         }
         machine
     }
 
     pub fn write(&self, file: &str, text: &str) {
         let path = self.sysfs.path().join(file);
-        fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(&path, text)).unwrap();
+        fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
+            .and_then(|()| fs::write(&path, text))
+            .unwrap();
     }
 
     pub fn cpu_id(&self) -> &'static str {
@@ -91,19 +121,38 @@ impl Machine {
     pub fn pmuctl_on(&self, kernel: Arc<dyn Kernel>, line: &str) -> Printed {
         let files = [(); 2].map(|()| Rc::new(tempfile::tempfile().unwrap()));
         let [stdout, stderr] = files.clone().map(Stream::File);
-        let (sysfs, cpu_id) = (Some(self.sysfs.path().to_owned()), Some(self.cpu_id().to_owned()));
-        let words = ["pmuctl".to_owned()].into_iter().chain(shlex::split(line).unwrap());
+        let (sysfs, cpu_id) = (
+            Some(self.sysfs.path().to_owned()),
+            Some(self.cpu_id().to_owned()),
+        );
+        let words = ["pmuctl".to_owned()]
+            .into_iter()
+            .chain(shlex::split(line).unwrap());
         let Exit::Code(code) = cli::main(
             words.map(Into::into).collect(),
-            &Environment { kernel, sysfs, cpu_id, tables: None, stdout, stderr },
+            &Environment {
+                kernel,
+                sysfs,
+                cpu_id,
+                tables: None,
+                stdout,
+                stderr,
+            },
         ) else {
             panic!("interrupted");
         };
         let [stdout, stderr] = files.map(|file| {
             let mut text = String::new();
-            (&*file).rewind().and_then(|()| (&*file).read_to_string(&mut text)).unwrap();
+            (&*file)
+                .rewind()
+                .and_then(|()| (&*file).read_to_string(&mut text))
+                .unwrap();
             text
         });
-        Printed { code, stdout, stderr }
+        Printed {
+            code,
+            stdout,
+            stderr,
+        }
     }
 }

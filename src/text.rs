@@ -11,9 +11,13 @@ impl Display for Printable<'_> {
         if !self.0.contains(char::is_control) {
             return f.pad(self.0);
         }
-        self.0
-            .chars()
-            .try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) })
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() {
+                write!(f, "{}", c.escape_default())
+            } else {
+                f.write_char(c)
+            }
+        })
     }
 }
 
@@ -31,7 +35,12 @@ pub struct Pointed {
 
 impl Pointed {
     pub fn new(text: &str, span: Span, message: impl Into<String>) -> Self {
-        Self { message: message.into(), text: text.to_owned(), span, advice: None }
+        Self {
+            message: message.into(),
+            text: text.to_owned(),
+            span,
+            advice: None,
+        }
     }
 
     pub fn advise(mut self, advice: impl Into<String>) -> Self {
@@ -44,9 +53,16 @@ impl Display for Pointed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         /// Characters kept on each side of the place, so that the caret stays on one screen line.
         const CONTEXT: usize = 36;
-        let shown =
-            |range: Span| -> Vec<char> { Printable(self.text.get(range).unwrap_or("")).to_string().chars().collect() };
-        let (before, rest) = (shown(0..self.span.start), shown(self.span.start..self.text.len()));
+        let shown = |range: Span| -> Vec<char> {
+            Printable(self.text.get(range).unwrap_or(""))
+                .to_string()
+                .chars()
+                .collect()
+        };
+        let (before, rest) = (
+            shown(0..self.span.start),
+            shown(self.span.start..self.text.len()),
+        );
         let marked = shown(self.span.clone()).len().clamp(1, 2 * CONTEXT);
         let cut = before.len().saturating_sub(CONTEXT);
         let mut line = String::from(if cut > 0 { "..." } else { "" });
@@ -56,8 +72,16 @@ impl Display for Pointed {
         if rest.len() > marked + CONTEXT {
             line.push_str("...");
         }
-        write!(f, "{}\n    {line}\n    {:indent$}{}", self.message, "", "^".repeat(marked))?;
-        self.advice.iter().try_for_each(|advice| write!(f, "\n{advice}"))
+        write!(
+            f,
+            "{}\n    {line}\n    {:indent$}{}",
+            self.message,
+            "",
+            "^".repeat(marked)
+        )?;
+        self.advice
+            .iter()
+            .try_for_each(|advice| write!(f, "\n{advice}"))
     }
 }
 
@@ -70,7 +94,9 @@ pub fn integer(text: &str) -> Option<u64> {
         None => (text, 10),
     };
     // `from_str_radix` would take a sign.
-    digits.starts_with(|c: char| c.is_ascii_hexdigit()).then(|| u64::from_str_radix(digits, radix).ok())?
+    digits
+        .starts_with(|c: char| c.is_ascii_hexdigit())
+        .then(|| u64::from_str_radix(digits, radix).ok())?
 }
 
 /// "a, b and c", cut short after a handful of names.
@@ -111,6 +137,9 @@ mod tests {
     #[test]
     fn integers_are_decimal_or_hex_and_never_signed() {
         assert_eq!(["192", "0xC0", "0Xc0"].map(integer), [Some(192); 3]);
-        assert_eq!(["", "0x", "+1", "0x+1", "-1", "c0", "0x10000000000000000"].map(integer), [None; 7]);
+        assert_eq!(
+            ["", "0x", "+1", "0x+1", "-1", "c0", "0x10000000000000000"].map(integer),
+            [None; 7]
+        );
     }
 }

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 ///
 /// Its arithmetic saturates. Clocks that are read one after another can seem to step back by a
 /// little, and a saved run may hold any number, so neither a wrap nor a panic would be right.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub struct Nanos(pub u64);
 

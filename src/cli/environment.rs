@@ -2,14 +2,13 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 
-use crate::catalog::{Catalog, Library};
+use crate::cli::output::{Notes, Stream};
+use crate::events::catalog::{Catalog, Library};
 use crate::host::Host;
-use crate::output::{Notes, Stream};
 use crate::sys::{Kernel, Linux};
 
 #[derive(Clone)]
@@ -38,18 +37,40 @@ impl Environment {
 
     /// This machine, or with `model` another, whose sysfs is not consulted.
     pub(super) fn catalog(&self, model: Option<&str>) -> Result<Catalog> {
-        let library = Rc::new(Library::new(self.tables.as_deref())?);
+        let library = Arc::new(Library::new(self.tables.as_deref())?);
         if let Some(model) = model {
-            return Ok(Catalog::of_model(library.identify(model).map_err(Error::msg)?, library));
+            return Ok(Catalog::of_model(
+                library.identify(model).map_err(Error::msg)?,
+                library,
+            ));
         }
-        let id = self.cpu_id.as_deref().map(str::parse).transpose().map_err(Error::msg).context("PERF_CPUID")?;
+        let id = self
+            .cpu_id
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(Error::msg)
+            .context("PERF_CPUID")?;
         if let Some(root) = &self.sysfs {
-            ensure!(root.is_dir(), "SYSFS_PATH is {}, which is not a folder; unset it to use /sys", root.display());
+            ensure!(
+                root.is_dir(),
+                "SYSFS_PATH is {}, which is not a folder; unset it to use /sys",
+                root.display()
+            );
         }
-        Ok(Catalog::new(Host::new(Some(self.sysfs.clone().unwrap_or_else(|| "/sys".into())), id), library))
+        Ok(Catalog::new(
+            Host::new(
+                Some(self.sysfs.clone().unwrap_or_else(|| "/sys".into())),
+                id,
+            ),
+            library,
+        ))
     }
 
     pub(super) fn notes(&self, with_text: bool) -> Notes {
-        Notes { stream: self.stderr.clone(), with_text }
+        Notes {
+            stream: self.stderr.clone(),
+            with_text,
+        }
     }
 }

@@ -5,8 +5,8 @@ use clap::{ArgAction, ArgMatches};
 use clap_complete::ArgValueCompleter;
 
 use super::{Environment, complete};
-use crate::catalog::Catalog;
-use crate::resolve::{Levels, Resolver, Wishes};
+use crate::events::catalog::Catalog;
+use crate::events::{Levels, Query, Resolver};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Events and metrics")]
@@ -77,15 +77,28 @@ impl Positions {
         let matches = matches.subcommand().map_or(matches, |(_, matches)| matches);
         let [events, filters, cgroups] = ["events", "filter", "cgroup"].map(|flag| {
             let given = matches.ids().any(|id| id == flag);
-            given.then(|| matches.indices_of(flag)).flatten().into_iter().flatten().collect()
+            given
+                .then(|| matches.indices_of(flag))
+                .flatten()
+                .into_iter()
+                .flatten()
+                .collect()
         });
-        Self { events, filters, cgroups }
+        Self {
+            events,
+            filters,
+            cgroups,
+        }
     }
 
     /// Pairs each value with the number of `-e` flags before it.
     fn after_events(&self, places: &[usize], values: &[String]) -> Vec<(usize, String)> {
         let before = |place: &usize| self.events.partition_point(|event| event < place);
-        places.iter().map(before).zip(values.iter().cloned()).collect()
+        places
+            .iter()
+            .map(before)
+            .zip(values.iter().cloned())
+            .collect()
     }
 
     pub fn cgroups(&self, values: &[String]) -> Vec<(usize, String)> {
@@ -94,8 +107,8 @@ impl Positions {
 }
 
 impl EventArgs {
-    pub fn wishes(&self, positions: &Positions) -> Wishes {
-        Wishes {
+    pub fn query(&self, positions: &Positions) -> Query {
+        Query {
             lists: self.events.clone(),
             filters: positions.after_events(&positions.filters, &self.filter),
             metrics: self.metrics.clone(),
@@ -103,20 +116,27 @@ impl EventArgs {
             detail: self.detailed.into(),
             ungrouped_metrics: self.metric_no_group,
             no_thresholds: self.metric_no_threshold,
-            ..Wishes::default()
+            ..Query::default()
         }
     }
 
     pub fn catalog(&self, environment: &Environment, model: Option<&str>) -> Result<Catalog> {
         let mut catalog = environment.catalog(model)?;
-        self.cputype.iter().try_for_each(|core| catalog.restrict_to(core)).map_err(Error::msg)?;
+        self.cputype
+            .iter()
+            .try_for_each(|core| catalog.restrict_to(core))
+            .map_err(Error::msg)?;
         Ok(catalog)
     }
 
     pub fn resolver<'a>(&self, catalog: &'a Catalog) -> Resolver<'a> {
         let mut resolver = Resolver::new(catalog);
         if self.all_user || self.all_kernel {
-            resolver.levels = if self.all_user { Levels::User } else { Levels::Kernel };
+            resolver.levels = if self.all_user {
+                Levels::User
+            } else {
+                Levels::Kernel
+            };
         }
         resolver
     }

@@ -1,7 +1,7 @@
 //! The flags that choose how counts are printed, which `stat` and `report` share.
 
-use crate::output::Format;
-use crate::report::View;
+use crate::cli::output::Format;
+use crate::results::View;
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Format")]
@@ -63,9 +63,15 @@ pub fn separator(text: &str) -> Result<String, &'static str> {
 impl FormatArgs {
     pub fn format(&self) -> Format {
         match &self.field_separator {
-            Some(separator) => Format::Csv { separator: separator.clone(), summary_label: !self.no_csv_summary },
+            Some(separator) => Format::Csv {
+                separator: separator.clone(),
+                summary_label: !self.no_csv_summary,
+            },
             None if self.json_output => Format::Json,
-            None => Format::Text { big_numbers: !self.no_big_num, clear: self.interval_clear },
+            None => Format::Text {
+                big_numbers: !self.no_big_num,
+                clear: self.interval_clear,
+            },
         }
     }
 

@@ -3,16 +3,19 @@
 mod compare;
 mod complete;
 mod describe;
+pub mod diagnosis;
 mod doctor;
 mod environment;
 mod events;
 mod format;
 mod list;
 mod manual;
+pub mod output;
 mod plan;
 mod report;
 mod stat;
 mod terminal;
+pub mod wording;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -24,7 +27,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use complete::complete_if_asked;
 pub use environment::Environment;
 
-use crate::run::{ExecError, NothingToCount};
+use crate::process::{ExecError, NothingToCount};
 use crate::sys::Signal;
 use events::Positions;
 
@@ -98,11 +101,18 @@ const LACKING: &str = "-T --transaction -g --group -b --bpf-prog --bpf-counters 
     --smi-cost --percore-show-thread --metric-no-merge --record --affinity --no-affinity";
 
 pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
-    let everyday = args.get(1).filter(|verb| *verb == "stat").and_then(|_| stat::everyday::parse(&args[2..]));
+    let everyday = args
+        .get(1)
+        .filter(|verb| *verb == "stat")
+        .and_then(|_| stat::everyday::parse(&args[2..]));
     let parsed = match everyday {
-        Some(stat) => {
-            Ok((Positions::default(), Cli { tables: std::env::var_os(TABLES), command: Command::Stat(stat.into()) }))
-        }
+        Some(stat) => Ok((
+            Positions::default(),
+            Cli {
+                tables: std::env::var_os(TABLES),
+                command: Command::Stat(stat.into()),
+            },
+        )),
         None => parse(&args, environment),
     };
     let (positions, cli) = match parsed {
@@ -114,19 +124,27 @@ pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
         Command::Compare(args) if args.has_gate() => compare::UNMEASURED,
         _ => FAILED,
     };
-    dispatch(cli, &positions, &args, environment).unwrap_or_else(|error| fail(&error, failed, environment))
+    dispatch(cli, &positions, &args, environment)
+        .unwrap_or_else(|error| fail(&error, failed, environment))
 }
 
 #[inline(never)]
 fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli), Exit> {
     let mut command = Cli::command();
     // Scripts read the version to learn which of perf's flags they may use.
-    if args.first().is_some_and(|program| Path::new(program).ends_with("perf")) {
-        command = command.display_name("perf").version(concat!("version 7.3.pmuctl-", env!("CARGO_PKG_VERSION")));
+    if args
+        .first()
+        .is_some_and(|program| Path::new(program).ends_with("perf"))
+    {
+        command = command
+            .display_name("perf")
+            .version(concat!("version 7.3.pmuctl-", env!("CARGO_PKG_VERSION")));
     }
     // perf's other spellings of `--version`.
     let args = match args {
-        [program, only] if only == "-v" || only == "version" => vec![program.clone(), "--version".into()],
+        [program, only] if only == "-v" || only == "version" => {
+            vec![program.clone(), "--version".into()]
+        }
         _ => args.to_vec(),
     };
     let is_stat = args
@@ -136,13 +154,25 @@ fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli
         .is_some_and(|found| found.get_name() == "stat");
     let parsed = command
         .try_get_matches_from_mut(&args)
-        .and_then(|mut matches| Ok((Positions::of(&matches), Cli::from_arg_matches_mut(&mut matches)?)));
+        .and_then(|mut matches| {
+            Ok((
+                Positions::of(&matches),
+                Cli::from_arg_matches_mut(&mut matches)?,
+            ))
+        });
     parsed.map_err(|error| refuse(&error, is_stat, environment))
 }
 
-fn dispatch(cli: Cli, positions: &Positions, words: &[OsString], environment: &Environment) -> anyhow::Result<Exit> {
-    let environment =
-        &Environment { tables: cli.tables.filter(|dir| !dir.is_empty()).map(PathBuf::from), ..environment.clone() };
+fn dispatch(
+    cli: Cli,
+    positions: &Positions,
+    words: &[OsString],
+    environment: &Environment,
+) -> anyhow::Result<Exit> {
+    let environment = &Environment {
+        tables: cli.tables.filter(|dir| !dir.is_empty()).map(PathBuf::from),
+        ..environment.clone()
+    };
     match cli.command {
         Command::Stat(args) => stat::main(&args.check(positions, words)?, environment),
         Command::List(args) => list::main(&args, environment),
@@ -158,14 +188,21 @@ fn dispatch(cli: Cli, positions: &Positions, words: &[OsString], environment: &E
 
 /// Help, the version, or a command line that does not parse.
 fn refuse(error: &clap::Error, is_stat: bool, environment: &Environment) -> Exit {
-    let mut stream = if error.use_stderr() { environment.stderr.clone() } else { environment.stdout.clone() };
+    let mut stream = if error.use_stderr() {
+        environment.stderr.clone()
+    } else {
+        environment.stdout.clone()
+    };
     let flag = error
         .get(ContextKind::InvalidArg)
         .filter(|_| is_stat && error.kind() == ErrorKind::UnknownArgument)
         .map(ToString::to_string);
     let _ = match flag.filter(|flag| LACKING.split(' ').any(|lacking| lacking == flag)) {
         Some(flag) => {
-            writeln!(stream, "pmuctl: perf's {flag} is not supported; `pmuctl stat --help` lists the flags that are")
+            writeln!(
+                stream,
+                "pmuctl: perf's {flag} is not supported; `pmuctl stat --help` lists the flags that are"
+            )
         }
         None if stream.takes_colour() => write!(stream, "{}", error.render().ansi()),
         None => write!(stream, "{}", error.render()),
@@ -183,16 +220,24 @@ fn fail(error: &anyhow::Error, failed: u8, environment: &Environment) -> Exit {
     let is_stat = failed == STAT_FAILED;
     // `pmuctl list | head` has done all that was wanted.
     if failed == FAILED
-        && error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        && error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
     {
         return SUCCESS;
     }
-    let message: Vec<String> =
-        format!("{error:#}").lines().map(|line| crate::text::Printable(line).to_string()).collect();
+    let message: Vec<String> = wording::error(error)
+        .lines()
+        .map(|line| crate::text::Printable(line).to_string())
+        .collect();
     let _ = writeln!(
         environment.stderr.clone(),
         "{}{}",
-        if error.is::<NothingToCount>() { "" } else { "pmuctl: " },
+        if error.is::<NothingToCount>() {
+            ""
+        } else {
+            "pmuctl: "
+        },
         message.join("\n")
     );
     Exit::Code(match error.downcast_ref::<ExecError>() {

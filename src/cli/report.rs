@@ -8,10 +8,10 @@ use anyhow::{Context, Error, Result, ensure};
 use super::format::FormatArgs;
 use super::terminal::Screen;
 use super::{Environment, Exit, SUCCESS};
-use crate::output::{Format, Printer, sparkline};
-use crate::report::ranks::missing_ranks;
-use crate::report::{Sheet, When};
-use crate::saved::{FrameKind, Job, Run};
+use crate::cli::output::{Format, Printer, sparkline};
+use crate::results::ranks::missing_ranks;
+use crate::results::saved::{FrameKind, Job, Run};
+use crate::results::{Sheet, When};
 
 const EXAMPLES: &str = "Examples:
   pmuctl report run.json
@@ -50,12 +50,17 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         }
         let is_first = job.is_none();
         let added = job.get_or_insert_with(|| Job::like(&run)).add(&run);
-        added.map_err(Error::msg).with_context(|| format!("cannot merge {}", path.display()))?;
+        added
+            .map_err(Error::msg)
+            .with_context(|| format!("cannot merge {}", path.display()))?;
         only_rank = is_first.then_some(run);
     }
     let notes = environment.notes(format.is_text());
     if let Some(run) = only_rank {
-        notes.show(&run.rank.and_then(|own| missing_ranks(&[own.rank].into(), own.size)));
+        notes.show(
+            &run.rank
+                .and_then(|own| missing_ranks(&[own.rank].into(), own.size)),
+        );
         show(&run, &format, environment)?;
     } else if let Some(mut job) = job {
         notes.show(&job.finish());
@@ -67,8 +72,15 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
 
 /// Makes the same calls that `stat` made.
 fn show(run: &Run, format: &Format, environment: &Environment) -> io::Result<()> {
-    let (layout, notes, out) = (&run.layout, environment.notes(format.is_text()), &environment.stdout);
-    let (mut sheet, mut printer) = (Sheet::new(layout), Printer::new(layout, format, out.clone()));
+    let (layout, notes, out) = (
+        &run.layout,
+        environment.notes(format.is_text()),
+        &environment.stdout,
+    );
+    let (mut sheet, mut printer) = (
+        Sheet::new(layout),
+        Printer::new(layout, format, out.clone()),
+    );
     notes.show(&run.notes_before);
     let intervals: Vec<_> = run.frames(FrameKind::Interval).collect();
     for frame in &intervals {
@@ -82,7 +94,12 @@ fn show(run: &Run, format: &Format, environment: &Environment) -> io::Result<()>
     }
     if format.is_text() && !intervals.is_empty() && out.is_terminal() {
         let mut screen = Screen::new(out);
-        sparkline::draw(layout, &intervals, screen.width.unwrap_or_default(), &mut screen)?;
+        sparkline::draw(
+            layout,
+            &intervals,
+            screen.width.unwrap_or_default(),
+            &mut screen,
+        )?;
         screen.flush()?;
     }
     Ok(())

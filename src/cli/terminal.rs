@@ -7,7 +7,7 @@ use comfy_table::{ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::output::Stream;
+use crate::cli::output::Stream;
 
 pub const HEADING: Style = Style::new().bold();
 pub const NAME: Style = AnsiColor::Cyan.on_default();
@@ -25,7 +25,8 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(stream: &Stream) -> Self {
-        let columns = || terminal_size::terminal_size().map_or(80, |(width, _)| usize::from(width.0).max(40));
+        let columns =
+            || terminal_size::terminal_size().map_or(80, |(width, _)| usize::from(width.0).max(40));
         Self {
             width: stream.is_terminal().then(columns),
             colour: stream.takes_colour(),
@@ -34,7 +35,11 @@ impl Screen {
     }
 
     pub fn paint(&self, style: Style, text: impl std::fmt::Display) -> String {
-        if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
+        if self.colour {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_string()
+        }
     }
 
     /// Borderless, and fitted to a terminal less `indent`.
@@ -45,24 +50,39 @@ impl Screen {
             table.enforce_styling().style_text_only();
         }
         if let Some(width) = self.width {
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width((width - indent) as u16);
+            table
+                .set_content_arrangement(ContentArrangement::Dynamic)
+                .set_width((width - indent) as u16);
         }
         table
     }
 
     pub fn print_table(&mut self, table: &Table, indent: usize) -> io::Result<()> {
-        table.lines().try_for_each(|line| writeln!(self, "{:indent$}{}", "", line.trim_end()))
+        table
+            .lines()
+            .try_for_each(|line| writeln!(self, "{:indent$}{}", "", line.trim_end()))
     }
 
     /// `text` after a label of `indent` columns. On a terminal it is wrapped, and never wider than reads well.
     pub fn hang(&mut self, label: &str, indent: usize, text: &str) -> io::Result<()> {
-        let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent + 1).clamp(20, 110));
-        let options =
-            textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation).break_words(false);
+        let room = self.width.map_or(usize::MAX, |width| {
+            width.saturating_sub(indent + 1).clamp(20, 110)
+        });
+        let options = textwrap::Options::new(room)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .break_words(false);
         let mut lines = textwrap::wrap(text, options).into_iter();
         // A label too long for its column gets a line to itself.
-        match indent.checked_sub(textwrap::core::display_width(label)).filter(|&gap| gap > 0 || label.is_empty()) {
-            Some(gap) => writeln!(self, "{label}{:gap$}{}", "", lines.next().unwrap_or_default())?,
+        match indent
+            .checked_sub(textwrap::core::display_width(label))
+            .filter(|&gap| gap > 0 || label.is_empty())
+        {
+            Some(gap) => writeln!(
+                self,
+                "{label}{:gap$}{}",
+                "",
+                lines.next().unwrap_or_default()
+            )?,
             None => writeln!(self, "{label}")?,
         }
         lines.try_for_each(|line| writeln!(self, "{:indent$}{line}", ""))
@@ -70,7 +90,7 @@ impl Screen {
 
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         let text = serde_json::to_string_pretty(value)?;
-        writeln!(self, "{}", crate::output::escape_controls(&text))
+        writeln!(self, "{}", crate::cli::output::escape_controls(&text))
     }
 }
 
@@ -86,6 +106,11 @@ impl Write for Screen {
 
 /// Hidden unless stderr is a terminal. It has no ticker thread, and is drawn only between runs.
 pub fn progress(stderr: &Stream) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
-    if stderr.is_terminal() { ProgressBar::no_length().with_style(style) } else { ProgressBar::hidden() }
+    let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    if stderr.is_terminal() {
+        ProgressBar::no_length().with_style(style)
+    } else {
+        ProgressBar::hidden()
+    }
 }

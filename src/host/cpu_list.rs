@@ -65,8 +65,13 @@ impl FromStr for CpuList {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // The kernel writes an empty set as an empty line.
-        let parsed = if text.trim().is_empty() { Some(Vec::new()) } else { ranges(text, MAX_CPU) };
-        let mut ranges = parsed.ok_or_else(|| format!("`{}` is not a list of CPUs such as 0-3,8", Printable(text)))?;
+        let parsed = if text.trim().is_empty() {
+            Some(Vec::new())
+        } else {
+            ranges(text, MAX_CPU)
+        };
+        let mut ranges = parsed
+            .ok_or_else(|| format!("`{}` is not a list of CPUs such as 0-3,8", Printable(text)))?;
         // Skipping what an earlier range covered keeps the work bounded however often one repeats.
         ranges.sort_unstable();
         let mut cpus: Vec<u32> = Vec::new();
@@ -91,7 +96,10 @@ mod tests {
 
     #[test]
     fn lists_have_holes_and_may_overlap() {
-        assert_eq!("8, 0-2,1-3".parse::<CpuList>().unwrap().as_slice(), [0, 1, 2, 3, 8]);
+        assert_eq!(
+            "8, 0-2,1-3".parse::<CpuList>().unwrap().as_slice(),
+            [0, 1, 2, 3, 8]
+        );
         for bad in ["3-1", "0-", "a", "1,,2", "0-4294967295", "-1"] {
             assert!(bad.parse::<CpuList>().is_err(), "{bad}");
         }

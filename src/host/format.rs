@@ -17,10 +17,14 @@ impl Field {
 
     pub fn parse(name: &str, format: &str) -> Option<Self> {
         let (word, bits) = format.trim().split_once(':')?;
-        let mask = ranges(bits, 63)?
-            .into_iter()
-            .fold(0, |mask, (low, high)| mask | (u64::MAX >> (63 - high)) & (u64::MAX << low));
-        Some(Self { name: name.to_owned(), word: Self::WORDS.iter().position(|known| *known == word)?, mask })
+        let mask = ranges(bits, 63)?.into_iter().fold(0, |mask, (low, high)| {
+            mask | (u64::MAX >> (63 - high)) & (u64::MAX << low)
+        });
+        Some(Self {
+            name: name.to_owned(),
+            word: Self::WORDS.iter().position(|known| *known == word)?,
+            mask,
+        })
     }
 
     fn bits(&self) -> impl Iterator<Item = u32> {
@@ -33,12 +37,18 @@ impl Field {
 
     /// Replaces the field's bits, filling them from the lowest up; `None` if the value is too wide.
     pub fn set(&self, config: &mut [u64; 5], value: u64) -> Option<()> {
-        let scattered = self.bits().enumerate().fold(0, |all, (from, to)| all | (value >> from & 1) << to);
-        (value <= self.max()).then(|| config[self.word] = config[self.word] & !self.mask | scattered)
+        let scattered = self
+            .bits()
+            .enumerate()
+            .fold(0, |all, (from, to)| all | (value >> from & 1) << to);
+        (value <= self.max())
+            .then(|| config[self.word] = config[self.word] & !self.mask | scattered)
     }
 
     pub fn get(&self, config: &[u64; 5]) -> u64 {
-        self.bits().enumerate().fold(0, |all, (to, from)| all | (config[self.word] >> from & 1) << to)
+        self.bits().enumerate().fold(0, |all, (to, from)| {
+            all | (config[self.word] >> from & 1) << to
+        })
     }
 }
 

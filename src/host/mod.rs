@@ -9,10 +9,10 @@ pub mod tasks;
 mod topology;
 mod tracefs;
 
-use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::OnceLock;
 
 pub use cpu_list::CpuList;
 pub use format::Field;
@@ -30,10 +30,10 @@ pub struct Host {
     sysfs: Option<PathBuf>,
     /// Stands in for what the hardware says.
     given_id: Option<CpuId>,
-    id: OnceCell<Option<CpuId>>,
-    online: OnceCell<CpuList>,
-    pmu_names: OnceCell<Vec<String>>,
-    tracefs: OnceCell<Result<Tracefs, TracefsError>>,
+    id: OnceLock<Option<CpuId>>,
+    online: OnceLock<CpuList>,
+    pmu_names: OnceLock<Vec<String>>,
+    tracefs: OnceLock<Result<Tracefs, TracefsError>>,
 }
 
 /// A small kernel file's text, less its newline; `None` if it cannot be read.
@@ -63,10 +63,10 @@ impl Host {
         Self {
             sysfs,
             given_id,
-            id: OnceCell::new(),
-            online: OnceCell::new(),
-            pmu_names: OnceCell::new(),
-            tracefs: OnceCell::new(),
+            id: OnceLock::new(),
+            online: OnceLock::new(),
+            pmu_names: OnceLock::new(),
+            tracefs: OnceLock::new(),
         }
     }
 
@@ -83,36 +83,51 @@ impl Host {
     }
 
     pub fn id(&self) -> Option<&CpuId> {
-        let detect = || self.id_of(self.online().first()).or_else(|| machine::x86_id().map(CpuId::X86));
-        self.id.get_or_init(|| self.given_id.clone().or_else(detect)).as_ref()
+        let detect = || {
+            self.id_of(self.online().first())
+                .or_else(|| machine::x86_id().map(CpuId::X86))
+        };
+        self.id
+            .get_or_init(|| self.given_id.clone().or_else(detect))
+            .as_ref()
     }
 
     /// An arm64 machine may mix kinds of core, each with its own id.
     fn id_of(&self, cpu: Option<u32>) -> Option<CpuId> {
-        self.given_id
-            .clone()
-            .or_else(|| integer(&self.read_cpu(cpu?, "regs/identification/midr_el1")?).map(CpuId::Midr))
+        self.given_id.clone().or_else(|| {
+            integer(&self.read_cpu(cpu?, "regs/identification/midr_el1")?).map(CpuId::Midr)
+        })
     }
 
     pub fn online(&self) -> &CpuList {
-        self.online.get_or_init(|| self.cpu_list("online").unwrap_or_default())
+        self.online
+            .get_or_init(|| self.cpu_list("online").unwrap_or_default())
     }
 
     /// `online`, `present` or `possible`.
     pub fn cpu_list(&self, which: &str) -> Option<CpuList> {
-        self.read(&format!("devices/system/cpu/{which}"))?.parse().ok()
+        self.read(&format!("devices/system/cpu/{which}"))?
+            .parse()
+            .ok()
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        self.sysfs.as_ref().is_some_and(|root| root.join(path).exists())
+        self.sysfs
+            .as_ref()
+            .is_some_and(|root| root.join(path).exists())
     }
 
     pub fn hypervisor(&self) -> Option<String> {
         let firmware = || {
-            self.read("class/dmi/id/sys_vendor")
-                .filter(|vendor| ["QEMU", "VMware", "Xen"].iter().any(|known| vendor.contains(known)))
+            self.read("class/dmi/id/sys_vendor").filter(|vendor| {
+                ["QEMU", "VMware", "Xen"]
+                    .iter()
+                    .any(|known| vendor.contains(known))
+            })
         };
-        machine::x86_hypervisor().or_else(|| self.read("hypervisor/type")).or_else(firmware)
+        machine::x86_hypervisor()
+            .or_else(|| self.read("hypervisor/type"))
+            .or_else(firmware)
     }
 
     fn devices(&self) -> Option<PathBuf> {
@@ -124,7 +139,11 @@ impl Host {
         self.pmu_names.get_or_init(|| {
             let mut names = self.devices().map(names_in).unwrap_or_default();
             names.sort_by_cached_key(|name| {
-                (name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned(), name.len())
+                (
+                    name.trim_end_matches(|c: char| c.is_ascii_digit())
+                        .to_owned(),
+                    name.len(),
+                )
             });
             names
         })
@@ -141,7 +160,10 @@ impl Host {
                 covered => (Class::Core, covered),
             },
         };
-        let own_id = cpus.as_ref().filter(|_| class == Class::Core).and_then(|cpus| self.id_of(cpus.first()));
+        let own_id = cpus
+            .as_ref()
+            .filter(|_| class == Class::Core)
+            .and_then(|cpus| self.id_of(cpus.first()));
         let id = own_id.or_else(|| self.id().filter(|_| class != Class::Software).cloned());
         let mut pmu = Pmu::new(name, Some(kind), class, id).in_sysfs(dir, cpus);
         if class == Class::Core {
@@ -181,9 +203,12 @@ impl Host {
     }
 
     pub fn tracefs(&self) -> Result<&Tracefs, TracefsError> {
-        self.tracefs.get_or_init(|| Tracefs::find(self.sysfs.as_deref())).as_ref().map_err(Clone::clone)
+        self.tracefs
+            .get_or_init(|| Tracefs::find(self.sysfs.as_deref()))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }
 
 /// PMUs are shared, and compared by name.
-pub type PmuRef = Rc<Pmu>;
+pub type PmuRef = Arc<Pmu>;

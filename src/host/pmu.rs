@@ -1,13 +1,13 @@
 //! One performance monitoring unit: its type, CPUs, format and named events.
 
-use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use super::{CpuList, Field, names_in, read};
-use crate::generic::{self, Code};
 use crate::sys::Attr;
 use crate::table::CpuId;
 use crate::table::facts::{Effect, PmuFacts};
+use crate::table::generic::{self, Code};
 use crate::time::Nanos;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,10 +32,10 @@ pub struct Pmu {
     /// For a core PMU, how many the machine has.
     pub kinds_of_core: usize,
     dir: Option<PathBuf>,
-    format: OnceCell<Vec<Field>>,
-    alias_names: OnceCell<Vec<String>>,
-    facts: OnceCell<Vec<&'static PmuFacts>>,
-    tick: OnceCell<Nanos>,
+    format: OnceLock<Vec<Field>>,
+    alias_names: OnceLock<Vec<String>>,
+    facts: OnceLock<Vec<&'static PmuFacts>>,
+    tick: OnceLock<Nanos>,
 }
 
 impl PartialEq for Pmu {
@@ -70,15 +70,19 @@ impl Pmu {
             cpu_id,
             kinds_of_core: 1,
             dir: None,
-            format: OnceCell::new(),
-            alias_names: OnceCell::new(),
-            facts: OnceCell::new(),
-            tick: OnceCell::new(),
+            format: OnceLock::new(),
+            alias_names: OnceLock::new(),
+            facts: OnceLock::new(),
+            tick: OnceLock::new(),
         }
     }
 
     pub(super) fn in_sysfs(self, dir: PathBuf, cpus: Option<CpuList>) -> Self {
-        Self { dir: Some(dir), cpus, ..self }
+        Self {
+            dir: Some(dir),
+            cpus,
+            ..self
+        }
     }
 
     /// Whether it needs hardware that sysfs does not show.
@@ -97,7 +101,10 @@ impl Pmu {
     }
 
     fn list(&self, folder: &str) -> Vec<String> {
-        self.dir.as_ref().map(|dir| names_in(dir.join(folder))).unwrap_or_default()
+        self.dir
+            .as_ref()
+            .map(|dir| names_in(dir.join(folder)))
+            .unwrap_or_default()
     }
 
     /// The records of pmus.json that apply, most specific first.
@@ -108,24 +115,44 @@ impl Pmu {
                 "uncore" => self.class == Class::Uncore && self.name.starts_with("uncore_"),
                 family => matches_pmu(family, &self.name),
             };
-            named && self.cpu_id.as_ref().is_some_and(|id| id.matches(facts.cpus))
+            named
+                && self
+                    .cpu_id
+                    .as_ref()
+                    .is_some_and(|id| id.matches(facts.cpus))
         };
-        self.facts.get_or_init(|| crate::built_in::PMUS.iter().filter(applies).collect()).iter().copied()
+        self.facts
+            .get_or_init(|| crate::built_in::PMUS.iter().filter(applies).collect())
+            .iter()
+            .copied()
     }
 
     /// From sysfs, else built in; in order of their bits. Empty if neither knows this PMU.
     pub fn format(&self) -> &[Field] {
         self.format.get_or_init(|| {
-            let from_sysfs = |name: &String| Field::parse(name, &self.read(&format!("format/{name}"))?);
-            let mut fields: Vec<Field> = self.list("format").iter().filter_map(from_sysfs).collect();
+            let from_sysfs =
+                |name: &String| Field::parse(name, &self.read(&format!("format/{name}"))?);
+            let mut fields: Vec<Field> =
+                self.list("format").iter().filter_map(from_sysfs).collect();
             if fields.is_empty() {
-                let built_in = self.facts().find_map(|facts| facts.format).unwrap_or_default().split(' ');
-                fields.extend(
-                    built_in
-                        .filter_map(|field| field.split_once('=').and_then(|(name, bits)| Field::parse(name, bits))),
-                );
+                let built_in = self
+                    .facts()
+                    .find_map(|facts| facts.format)
+                    .unwrap_or_default()
+                    .split(' ');
+                fields.extend(built_in.filter_map(|field| {
+                    field
+                        .split_once('=')
+                        .and_then(|(name, bits)| Field::parse(name, bits))
+                }));
             }
-            fields.sort_by_key(|field| (field.word, field.mask.trailing_zeros(), u64::MAX - field.mask));
+            fields.sort_by_key(|field| {
+                (
+                    field.word,
+                    field.mask.trailing_zeros(),
+                    u64::MAX - field.mask,
+                )
+            });
             fields
         })
     }
@@ -161,22 +188,32 @@ impl Pmu {
     }
 
     /// The name and number of the registers of which a generic cache event takes one, if it does.
-    pub fn register_of_cache_event(&self, kind: Option<u32>, config: u64) -> Option<(&'static str, u8)> {
+    pub fn register_of_cache_event(
+        &self,
+        kind: Option<u32>,
+        config: u64,
+    ) -> Option<(&'static str, u8)> {
         let cache = Some(Code::Cache(config & 0xff));
         let mut caches = self.facts().flat_map(|facts| facts.offcore_caches);
         if kind != Some(Attr::CACHE) || !caches.any(|name| generic::lookup(name) == cache) {
             return None;
         }
-        self.facts().flat_map(|facts| facts.rules).find_map(|rule| match rule.effect {
-            Effect::Register(name @ "offcore response", count) => Some((name, count)),
-            _ => None,
-        })
+        self.facts()
+            .flat_map(|facts| facts.rules)
+            .find_map(|rule| match rule.effect {
+                Effect::Register(name @ "offcore response", count) => Some((name, count)),
+                _ => None,
+            })
     }
 
     /// Its name without the number that tells its instances apart.
     pub fn family(&self) -> &str {
         match self.name.rsplit_once('_') {
-            Some((family, number)) if self.class == Class::Uncore && number.parse::<u32>().is_ok() => family,
+            Some((family, number))
+                if self.class == Class::Uncore && number.parse::<u32>().is_ok() =>
+            {
+                family
+            }
             _ => &self.name,
         }
     }
@@ -184,7 +221,9 @@ impl Pmu {
     /// How often the kernel rotates this PMU's groups.
     pub fn tick(&self) -> Nanos {
         *self.tick.get_or_init(|| {
-            let stated = self.read("perf_event_mux_interval_ms").and_then(|text| text.parse::<u32>().ok());
+            let stated = self
+                .read("perf_event_mux_interval_ms")
+                .and_then(|text| text.parse::<u32>().ok());
             Nanos::from_millis(stated.unwrap_or(4).max(1).into())
         })
     }
@@ -207,17 +246,23 @@ impl Pmu {
     /// What pmus.json says of an event with this vendor code.
     pub fn effects(&self, config: u64) -> impl Iterator<Item = Effect<'static>> {
         let rules = self.facts().flat_map(|facts| facts.rules);
-        rules.filter(move |rule| rule.configs.contains(&(config & rule.mask))).map(|rule| rule.effect)
+        rules
+            .filter(move |rule| rule.configs.contains(&(config & rule.mask)))
+            .map(|rule| rule.effect)
     }
 
     pub fn alias_names(&self) -> &[String] {
         let is_event = |name: &String| !SIDE_FILES.iter().any(|side| name.ends_with(side));
-        self.alias_names.get_or_init(|| self.list("events").into_iter().filter(is_event).collect())
+        self.alias_names
+            .get_or_init(|| self.list("events").into_iter().filter(is_event).collect())
     }
 
     /// Ignores letter case.
     pub fn alias(&self, name: &str) -> Option<Alias> {
-        self.alias_names().iter().find(|known| known.eq_ignore_ascii_case(name)).and_then(|name| self.alias_named(name))
+        self.alias_names()
+            .iter()
+            .find(|known| known.eq_ignore_ascii_case(name))
+            .and_then(|name| self.alias_named(name))
     }
 
     pub fn alias_named(&self, name: &str) -> Option<Alias> {
@@ -239,16 +284,26 @@ impl Pmu {
 pub fn matches_pmu(family: &str, name: &str) -> bool {
     let bare = |name| str::strip_prefix(name, "uncore_").unwrap_or(name);
     let mut parts = bare(family).split(',');
-    let Some(mut rest) = parts.next().and_then(|first| bare(name).strip_prefix(first)) else { return false };
+    let Some(mut rest) = parts
+        .next()
+        .and_then(|first| bare(name).strip_prefix(first))
+    else {
+        return false;
+    };
     for part in parts {
-        let Some(after) = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_').strip_prefix(part) else {
+        let Some(after) = rest
+            .trim_start_matches(|c: char| c.is_ascii_digit() || c == '_')
+            .strip_prefix(part)
+        else {
             return false;
         };
         rest = after;
     }
     let is_number = |text: &str| text.bytes().all(|c| c.is_ascii_digit());
     // Some drivers put a hex address there. Two letters would make `amd_df` an instance of `amd`.
-    let is_instance = |text: &str| is_number(text) || text.len() > 2 && text.bytes().all(|c| c.is_ascii_hexdigit());
+    let is_instance = |text: &str| {
+        is_number(text) || text.len() > 2 && text.bytes().all(|c| c.is_ascii_hexdigit())
+    };
     let mut suffixes = rest.split('_');
     let glued = suffixes.next().unwrap_or_default();
     (glued.is_empty() || is_number(glued) && !family.ends_with(|c: char| c.is_ascii_digit()))
@@ -276,14 +331,27 @@ mod tests {
             ("uncore_imc", "uncore_imc_free_running_0"),
         ];
         assert!(same.iter().all(|(family, name)| matches_pmu(family, name)));
-        assert!(!different.iter().any(|(family, name)| matches_pmu(family, name)));
+        assert!(
+            !different
+                .iter()
+                .any(|(family, name)| matches_pmu(family, name))
+        );
     }
 
     #[test]
     fn every_built_in_format_parses() {
-        for field in crate::built_in::PMUS.iter().filter_map(|facts| facts.format).flat_map(|format| format.split(' '))
+        for field in crate::built_in::PMUS
+            .iter()
+            .filter_map(|facts| facts.format)
+            .flat_map(|format| format.split(' '))
         {
-            assert!(field.split_once('=').and_then(|(name, bits)| Field::parse(name, bits)).is_some(), "{field}");
+            assert!(
+                field
+                    .split_once('=')
+                    .and_then(|(name, bits)| Field::parse(name, bits))
+                    .is_some(),
+                "{field}"
+            );
         }
     }
 }

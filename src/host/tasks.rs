@@ -4,7 +4,10 @@ use super::{names_in, read};
 use crate::sys::Pid;
 
 fn numbers_in(dir: &str) -> Vec<Pid> {
-    let mut numbers: Vec<Pid> = names_in(dir).iter().filter_map(|name| name.parse().ok()).collect();
+    let mut numbers: Vec<Pid> = names_in(dir)
+        .iter()
+        .filter_map(|name| name.parse().ok())
+        .collect();
     numbers.sort_unstable();
     numbers
 }
@@ -25,7 +28,9 @@ pub fn name(tid: Pid) -> Option<String> {
 }
 
 fn status_field(tid: Pid, name: &str) -> Option<Pid> {
-    read(format!("/proc/{tid}/status"))?.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+    read(format!("/proc/{tid}/status"))?
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
 }
 
 /// The process that a thread belongs to.
@@ -36,7 +41,10 @@ pub fn process_of(tid: Pid) -> Option<Pid> {
 /// This process's children, ended or not.
 pub fn own_children() -> Vec<Pid> {
     let me = std::process::id() as Pid;
-    processes().into_iter().filter(|&pid| status_field(pid, "PPid:") == Some(me)).collect()
+    processes()
+        .into_iter()
+        .filter(|&pid| status_field(pid, "PPid:") == Some(me))
+        .collect()
 }
 
 /// A running process's CPU times, which can be read again and again without allocating.
@@ -44,7 +52,9 @@ pub struct CpuTimes(std::fs::File);
 
 impl CpuTimes {
     pub fn of(pid: Pid) -> Option<Self> {
-        std::fs::File::open(format!("/proc/{pid}/stat")).ok().map(Self)
+        std::fs::File::open(format!("/proc/{pid}/stat"))
+            .ok()
+            .map(Self)
     }
 
     /// User and system nanoseconds, with those of the children that it has waited for.
@@ -56,8 +66,15 @@ impl CpuTimes {
         let length = self.0.read_at(&mut line, 0).ok()?;
         // The name before the last parenthesis may hold anything.
         let fields = str::from_utf8(line[..length].rsplit(|&byte| byte == b')').next()?).ok()?;
-        let mut ticks = fields.split_whitespace().skip(11).map(|field| field.parse::<u64>().ok());
-        let [user, system, children_user, children_system] = [(); 4].map(|()| ticks.next().flatten());
-        Some(((user? + children_user?) * TICK, (system? + children_system?) * TICK))
+        let mut ticks = fields
+            .split_whitespace()
+            .skip(11)
+            .map(|field| field.parse::<u64>().ok());
+        let [user, system, children_user, children_system] =
+            [(); 4].map(|()| ticks.next().flatten());
+        Some((
+            (user? + children_user?) * TICK,
+            (system? + children_system?) * TICK,
+        ))
     }
 }

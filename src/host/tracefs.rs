@@ -1,10 +1,10 @@
 //! Tracepoints' names and ids.
 
-use std::cell::OnceCell;
 use std::fs;
 use std::io::ErrorKind;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use wildmatch::WildMatch;
 
@@ -15,7 +15,9 @@ use crate::sys::machine;
 pub enum TracefsError {
     #[error("tracepoints belong to a running kernel, so --model cannot look them up")]
     OtherMachine,
-    #[error("tracefs is not mounted; mount it with `sudo mount -t tracefs nodev /sys/kernel/tracing`")]
+    #[error(
+        "tracefs is not mounted; mount it with `sudo mount -t tracefs nodev /sys/kernel/tracing`"
+    )]
     NotMounted,
     #[error(
         "permission to read {0} is denied; run as root, or open it with `sudo mount -o remount,mode=755,gid=$(id -g) {0}`"
@@ -28,7 +30,7 @@ pub struct Tracefs {
     /// Keeps a private mount alive.
     mount: Option<OwnedFd>,
     /// The text of `uprobe_events`, if it can be read.
-    uprobes: OnceCell<Option<String>>,
+    uprobes: OnceLock<Option<String>>,
 }
 
 impl Tracefs {
@@ -36,7 +38,13 @@ impl Tracefs {
         let sysfs = sysfs.ok_or(TracefsError::OtherMachine)?;
         for root in ["kernel/tracing", "kernel/debug/tracing"].map(|place| sysfs.join(place)) {
             match fs::read_dir(root.join("events")) {
-                Ok(_) => return Ok(Self { root, mount: None, uprobes: OnceCell::new() }),
+                Ok(_) => {
+                    return Ok(Self {
+                        root,
+                        mount: None,
+                        uprobes: OnceLock::new(),
+                    });
+                }
                 Err(error) if error.kind() == ErrorKind::PermissionDenied && root.exists() => {
                     return Err(TracefsError::Denied(root.display().to_string()));
                 }
@@ -45,7 +53,11 @@ impl Tracefs {
         }
         let mount = machine::private_tracefs().map_err(|_| TracefsError::NotMounted)?;
         let root = format!("/proc/self/fd/{}", mount.as_raw_fd()).into();
-        Ok(Self { root, mount: Some(mount), uprobes: OnceCell::new() })
+        Ok(Self {
+            root,
+            mount: Some(mount),
+            uprobes: OnceLock::new(),
+        })
     }
 
     /// Where the system has it mounted.
@@ -68,9 +80,14 @@ impl Tracefs {
         if system == "syscalls" || system == "user_events" {
             return true;
         }
-        let Some(uprobes) = self.uprobes.get_or_init(|| read(self.root.join("uprobe_events"))) else {
+        let Some(uprobes) = self
+            .uprobes
+            .get_or_init(|| read(self.root.join("uprobe_events")))
+        else {
             // Without the kernel's list, the names that tools give to their probes are the only clue.
-            return system == "uprobes" || system.starts_with("probe_") || system.starts_with("sdt_");
+            return system == "uprobes"
+                || system.starts_with("probe_")
+                || system.starts_with("sdt_");
         };
         // Each line is `p:SYSTEM/NAME PATH:OFFSET`, or starts with `r` for a probe on a return.
         let wanted = format!("{system}/{name} ");
@@ -91,19 +108,29 @@ impl Tracefs {
                 return vec![glob.to_owned()];
             }
             let glob = WildMatch::new(glob);
-            names_in(dir).into_iter().filter(|entry| glob.matches(entry)).collect()
+            names_in(dir)
+                .into_iter()
+                .filter(|entry| glob.matches(entry))
+                .collect()
         };
         let events = self.root.join("events");
         let systems = within(events.clone(), system).into_iter();
         systems
-            .flat_map(|system| within(events.join(&system), name).into_iter().map(move |name| (system.clone(), name)))
+            .flat_map(|system| {
+                within(events.join(&system), name)
+                    .into_iter()
+                    .map(move |name| (system.clone(), name))
+            })
             .collect()
     }
 
     /// Every `system:name`, in order.
     pub fn all(&self) -> Vec<String> {
-        let mut names: Vec<String> =
-            read(self.root.join("available_events")).unwrap_or_default().lines().map(str::to_owned).collect();
+        let mut names: Vec<String> = read(self.root.join("available_events"))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect();
         names.sort();
         names
     }

@@ -2,8 +2,8 @@
 
 use super::demand::{masks_suffice, registers_suffice};
 use super::{Demand, Reach, Trials, Verdict};
+use crate::events::Part;
 use crate::host::{Class, PmuRef};
-use crate::resolve::Part;
 
 /// No PMU has more general counters than this.
 const MOST_COUNTERS: usize = 64;
@@ -22,7 +22,11 @@ pub struct Capacity {
 impl Capacity {
     /// A PMU with this many general counters, and nobody else using it.
     pub fn idle(general: u32) -> Self {
-        Self { general, installed: general, held_dedicated: 0 }
+        Self {
+            general,
+            installed: general,
+            held_dedicated: 0,
+        }
     }
 
     /// Finds the free counters by growing a group of copies of one plain event.
@@ -42,13 +46,21 @@ impl Capacity {
 
         let plain_demand = Demand::of(&plain);
         let on_dedicated = u32::from(plain_demand.dedicated.is_some());
-        let counters = |copies: usize| (copies as u32 * plain_demand.weight).saturating_sub(on_dedicated);
-        let mut capacity = Self { general: counters(running), installed: counters(admitted), held_dedicated: 0 };
+        let counters =
+            |copies: usize| (copies as u32 * plain_demand.weight).saturating_sub(on_dedicated);
+        let mut capacity = Self {
+            general: counters(running),
+            installed: counters(admitted),
+            held_dedicated: 0,
+        };
 
         // A dedicated counter is free if its event still runs beside a full set of general ones.
         let mut asked = Vec::from_iter(plain_demand.dedicated);
         for &event in events {
-            let Some(counter) = Demand::of(event).dedicated.filter(|counter| !asked.contains(counter)) else {
+            let Some(counter) = Demand::of(event)
+                .dedicated
+                .filter(|counter| !asked.contains(counter))
+            else {
                 continue;
             };
             asked.push(counter);
@@ -75,7 +87,10 @@ impl Capacity {
     }
 
     pub fn general_needed(self, demands: &[Demand]) -> u32 {
-        self.on_general(demands).iter().map(|demand| demand.weight).sum()
+        self.on_general(demands)
+            .iter()
+            .map(|demand| demand.weight)
+            .sum()
     }
 
     /// Whether the demands can all be met at once, by the tables' account.
@@ -98,7 +113,11 @@ fn plain_event(events: &[&Part]) -> Option<Part> {
         (demand.dedicated.is_some(), std::cmp::Reverse(demand.ease()))
     };
     let takes_a_counter = |event: &&&Part| Demand::of(event).weight > 0;
-    events.iter().filter(takes_a_counter).min_by_key(fussiness).map(|&event| event.clone())
+    events
+        .iter()
+        .filter(takes_a_counter)
+        .min_by_key(fussiness)
+        .map(|&event| event.clone())
 }
 
 /// A PMU has fewer counters free than the CPU was made with.
@@ -129,6 +148,12 @@ impl Shortage {
         };
         let watchdog = watchdog_is_on && pmu.class == Class::Core && holds_one;
         held -= u32::from(watchdog);
-        Some(Self { pmu: pmu.clone(), capacity, made_with, watchdog, rival: held > 0 })
+        Some(Self {
+            pmu: pmu.clone(),
+            capacity,
+            made_with,
+            watchdog,
+            rival: held > 0,
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! What one event needs of its PMU, as far as the tables say.
 
+use crate::events::Part;
 use crate::host::Class;
-use crate::resolve::Part;
 use crate::table::facts::Effect;
 
 /// The counters and registers that an event takes while it is counted.
@@ -29,9 +29,17 @@ pub struct RegisterUse {
 
 impl Demand {
     pub const ANY_COUNTER: u64 = u64::MAX;
-    pub const PLAIN: Self =
-        Self { weight: 1, mask: Self::ANY_COUNTER, is_unenforced: false, dedicated: None, register: None };
-    pub const NONE: Self = Self { weight: 0, ..Self::PLAIN };
+    pub const PLAIN: Self = Self {
+        weight: 1,
+        mask: Self::ANY_COUNTER,
+        is_unenforced: false,
+        dedicated: None,
+        register: None,
+    };
+    pub const NONE: Self = Self {
+        weight: 0,
+        ..Self::PLAIN
+    };
 
     pub fn of(part: &Part) -> Self {
         let mut demand = Self::PLAIN;
@@ -40,7 +48,9 @@ impl Demand {
         }
         // Skylake's table lists four counters because it has four with SMT on. With SMT off it has
         // eight, so a list of all the usual ones is no limit.
-        if part.pmu.class == Class::Core && Some(demand.mask) == part.pmu.nominal_counters().map(lowest_bits) {
+        if part.pmu.class == Class::Core
+            && Some(demand.mask) == part.pmu.nominal_counters().map(lowest_bits)
+        {
             demand.mask = Self::ANY_COUNTER;
         }
         let config = part.config.clone().unwrap_or_default();
@@ -57,14 +67,24 @@ impl Demand {
                     demand.dedicated = Some(counter);
                     demand.mask = 0;
                 }
-                Effect::Register(name, count) => demand.register = Some(RegisterUse { name, count, value: config[1] }),
+                Effect::Register(name, count) => {
+                    demand.register = Some(RegisterUse {
+                        name,
+                        count,
+                        value: config[1],
+                    })
+                }
                 Effect::LedBy(_) | Effect::NoCounter => return Self::NONE,
                 Effect::Miscounts(_) => {}
             }
         }
         // Only the kernel knows the value behind a generic cache event, but each has its own.
         if let Some((name, count)) = part.pmu.register_of_cache_event(part.kind, config[0]) {
-            demand.register = Some(RegisterUse { name, count, value: !config[0] });
+            demand.register = Some(RegisterUse {
+                name,
+                count,
+                value: !config[0],
+            });
         }
         demand
     }
@@ -72,12 +92,23 @@ impl Demand {
     /// Whether the two differ at most in the value of their register.
     pub(super) fn is_like(self, other: Self) -> bool {
         let name = |demand: Self| demand.register.map(|register| register.name);
-        name(self) == name(other) && Self { register: None, ..self } == Self { register: None, ..other }
+        name(self) == name(other)
+            && Self {
+                register: None,
+                ..self
+            } == Self {
+                register: None,
+                ..other
+            }
     }
 
     /// A key that sorts the events that are hardest to place first.
     pub(super) fn ease(self) -> (u32, bool, u32) {
-        (2 - self.weight, self.register.is_none(), self.mask.count_ones())
+        (
+            2 - self.weight,
+            self.register.is_none(),
+            self.mask.count_ones(),
+        )
     }
 }
 
@@ -88,10 +119,16 @@ pub(super) fn lowest_bits(count: u32) -> u64 {
 
 /// Whether no set of counters has more events confined to it than it has counters.
 pub(super) fn masks_suffice(demands: &[Demand]) -> bool {
-    demands.iter().filter(|demand| demand.mask != Demand::ANY_COUNTER).all(|demand| {
-        let confined = demands.iter().filter(|other| other.mask & !demand.mask == 0).count();
-        confined <= demand.mask.count_ones() as usize
-    })
+    demands
+        .iter()
+        .filter(|demand| demand.mask != Demand::ANY_COUNTER)
+        .all(|demand| {
+            let confined = demands
+                .iter()
+                .filter(|other| other.mask & !demand.mask == 0)
+                .count();
+            confined <= demand.mask.count_ones() as usize
+        })
 }
 
 /// Whether the demands ask no kind of register for more than `most` different values.
@@ -102,7 +139,12 @@ pub(super) fn registers_suffice(demands: &[Demand], most: impl Fn(RegisterUse) -
             continue;
         }
         distinct.push(register);
-        if distinct.iter().filter(|other| other.name == register.name).count() > usize::from(most(register)) {
+        if distinct
+            .iter()
+            .filter(|other| other.name == register.name)
+            .count()
+            > usize::from(most(register))
+        {
             return false;
         }
     }

@@ -3,7 +3,7 @@
 use index_vec::{IndexSlice, define_index_type};
 
 use super::{Counter, Place};
-use crate::resolve::ColumnId;
+use crate::events::ColumnId;
 
 define_index_type! {
     /// One of a pool's distinct counters. They are numbered in the order typed.
@@ -82,13 +82,21 @@ impl Draft {
 
     /// The position of a counter that `block` could read here in place of opening its own.
     fn reusable(&self, member: CounterId, block: &Block) -> Option<usize> {
-        let shared = if block.tie == Tie::Loose { &self.members[..] } else { &self.members[..self.common] };
+        let shared = if block.tie == Tie::Loose {
+            &self.members[..]
+        } else {
+            &self.members[..self.common]
+        };
         shared.iter().position(|&known| known == member)
     }
 
     /// The counters that it would gain from `block`.
     pub fn newcomers<'a>(&'a self, block: &'a Block) -> impl Iterator<Item = CounterId> + 'a {
-        block.members.iter().copied().filter(|&member| self.reusable(member, block).is_none())
+        block
+            .members
+            .iter()
+            .copied()
+            .filter(|&member| self.reusable(member, block).is_none())
     }
 
     pub fn add(&mut self, block: &Block) {
@@ -103,7 +111,10 @@ impl Draft {
             }
         }
         for reader in &block.readers {
-            self.readers.push(Reader { column: reader.column, position: positions[reader.position] });
+            self.readers.push(Reader {
+                column: reader.column,
+                position: positions[reader.position],
+            });
         }
         if block.tie == Tie::Braces {
             self.braces.push(positions);
@@ -127,12 +138,25 @@ impl Draft {
             moved_to[old] = new;
         }
 
-        let mut opened: Vec<Counter> = order.iter().map(|&old| counters[self.members[old]].clone()).collect();
+        let mut opened: Vec<Counter> = order
+            .iter()
+            .map(|&old| counters[self.members[old]].clone())
+            .collect();
         opened[0].part.flags.pinned = self.pinned;
         opened[0].part.flags.exclusive = self.exclusive;
-        let readers = self.readers.iter().map(|reader| Reader { position: moved_to[reader.position], ..*reader });
-        let braces = self.braces.iter().map(|old| old.iter().map(|&position| moved_to[position]).collect());
-        Finished { fallback: fallback(&opened, braces.collect()), counters: opened, readers: readers.collect() }
+        let readers = self.readers.iter().map(|reader| Reader {
+            position: moved_to[reader.position],
+            ..*reader
+        });
+        let braces = self
+            .braces
+            .iter()
+            .map(|old| old.iter().map(|&position| moved_to[position]).collect());
+        Finished {
+            fallback: fallback(&opened, braces.collect()),
+            counters: opened,
+            readers: readers.collect(),
+        }
     }
 }
 
@@ -145,15 +169,19 @@ pub(super) struct Finished {
 
 impl Reader {
     pub fn in_group(self, group: super::GroupId) -> Place {
-        Place { group, member: self.position }
+        Place {
+            group,
+            member: self.position,
+        }
     }
 }
 
 /// The smallest groups that `counters` can be split into: single events, but for those in `braces`
 /// and those that need their leader. Empty if there is nothing to split.
 fn fallback(counters: &[Counter], braces: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
-    let is_led =
-        |position: &usize| counters[*position].must_lead || counters[*position].part.required_leader().is_some();
+    let is_led = |position: &usize| {
+        counters[*position].must_lead || counters[*position].part.required_leader().is_some()
+    };
     let mut led: Vec<usize> = (0..counters.len()).filter(is_led).collect();
     let mut groups = Vec::new();
     for tied in braces {

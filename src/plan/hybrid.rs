@@ -4,14 +4,16 @@
 //! are counted in the same pass. Packing each PMU by itself does not see to that.
 
 use super::{Group, Options, Place, Plan};
-use crate::resolve::{BundleKind, ColumnId, Request};
+use crate::events::{BundleKind, ColumnId, Request};
 
 /// Earlier passes than these are nearly always full, and asking again takes a trial each.
 const OPEN_PASSES: usize = 8;
 
 pub(super) fn splits_an_event_between_passes(plan: &Plan) -> bool {
     plan.places.indices().any(|column| {
-        let on_one_kind = plan.groups_of(column).filter(|group| group.home.pmu.is_partial());
+        let on_one_kind = plan
+            .groups_of(column)
+            .filter(|group| group.home.pmu.is_partial());
         let passes: Vec<usize> = on_one_kind.map(|group| group.pass).collect();
         passes.iter().any(|&pass| pass != passes[0])
     })
@@ -19,7 +21,9 @@ pub(super) fn splits_an_event_between_passes(plan: &Plan) -> bool {
 
 /// Puts each bundle or event in the first pass where all of it fits, on every PMU at once.
 pub(super) fn pass_by_pass(request: &Request, options: &Options) -> Plan {
-    let plan_of = |columns: &[ColumnId]| Plan::of_columns(request, options, &|column| columns.contains(&column));
+    let plan_of = |columns: &[ColumnId]| {
+        Plan::of_columns(request, options, &|column| columns.contains(&column))
+    };
     let fits = |columns: &[ColumnId]| plan_of(columns).passes() == 1;
 
     let mut items: Vec<Vec<ColumnId>> = Vec::new();
@@ -29,14 +33,21 @@ pub(super) fn pass_by_pass(request: &Request, options: &Options) -> Plan {
         }
     }
     let bundled = items.concat();
-    for column in request.columns.indices().filter(|column| !bundled.contains(column)) {
+    for column in request
+        .columns
+        .indices()
+        .filter(|column| !bundled.contains(column))
+    {
         items.push(vec![column]);
     }
 
     let mut passes: Vec<Vec<ColumnId>> = Vec::new();
     for item in items {
         let closed = passes.len().saturating_sub(OPEN_PASSES);
-        match passes[closed..].iter_mut().find(|pass| fits(&[&pass[..], &item].concat())) {
+        match passes[closed..]
+            .iter_mut()
+            .find(|pass| fits(&[&pass[..], &item].concat()))
+        {
             Some(pass) => pass.extend(item),
             None => passes.push(item),
         }
@@ -47,10 +58,15 @@ pub(super) fn pass_by_pass(request: &Request, options: &Options) -> Plan {
         let own = plan_of(columns);
         for (column, places) in own.places.iter_enumerated() {
             for place in places {
-                whole.places[column].push(Place { group: place.group + whole.groups.len(), ..*place });
+                whole.places[column].push(Place {
+                    group: place.group + whole.groups.len(),
+                    ..*place
+                });
             }
         }
-        whole.groups.extend(own.groups.into_iter().map(|group| Group { pass, ..group }));
+        whole
+            .groups
+            .extend(own.groups.into_iter().map(|group| Group { pass, ..group }));
         whole.oversized.extend(own.oversized);
     }
     whole

@@ -2,8 +2,8 @@
 
 use super::demand::{masks_suffice, registers_suffice};
 use super::{Capacity, Counter, Demand, Options, Reach, Trials, Verdict};
+use crate::events::Part;
 use crate::host::{Class, PmuRef};
-use crate::resolve::Part;
 
 /// For a PMU that can be neither tried nor looked up.
 const USUAL_COUNTERS: u32 = 4;
@@ -27,7 +27,9 @@ impl<'a> Judge<'a> {
         let supposed = options.counters.filter(|_| pmu.class == Class::Core);
         Self {
             pmu,
-            trials: options.trials.filter(|_| supposed.is_none() && !pmu.is_absent()),
+            trials: options
+                .trials
+                .filter(|_| supposed.is_none() && !pmu.is_absent()),
             supposed,
             has_sibling: pmu.siblings_share_registers() && (options.smt_is_on)(),
         }
@@ -39,7 +41,11 @@ impl<'a> Judge<'a> {
 
     /// What the kernel is asked to try. Software events in the group need no counter.
     fn parts<'c>(self, counters: &[&'c Counter]) -> Vec<&'c Part> {
-        let mut own: Vec<&Counter> = counters.iter().copied().filter(|counter| counter.part.pmu == *self.pmu).collect();
+        let mut own: Vec<&Counter> = counters
+            .iter()
+            .copied()
+            .filter(|counter| counter.part.pmu == *self.pmu)
+            .collect();
         own.sort_by_key(|counter| !counter.must_lead);
         own.into_iter().map(|counter| &counter.part).collect()
     }
@@ -53,7 +59,10 @@ impl<'a> Judge<'a> {
             return Capacity::idle(known);
         }
         let mut listed = USUAL_COUNTERS;
-        for counter in counters.iter().filter(|counter| counter.demand.mask != Demand::ANY_COUNTER) {
+        for counter in counters
+            .iter()
+            .filter(|counter| counter.demand.mask != Demand::ANY_COUNTER)
+        {
             listed = listed.max(u64::BITS - counter.demand.mask.leading_zeros());
         }
         Capacity::idle(listed)
@@ -80,7 +89,12 @@ impl<'a> Judge<'a> {
 
     /// Whether these can all be on the counters at once. `capacity` is asked for only if there is
     /// no machine to try.
-    pub fn verdict(self, counters: &[&Counter], reach: Reach, capacity: impl FnOnce() -> Capacity) -> Verdict {
+    pub fn verdict(
+        self,
+        counters: &[&Counter],
+        reach: Reach,
+        capacity: impl FnOnce() -> Capacity,
+    ) -> Verdict {
         let parts = self.parts(counters);
         match self.trials {
             Some(_) if parts.is_empty() => Verdict::Runs,

@@ -27,8 +27,8 @@ pub use demand::{Demand, RegisterUse};
 pub use rotation::Rotation;
 pub use trials::{Reach, Trials, Verdict};
 
+use crate::events::{Column, ColumnId, Part, Request};
 use crate::host::{CpuList, PmuRef};
-use crate::resolve::{Column, ColumnId, Part, Request};
 use crate::time::Nanos;
 
 define_index_type! {
@@ -98,7 +98,13 @@ pub struct Counter {
 
 impl Counter {
     fn alone(part: &Part, name: &str) -> Self {
-        Self { part: part.clone(), filter: None, name: name.to_owned(), demand: Demand::of(part), must_lead: false }
+        Self {
+            part: part.clone(),
+            filter: None,
+            name: name.to_owned(),
+            demand: Demand::of(part),
+            must_lead: false,
+        }
     }
 }
 
@@ -124,7 +130,15 @@ pub struct Group {
 
 impl Group {
     fn new(home: Home, counters: Vec<Counter>) -> Self {
-        Self { home, counters, fallback: Vec::new(), pass: 0, coverage: 1.0, gap: 0, may_be_misplaced: false }
+        Self {
+            home,
+            counters,
+            fallback: Vec::new(),
+            pass: 0,
+            coverage: 1.0,
+            gap: 0,
+            may_be_misplaced: false,
+        }
     }
 
     pub fn is_pinned(&self) -> bool {
@@ -162,7 +176,11 @@ impl Schedule {
             group.coverage = self.rotation.coverage(turn);
             group.gap = self.rotation.gap(turn);
             let has_company = self.rotation.has_company(turn) || !self.pinned.is_empty();
-            group.may_be_misplaced = has_company && group.counters.iter().any(|counter| counter.demand.is_unenforced);
+            group.may_be_misplaced = has_company
+                && group
+                    .counters
+                    .iter()
+                    .any(|counter| counter.demand.is_unenforced);
         }
     }
 }
@@ -197,13 +215,19 @@ impl Plan {
     pub fn new(request: &Request, options: &Options) -> Self {
         let plan = Self::of_columns(request, options, &|_| true);
         if hybrid::splits_an_event_between_passes(&plan) {
-            return Self { shortages: plan.shortages, ..hybrid::pass_by_pass(request, options) };
+            return Self {
+                shortages: plan.shortages,
+                ..hybrid::pass_by_pass(request, options)
+            };
         }
         plan
     }
 
     fn empty(request: &Request) -> Self {
-        Self { places: index_vec![Vec::new(); request.columns.len()], ..Self::default() }
+        Self {
+            places: index_vec![Vec::new(); request.columns.len()],
+            ..Self::default()
+        }
     }
 
     fn of_columns(request: &Request, options: &Options, wanted: &dyn Fn(ColumnId) -> bool) -> Self {
@@ -224,7 +248,11 @@ impl Plan {
 
     /// A group over many instances of a PMU is oversized on each, and is reported once.
     fn add_oversized(&mut self, oversized: Oversized) {
-        if self.oversized.iter().all(|known| known.columns != oversized.columns) {
+        if self
+            .oversized
+            .iter()
+            .all(|known| known.columns != oversized.columns)
+        {
             self.oversized.push(oversized);
         }
     }
@@ -240,21 +268,37 @@ impl Plan {
     pub fn add_alone(&mut self, column: &Column, pass: usize) {
         let mut places = Vec::new();
         for part in &column.event.parts {
-            let home = Home { pmu: part.pmu.clone(), cpus: None, cgroup: None };
-            let group = Group { pass, ..Group::new(home, vec![Counter::alone(part, &column.event.name)]) };
-            places.push(Place { group: self.groups.push(group), member: 0 });
+            let home = Home {
+                pmu: part.pmu.clone(),
+                cpus: None,
+                cgroup: None,
+            };
+            let group = Group {
+                pass,
+                ..Group::new(home, vec![Counter::alone(part, &column.event.name)])
+            };
+            places.push(Place {
+                group: self.groups.push(group),
+                member: 0,
+            });
         }
         self.places.push(places);
     }
 
     /// How many runs of the command it takes.
     pub fn passes(&self) -> usize {
-        self.groups.iter().map(|group| group.pass + 1).max().unwrap_or(1)
+        self.groups
+            .iter()
+            .map(|group| group.pass + 1)
+            .max()
+            .unwrap_or(1)
     }
 
     /// The groups that a column is counted in.
     pub fn groups_of(&self, column: ColumnId) -> impl Iterator<Item = &Group> {
-        self.places[column].iter().map(|place| &self.groups[place.group])
+        self.places[column]
+            .iter()
+            .map(|place| &self.groups[place.group])
     }
 
     /// A column's places on each of its PMUs. Several on one PMU are copies that take turns.
@@ -265,46 +309,79 @@ impl Plan {
     /// The coverage and gap that are predicted for one PMU's copies of an event, taken together.
     pub fn turns_of(&self, copies: &[Place]) -> (f64, usize) {
         match copies {
-            [only] => (self.groups[only.group].coverage, self.groups[only.group].gap),
+            [only] => (
+                self.groups[only.group].coverage,
+                self.groups[only.group].gap,
+            ),
             _ => (1.0, 0),
         }
     }
 
     /// The share of the time for which a column is predicted to be counted, on its worst PMU.
     pub fn coverage(&self, column: ColumnId) -> f64 {
-        self.places_by_pmu(column).map(|copies| self.turns_of(copies).0).fold(1.0, f64::min)
+        self.places_by_pmu(column)
+            .map(|copies| self.turns_of(copies).0)
+            .fold(1.0, f64::min)
     }
 
     /// The most ticks in a row for which a column is predicted not to be counted.
     pub fn gap(&self, column: ColumnId) -> usize {
-        self.places_by_pmu(column).map(|copies| self.turns_of(copies).1).max().unwrap_or(0)
+        self.places_by_pmu(column)
+            .map(|copies| self.turns_of(copies).1)
+            .max()
+            .unwrap_or(0)
     }
 
     /// Whether these columns are on the counters at different times.
     pub fn is_staggered(&self, request: &Request, columns: &[ColumnId]) -> bool {
-        let mut passes: Vec<usize> =
-            columns.iter().flat_map(|&id| self.groups_of(id)).map(|group| group.pass).collect();
+        let mut passes: Vec<usize> = columns
+            .iter()
+            .flat_map(|&id| self.groups_of(id))
+            .map(|group| group.pass)
+            .collect();
         // The times that pmuctl measures itself are those of the first pass.
-        if columns.iter().any(|&column| request.columns[column].event.tool.is_some()) {
+        if columns
+            .iter()
+            .any(|&column| request.columns[column].event.tool.is_some())
+        {
             passes.push(0);
         }
         if passes.iter().any(|&pass| pass != passes[0]) {
             return true;
         }
-        let groups = |column: &ColumnId| self.places[*column].iter().map(|place| place.group).collect::<Vec<_>>();
-        let counted: Vec<Vec<GroupId>> = columns.iter().map(groups).filter(|groups| !groups.is_empty()).collect();
-        counted.iter().any(|groups| *groups != counted[0]) && columns.iter().any(|&column| self.gap(column) > 0)
+        let groups = |column: &ColumnId| {
+            self.places[*column]
+                .iter()
+                .map(|place| place.group)
+                .collect::<Vec<_>>()
+        };
+        let counted: Vec<Vec<GroupId>> = columns
+            .iter()
+            .map(groups)
+            .filter(|groups| !groups.is_empty())
+            .collect();
+        counted.iter().any(|groups| *groups != counted[0])
+            && columns.iter().any(|&column| self.gap(column) > 0)
     }
 
     /// How many of the request's metrics have operands that are counted at different times.
     pub fn staggered_count(&self, request: &Request) -> usize {
-        request.metrics.iter().filter(|metric| self.is_staggered(request, &metric.operands)).count()
+        request
+            .metrics
+            .iter()
+            .filter(|metric| self.is_staggered(request, &metric.operands))
+            .count()
     }
 
     /// The time in which every group has had its turn; `None` if nothing is multiplexed.
     pub fn cycle(&self) -> Option<Nanos> {
-        let rotating = self.schedules.iter().filter(|schedule| schedule.rotation.longest_gap() > 0);
-        rotating.map(|schedule| schedule.home.pmu.tick() * schedule.rotation.ticks() as u64).max()
+        let rotating = self
+            .schedules
+            .iter()
+            .filter(|schedule| schedule.rotation.longest_gap() > 0);
+        rotating
+            .map(|schedule| schedule.home.pmu.tick() * schedule.rotation.ticks() as u64)
+            .max()
     }
 }
 

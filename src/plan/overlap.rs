@@ -26,11 +26,17 @@ pub(super) fn settle(plan: &mut Plan, options: &Options) {
         }
     }
     if options.exact {
-        let mut pmus: Vec<&str> = crowded.iter().map(|(tenant, _)| tenant.home.pmu.name.as_str()).collect();
+        let mut pmus: Vec<&str> = crowded
+            .iter()
+            .map(|(tenant, _)| tenant.home.pmu.name.as_str())
+            .collect();
         pmus.sort_unstable();
         pmus.dedup();
         for pmu in pmus {
-            let on_pmu: Vec<&Tenant> = tenants.iter().filter(|tenant| tenant.home.pmu.name == pmu).collect();
+            let on_pmu: Vec<&Tenant> = tenants
+                .iter()
+                .filter(|tenant| tenant.home.pmu.name == pmu)
+                .collect();
             give_each_layer_its_passes(&on_pmu, plan);
         }
         return;
@@ -54,27 +60,56 @@ fn compete(a: &Home, b: &Home, options: &Options) -> bool {
 
 fn tenants(plan: &Plan, options: &Options) -> Vec<Tenant> {
     let mut tenants: Vec<Tenant> = Vec::new();
-    for (id, group) in plan.groups.iter_enumerated().filter(|(_, group)| group.home.pmu.class != Class::Software) {
+    for (id, group) in plan
+        .groups
+        .iter_enumerated()
+        .filter(|(_, group)| group.home.pmu.class != Class::Software)
+    {
         // A home's groups were added one after another.
         if let Some(last) = tenants.last_mut().filter(|last| last.home == group.home) {
             last.groups.push(id);
             continue;
         }
-        let rivals = tenants.iter().filter(|other| compete(&other.home, &group.home, options));
+        let rivals = tenants
+            .iter()
+            .filter(|other| compete(&other.home, &group.home, options));
         let taken: Vec<usize> = rivals.map(|rival| rival.layer).collect();
-        let layer = (0..=taken.len()).find(|layer| !taken.contains(layer)).unwrap_or_default();
-        tenants.push(Tenant { home: group.home.clone(), groups: vec![id], layer });
+        let layer = (0..=taken.len())
+            .find(|layer| !taken.contains(layer))
+            .unwrap_or_default();
+        tenants.push(Tenant {
+            home: group.home.clone(),
+            groups: vec![id],
+            layer,
+        });
     }
     tenants
 }
 
 /// The tenant's groups, and at worst whose else it will meet: the largest rival of each layer.
-fn with_rivals(tenant: &Tenant, tenants: &[Tenant], plan: &Plan, options: &Options) -> Vec<GroupId> {
-    let size = |rival: &&Tenant| rival.groups.iter().map(|&id| plan.groups[id].counters.len()).sum::<usize>();
-    let layers = tenants.iter().map(|other| other.layer + 1).max().unwrap_or(0);
+fn with_rivals(
+    tenant: &Tenant,
+    tenants: &[Tenant],
+    plan: &Plan,
+    options: &Options,
+) -> Vec<GroupId> {
+    let size = |rival: &&Tenant| {
+        rival
+            .groups
+            .iter()
+            .map(|&id| plan.groups[id].counters.len())
+            .sum::<usize>()
+    };
+    let layers = tenants
+        .iter()
+        .map(|other| other.layer + 1)
+        .max()
+        .unwrap_or(0);
     let mut groups = tenant.groups.clone();
     for layer in (0..layers).filter(|&layer| layer != tenant.layer) {
-        let rivals = tenants.iter().filter(|other| other.layer == layer && compete(&other.home, &tenant.home, options));
+        let rivals = tenants
+            .iter()
+            .filter(|other| other.layer == layer && compete(&other.home, &tenant.home, options));
         if let Some(largest) = rivals.max_by_key(size) {
             groups.extend(&largest.groups);
         }
@@ -87,19 +122,33 @@ fn with_rivals(tenant: &Tenant, tenants: &[Tenant], plan: &Plan, options: &Optio
 /// Whether these groups of one PMU fit on its counters at once.
 fn run_together(groups: &[GroupId], plan: &Plan, options: &Options) -> bool {
     let pmu = &plan.groups[groups[0]].home.pmu;
-    let mut counters: Vec<&Counter> = groups.iter().flat_map(|&id| &plan.groups[id].counters).collect();
-    let reserved = options.reserved.filter(|part| part.pmu == *pmu).map(|part| Counter::alone(part, ""));
+    let mut counters: Vec<&Counter> = groups
+        .iter()
+        .flat_map(|&id| &plan.groups[id].counters)
+        .collect();
+    let reserved = options
+        .reserved
+        .filter(|part| part.pmu == *pmu)
+        .map(|part| Counter::alone(part, ""));
     counters.extend(&reserved);
     let judge = Judge::new(pmu, options);
     judge.verdict(&counters, Reach::TightestCpu, || judge.capacity(&counters)) == Verdict::Runs
 }
 
 fn give_each_layer_its_passes(tenants: &[&Tenant], plan: &mut Plan) {
-    let layers = tenants.iter().map(|tenant| tenant.layer + 1).max().unwrap_or(0);
+    let layers = tenants
+        .iter()
+        .map(|tenant| tenant.layer + 1)
+        .max()
+        .unwrap_or(0);
     let mut first_pass = 0;
     for layer in 0..layers {
         let mut end = first_pass;
-        for &id in tenants.iter().filter(|tenant| tenant.layer == layer).flat_map(|tenant| &tenant.groups) {
+        for &id in tenants
+            .iter()
+            .filter(|tenant| tenant.layer == layer)
+            .flat_map(|tenant| &tenant.groups)
+        {
             plan.groups[id].pass += first_pass;
             end = end.max(plan.groups[id].pass + 1);
         }
@@ -108,14 +157,19 @@ fn give_each_layer_its_passes(tenants: &[&Tenant], plan: &mut Plan) {
 }
 
 fn share_turns(tenant: &Tenant, together: Vec<GroupId>, plan: &mut Plan, options: &Options) {
-    let (pinned, rotating): (Vec<GroupId>, Vec<GroupId>) =
-        together.into_iter().partition(|&id| plan.groups[id].is_pinned());
+    let (pinned, rotating): (Vec<GroupId>, Vec<GroupId>) = together
+        .into_iter()
+        .partition(|&id| plan.groups[id].is_pinned());
     let rotation = Rotation::simulate(rotating.len(), |running| {
         let mut groups = pinned.clone();
         groups.extend(running.iter().map(|&turn| rotating[turn]));
         running.len() == 1 || run_together(&groups, plan, options)
     });
-    if let Some(schedule) = plan.schedules.iter_mut().find(|schedule| schedule.home == tenant.home) {
+    if let Some(schedule) = plan
+        .schedules
+        .iter_mut()
+        .find(|schedule| schedule.home == tenant.home)
+    {
         schedule.pinned = pinned;
         schedule.rotating = rotating;
         schedule.rotation = rotation;

@@ -45,7 +45,10 @@ pub(super) struct Packer<'a> {
 
 impl Packer<'_> {
     fn demands(&self, members: &[CounterId]) -> Vec<Demand> {
-        members.iter().map(|&member| self.counters[member].demand).collect()
+        members
+            .iter()
+            .map(|&member| self.counters[member].demand)
+            .collect()
     }
 
     /// The general counters that these take.
@@ -59,7 +62,9 @@ impl Packer<'_> {
             return self.capacity.fits(&self.demands(&all));
         }
         let counters: Vec<&Counter> = all.iter().map(|&member| &self.counters[member]).collect();
-        self.judge.verdict(&counters, Reach::TightestCpu, || self.capacity) == Verdict::Runs
+        self.judge
+            .verdict(&counters, Reach::TightestCpu, || self.capacity)
+            == Verdict::Runs
     }
 
     /// Whether `draft` can take `block` without growing past `most` counters.
@@ -81,8 +86,16 @@ impl Packer<'_> {
     fn hardest_first(&self) -> Vec<&Block> {
         let mut blocks: Vec<&Block> = self.blocks.iter().collect();
         blocks.sort_by_cached_key(|block| {
-            let fussiest = self.demands(&block.members).into_iter().map(Demand::ease).min();
-            (block.tie == Tie::Loose, Reverse(self.load(&block.members)), fussiest)
+            let fussiest = self
+                .demands(&block.members)
+                .into_iter()
+                .map(Demand::ease)
+                .min();
+            (
+                block.tie == Tie::Loose,
+                Reverse(self.load(&block.members)),
+                fussiest,
+            )
         });
         blocks
     }
@@ -94,7 +107,11 @@ impl Packer<'_> {
         };
         // Less is better: a group that has some of the block's events already, then the emptiest.
         let rank = |index: usize, draft: &Draft, newcomers: usize| {
-            let load = if start > 0 { self.load(&draft.members) } else { 0 };
+            let load = if start > 0 {
+                self.load(&draft.members)
+            } else {
+                0
+            };
             Reverse((newcomers, load, index))
         };
 
@@ -106,10 +123,15 @@ impl Packer<'_> {
             // Groups only grow, so one that has refused a lone event will refuse the next of its
             // kind. Not asking it again keeps the packing of hundreds of events near linear.
             let lone = match block.members[..] {
-                [only] if !is_placed[only.index()] && !block.exclusive => Some(self.counters[only].demand),
+                [only] if !is_placed[only.index()] && !block.exclusive => {
+                    Some(self.counters[only].demand)
+                }
                 _ => None,
             };
-            if !lone.zip(previous).is_some_and(|(lone, previous)| lone.is_like(previous)) {
+            if !lone
+                .zip(previous)
+                .is_some_and(|(lone, previous)| lone.is_like(previous))
+            {
                 candidates.clear();
                 for (index, draft) in drafts.iter().enumerate() {
                     candidates.push(rank(index, draft, draft.newcomers(block).count()));
@@ -141,19 +163,39 @@ impl Packer<'_> {
 
     /// The fewest groups that could be found.
     fn tightest(&self, authority: Authority) -> Vec<Draft> {
-        let first_fit = self.pack(Strategy::FirstFit { most: self.capacity.general }, authority);
-        let even = self.pack(Strategy::Even { groups: first_fit.len().saturating_sub(1) }, authority);
-        if even.len() < first_fit.len() { even } else { first_fit }
+        let first_fit = self.pack(
+            Strategy::FirstFit {
+                most: self.capacity.general,
+            },
+            authority,
+        );
+        let even = self.pack(
+            Strategy::Even {
+                groups: first_fit.len().saturating_sub(1),
+            },
+            authority,
+        );
+        if even.len() < first_fit.len() {
+            even
+        } else {
+            first_fit
+        }
     }
 
     fn all_run(&self, drafts: &[Draft]) -> bool {
-        drafts.iter().all(|draft| draft.members.len() == 1 || self.fits(&draft.members, Authority::Machine))
+        drafts
+            .iter()
+            .all(|draft| draft.members.len() == 1 || self.fits(&draft.members, Authority::Machine))
     }
 
     /// Groups that are each counted in a run of their own.
     pub fn for_passes(&self) -> Vec<Draft> {
         let drafts = self.tightest(Authority::Tables);
-        if self.all_run(&drafts) { drafts } else { self.tightest(Authority::Machine) }
+        if self.all_run(&drafts) {
+            drafts
+        } else {
+            self.tightest(Authority::Machine)
+        }
     }
 
     /// Groups that take turns, and how they will.
@@ -178,7 +220,10 @@ impl Packer<'_> {
         let general = self.capacity.general;
         let tightest = self.tightest(Authority::Tables);
         let fewest = tightest.len();
-        let mut candidates = vec![self.pack(Strategy::Even { groups: fewest }, Authority::Tables), tightest];
+        let mut candidates = vec![
+            self.pack(Strategy::Even { groups: fewest }, Authority::Tables),
+            tightest,
+        ];
         if fewest <= FEW_GROUPS {
             for groups in fewest + 1..=self.blocks.len().min(FEW_GROUPS * general as usize) {
                 candidates.push(self.pack(Strategy::Even { groups }, Authority::Tables));
@@ -188,7 +233,10 @@ impl Packer<'_> {
             }
         }
         let cost_of = |drafts: &Vec<Draft>| cost(drafts, &self.rotation(drafts, Authority::Tables));
-        candidates.into_iter().min_by_key(cost_of).unwrap_or_default()
+        candidates
+            .into_iter()
+            .min_by_key(cost_of)
+            .unwrap_or_default()
     }
 
     pub fn rotation(&self, drafts: &[Draft], authority: Authority) -> Rotation {
@@ -199,7 +247,11 @@ impl Packer<'_> {
             if running.len() > 1 && running.iter().any(|&group| drafts[group].exclusive) {
                 return false;
             }
-            let members: Vec<CounterId> = running.iter().flat_map(|&group| &drafts[group].members).copied().collect();
+            let members: Vec<CounterId> = running
+                .iter()
+                .flat_map(|&group| &drafts[group].members)
+                .copied()
+                .collect();
             self.fits(&members, authority)
         })
     }
@@ -216,7 +268,12 @@ struct Cost {
 }
 
 fn cost(drafts: &[Draft], rotation: &Rotation) -> Cost {
-    let mut cost = Cost { longest_gap: rotation.longest_gap(), uncounted: 0, counters: 0, reads: drafts.len() };
+    let mut cost = Cost {
+        longest_gap: rotation.longest_gap(),
+        uncounted: 0,
+        counters: 0,
+        reads: drafts.len(),
+    };
     for (group, draft) in drafts.iter().enumerate() {
         cost.uncounted += rotation.gap(group) * draft.readers.len();
         cost.counters += draft.members.len();

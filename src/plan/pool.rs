@@ -6,8 +6,8 @@ use index_vec::IndexVec;
 
 use super::draft::{Block, CounterId, Reader, Tie};
 use super::{ColumnPart, Counter, Demand, Home};
+use crate::events::{BundleKind, Part};
 use crate::host::Class;
-use crate::resolve::{BundleKind, Part};
 use crate::sys::{Attr, Flags};
 
 /// Parts that ask to be counted together: those of a bundle, or one by itself.
@@ -19,7 +19,10 @@ pub(super) struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     pub fn lone(part: ColumnPart<'a>) -> Self {
-        Self { parts: vec![part], bundle: None }
+        Self {
+            parts: vec![part],
+            bundle: None,
+        }
     }
 
     pub fn is_pinned(&self) -> bool {
@@ -47,7 +50,11 @@ pub(super) struct Pool {
 
 impl Pool {
     pub fn new(home: Home, claims: &[Claim]) -> Self {
-        let mut pool = Self { home, counters: IndexVec::new(), by_key: HashMap::new() };
+        let mut pool = Self {
+            home,
+            counters: IndexVec::new(),
+            by_key: HashMap::new(),
+        };
         // Numbering the counters in the order typed lets the groups keep that order.
         let mut parts: Vec<&ColumnPart> = claims.iter().flat_map(|claim| &claim.parts).collect();
         parts.sort_by_key(|each| each.id);
@@ -67,7 +74,10 @@ impl Pool {
     }
 
     pub fn get(&self, members: &[CounterId]) -> Vec<&Counter> {
-        members.iter().map(|&member| &self.counters[member]).collect()
+        members
+            .iter()
+            .map(|&member| &self.counters[member])
+            .collect()
     }
 
     /// The counter for `part`, which is added if the pool has none like it.
@@ -95,7 +105,11 @@ impl Pool {
             part: part.clone(),
             filter: filter.cloned(),
             name: name.to_owned(),
-            demand: if takes_counter { Demand::of(part) } else { Demand::NONE },
+            demand: if takes_counter {
+                Demand::of(part)
+            } else {
+                Demand::NONE
+            },
             must_lead: false,
         });
         self.by_key.insert(key, id);
@@ -103,7 +117,11 @@ impl Pool {
     }
 
     fn counter_for(&mut self, each: &ColumnPart) -> CounterId {
-        self.intern(each.part, each.column.filter.as_ref(), &each.column.event.name)
+        self.intern(
+            each.part,
+            each.column.filter.as_ref(),
+            &each.column.event.name,
+        )
     }
 
     /// The claim's counters, with the leader that they need if the user left it out.
@@ -120,9 +138,16 @@ impl Pool {
         };
         for (position, each) in claim.parts.iter().enumerate() {
             block.members.push(self.counter_for(each));
-            block.readers.push(Reader { column: each.id, position });
+            block.readers.push(Reader {
+                column: each.id,
+                position,
+            });
         }
-        if let Some(leader) = claim.parts.iter().find_map(|each| each.part.required_leader()) {
+        if let Some(leader) = claim
+            .parts
+            .iter()
+            .find_map(|each| each.part.required_leader())
+        {
             let leader = self.intern(&leader, None, "slots");
             self.counters[leader].must_lead = true;
             if !block.members.contains(&leader) {
@@ -138,7 +163,11 @@ impl Pool {
         let mut lone_blocks = Vec::new();
         for claim in claims {
             let block = self.block(claim);
-            if claim.bundle.is_some() { blocks.push(block) } else { lone_blocks.push(block) }
+            if claim.bundle.is_some() {
+                blocks.push(block)
+            } else {
+                lone_blocks.push(block)
+            }
         }
 
         // Where each counter first appears: the block, and the position in it.
@@ -156,7 +185,11 @@ impl Pool {
                 blocks[index].readers.push(Reader { column, position });
                 continue;
             }
-            let leader = lone.members.iter().copied().find(|&each| self.counters[each].must_lead);
+            let leader = lone
+                .members
+                .iter()
+                .copied()
+                .find(|&each| self.counters[each].must_lead);
             if let Some(&index) = leader.and_then(|leader| led_by.get(&leader)) {
                 let position = blocks[index].members.len();
                 blocks[index].members.push(member);
@@ -194,12 +227,23 @@ impl Pool {
 
 /// Takes `members` out of the loose blocks, and makes of them the block that every group gets.
 pub(super) fn extract_common(blocks: &mut Vec<Block>, members: Vec<CounterId>) -> Block {
-    let mut common = Block { members, ..Block::default() };
+    let mut common = Block {
+        members,
+        ..Block::default()
+    };
     for block in blocks.iter_mut().filter(|block| block.tie == Tie::Loose) {
         let all = std::mem::take(&mut block.members);
-        block.members = all.iter().copied().filter(|member| !common.members.contains(member)).collect();
+        block.members = all
+            .iter()
+            .copied()
+            .filter(|member| !common.members.contains(member))
+            .collect();
         for reader in std::mem::take(&mut block.readers) {
-            let position_in = |members: &[CounterId]| members.iter().position(|&each| each == all[reader.position]);
+            let position_in = |members: &[CounterId]| {
+                members
+                    .iter()
+                    .position(|&each| each == all[reader.position])
+            };
             if let Some(position) = position_in(&common.members) {
                 common.readers.push(Reader { position, ..reader });
             } else if let Some(position) = position_in(&block.members) {

@@ -14,7 +14,9 @@ pub struct Rotation {
 impl Rotation {
     /// The rotation of groups that all fit at once.
     pub(super) fn all_on(groups: usize) -> Self {
-        Self { widths: vec![groups; groups] }
+        Self {
+            widths: vec![groups; groups],
+        }
     }
 
     /// Follows the kernel's rule. `run_together` says whether these groups fit at once.
@@ -46,7 +48,9 @@ impl Rotation {
     /// ticks are one unbroken run, which can be counted backwards from there.
     fn ticks_on(&self, group: usize) -> usize {
         let earlier = |back: usize| (group + self.ticks() - back) % self.ticks();
-        (0..self.ticks()).take_while(|&back| self.is_on(group, earlier(back))).count()
+        (0..self.ticks())
+            .take_while(|&back| self.is_on(group, earlier(back)))
+            .count()
     }
 
     /// The share of the time for which a group is on the counters.
@@ -60,7 +64,10 @@ impl Rotation {
     }
 
     pub fn longest_gap(&self) -> usize {
-        (0..self.ticks()).map(|group| self.gap(group)).max().unwrap_or(0)
+        (0..self.ticks())
+            .map(|group| self.gap(group))
+            .max()
+            .unwrap_or(0)
     }
 
     /// Whether a group is ever on the counters together with another.

@@ -4,9 +4,12 @@ use super::draft::{Block, CounterId, Draft, Tie};
 use super::judge::{Judge, demands};
 use super::pack::{Authority, Packer};
 use super::pool::{Claim, Pool, extract_common};
-use super::{Capacity, Group, GroupId, Home, Options, Oversized, Plan, Reach, Rotation, Schedule, Shortage, Verdict};
+use super::{
+    Capacity, Group, GroupId, Home, Options, Oversized, Plan, Reach, Rotation, Schedule, Shortage,
+    Verdict,
+};
+use crate::events::{BundleKind, ColumnId};
 use crate::host::Class;
-use crate::resolve::{BundleKind, ColumnId};
 
 /// A read of a larger group more often meets a child's half-built copy, and has to be retried.
 const MAX_GROUP: usize = 128;
@@ -18,7 +21,13 @@ pub(super) fn schedule(home: &Home, claims: Vec<Claim>, options: &Options, plan:
         resident.push(pool.intern(reserved, None, ""));
     }
     let judge = Judge::new(&home.pmu, options);
-    let mut scheduler = Scheduler { pool, judge, options, plan, resident };
+    let mut scheduler = Scheduler {
+        pool,
+        judge,
+        options,
+        plan,
+        resident,
+    };
     if !scheduler.count_all_at_once(&claims) {
         scheduler.share_counters(claims);
     }
@@ -55,9 +64,14 @@ impl Scheduler<'_> {
             members.extend(drafts.iter().flat_map(|draft| &draft.members));
             let counters = self.pool.get(&members);
             let must_take_turns = drafts.len() > 1 && drafts.iter().any(|draft| draft.exclusive);
-            let is_misplaced = drafts.len() > 1 && counters.iter().any(|counter| counter.demand.is_unenforced);
+            let is_misplaced =
+                drafts.len() > 1 && counters.iter().any(|counter| counter.demand.is_unenforced);
             // Nothing could be done for a single event on any other CPU.
-            let reach = if members.len() > 1 { Reach::AllCpus } else { Reach::TightestCpu };
+            let reach = if members.len() > 1 {
+                Reach::AllCpus
+            } else {
+                Reach::TightestCpu
+            };
             if must_take_turns
                 || is_misplaced
                 || self.judge.verdict(&counters, reach, || self.capacity()) != Verdict::Runs
@@ -65,9 +79,19 @@ impl Scheduler<'_> {
                 return false;
             }
         }
-        let capacity = if self.judge.has_trials() { None } else { Some(self.capacity()) };
-        let (pinned, flexible): (Vec<Draft>, Vec<Draft>) = drafts.into_iter().partition(|draft| draft.pinned);
-        self.add_schedule(capacity, &pinned, &flexible, Rotation::all_on(flexible.len()));
+        let capacity = if self.judge.has_trials() {
+            None
+        } else {
+            Some(self.capacity())
+        };
+        let (pinned, flexible): (Vec<Draft>, Vec<Draft>) =
+            drafts.into_iter().partition(|draft| draft.pinned);
+        self.add_schedule(
+            capacity,
+            &pinned,
+            &flexible,
+            Rotation::all_on(flexible.len()),
+        );
         true
     }
 
@@ -76,14 +100,16 @@ impl Scheduler<'_> {
         let mut together: Vec<Draft> = Vec::new();
         let mut apart = Vec::new();
         for block in blocks {
-            if self.options.ungrouped || block.tie != Tie::Loose || block.exclusive || block.pinned {
+            if self.options.ungrouped || block.tie != Tie::Loose || block.exclusive || block.pinned
+            {
                 apart.push(Draft::of(block));
                 continue;
             }
             let has_room = |draft: &&mut Draft| {
                 let mut grown = draft.members.clone();
                 grown.extend(draft.newcomers(block));
-                draft.members.len() < MAX_GROUP && self.judge.may_share_group(&demands(&self.pool.get(&grown)))
+                draft.members.len() < MAX_GROUP
+                    && self.judge.may_share_group(&demands(&self.pool.get(&grown)))
             };
             match together.last_mut().filter(has_room) {
                 Some(draft) => draft.add(block),
@@ -99,8 +125,11 @@ impl Scheduler<'_> {
         let crowding = self.survey();
         let claims = self.viable(claims, crowding);
         let exact = self.options.exact;
-        let (pinned, mut blocks): (Vec<Block>, Vec<Block>) =
-            self.pool.blocks(&claims).into_iter().partition(|block| block.pinned && !exact);
+        let (pinned, mut blocks): (Vec<Block>, Vec<Block>) = self
+            .pool
+            .blocks(&claims)
+            .into_iter()
+            .partition(|block| block.pinned && !exact);
         let rotates = !exact && !self.pool.is_breakpoints();
         let mut common = Block::default();
         if rotates && !self.options.ungrouped {
@@ -126,8 +155,13 @@ impl Scheduler<'_> {
         let (drafts, rotation) = if !rotates {
             // The kernel does not multiplex breakpoints, so only the first group is counted.
             let mut drafts = packer.for_passes();
-            let late = drafts.split_off(drafts.len().min(usize::from(crowding.capacity.general > 0)));
-            self.plan.without_slot.extend(late.iter().flat_map(|draft| &draft.readers).map(|reader| reader.column));
+            let late =
+                drafts.split_off(drafts.len().min(usize::from(crowding.capacity.general > 0)));
+            self.plan.without_slot.extend(
+                late.iter()
+                    .flat_map(|draft| &draft.readers)
+                    .map(|reader| reader.column),
+            );
             let rotation = Rotation::all_on(drafts.len());
             (drafts, rotation)
         } else if self.options.ungrouped {
@@ -149,12 +183,19 @@ impl Scheduler<'_> {
             for counter in &mut self.pool.counters {
                 counter.demand.mask = self.judge.true_mask(counter, capacity);
             }
-            if let Some(shortage) = Shortage::of(&self.pool.home.pmu, capacity, (self.options.watchdog_is_on)()) {
+            if let Some(shortage) = Shortage::of(
+                &self.pool.home.pmu,
+                capacity,
+                (self.options.watchdog_is_on)(),
+            ) {
                 has_rival = shortage.rival;
                 self.plan.add_shortage(shortage);
             }
         }
-        Crowding { capacity, has_rival }
+        Crowding {
+            capacity,
+            has_rival,
+        }
     }
 
     /// Groups on whole CPUs rank with other tools' and rotate with them, where a task's rank below.
@@ -167,7 +208,10 @@ impl Scheduler<'_> {
         let Some(members) = self.pool.leader_and_followers(blocks) else {
             return Block::default();
         };
-        let has_others = blocks.iter().flat_map(|block| &block.members).any(|member| !members.contains(member));
+        let has_others = blocks
+            .iter()
+            .flat_map(|block| &block.members)
+            .any(|member| !members.contains(member));
         // If a rival has the leader's counter, a copy in every group would starve them all.
         if has_others && self.verdict(&members, crowding) == Verdict::Runs {
             extract_common(blocks, members)
@@ -179,21 +223,30 @@ impl Scheduler<'_> {
     /// Whether `members` can be on the counters beside the resident ones.
     fn verdict(&self, members: &[CounterId], crowding: Crowding) -> Verdict {
         let all = [&self.resident, members].concat();
-        self.judge.verdict(&self.pool.get(&all), Reach::TightestCpu, || crowding.capacity)
+        self.judge
+            .verdict(&self.pool.get(&all), Reach::TightestCpu, || {
+                crowding.capacity
+            })
     }
 
     /// Whether the claim would get on the counters as one group.
     fn can_run(&mut self, claim: &Claim, crowding: Crowding) -> bool {
         let members = self.pool.block(claim).members;
         let can_be_parted = matches!(claim.bundle, Some(BundleKind::Weak | BundleKind::Metric));
-        if can_be_parted && !self.judge.may_share_group(&demands(&self.pool.get(&members))) {
+        if can_be_parted
+            && !self
+                .judge
+                .may_share_group(&demands(&self.pool.get(&members)))
+        {
             return false;
         }
         if claim.bundle.is_none() && !claim.is_pinned() {
             // One event needs no trial unless it looks too large. With no counter free at all it
             // starves nobody, and may yet get one.
             let all = [&self.resident[..], &members].concat();
-            if crowding.capacity.general == 0 || crowding.capacity.fits(&demands(&self.pool.get(&all))) {
+            if crowding.capacity.general == 0
+                || crowding.capacity.fits(&demands(&self.pool.get(&all)))
+            {
                 return true;
             }
         }
@@ -232,7 +285,12 @@ impl Scheduler<'_> {
                         kept.push(Claim::lone(each));
                     } else {
                         // A software event was in this group only for its company.
-                        schedule(&each.home(), vec![Claim::lone(each)], self.options, self.plan);
+                        schedule(
+                            &each.home(),
+                            vec![Claim::lone(each)],
+                            self.options,
+                            self.plan,
+                        );
                     }
                 }
             }
@@ -244,7 +302,10 @@ impl Scheduler<'_> {
     fn split(&mut self, claim: &Claim, crowding: Crowding) -> Vec<Vec<ColumnId>> {
         let columns = |claim: &Claim| claim.parts.iter().map(|each| each.id).collect::<Vec<_>>();
         let mut groups = Vec::new();
-        let mut growing = Claim { parts: Vec::new(), bundle: claim.bundle };
+        let mut growing = Claim {
+            parts: Vec::new(),
+            bundle: claim.bundle,
+        };
         for &each in &claim.parts {
             growing.parts.push(each);
             if growing.parts.len() > 1 && !self.can_run(&growing, crowding) {
@@ -257,11 +318,23 @@ impl Scheduler<'_> {
         groups
     }
 
-    fn add_schedule(&mut self, capacity: Option<Capacity>, pinned: &[Draft], flexible: &[Draft], rotation: Rotation) {
+    fn add_schedule(
+        &mut self,
+        capacity: Option<Capacity>,
+        pinned: &[Draft],
+        flexible: &[Draft],
+        rotation: Rotation,
+    ) {
         let pinned: Vec<GroupId> = pinned.iter().map(|draft| self.add_group(draft)).collect();
         let rotating: Vec<GroupId> = flexible.iter().map(|draft| self.add_group(draft)).collect();
         if !self.pool.is_unlimited() {
-            let schedule = Schedule { home: self.pool.home.clone(), capacity, pinned, rotating, rotation };
+            let schedule = Schedule {
+                home: self.pool.home.clone(),
+                capacity,
+                pinned,
+                rotating,
+                rotation,
+            };
             schedule.predict(&mut self.plan.groups);
             self.plan.schedules.push(schedule);
         }

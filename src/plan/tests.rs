@@ -1,43 +1,68 @@
-use std::rc::Rc;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 
 use super::*;
-use crate::catalog::{Catalog, Library};
-use crate::counters::Prober;
+use crate::events::catalog::{Catalog, Library};
+use crate::events::{Query, Resolver};
 use crate::host::Host;
-use crate::resolve::{Resolver, Wishes};
-use crate::run::{Target, sites};
+use crate::measure::counters::Prober;
+use crate::process::{Target, sites};
 use crate::sys::Attr;
 use crate::sys::scripted::{Chip, Script};
 use crate::testing::{Machine, seeded};
 
 fn catalog(machine: &Machine) -> Catalog {
     Catalog::new(
-        Host::new(Some(machine.sysfs.path().into()), machine.cpu_id().parse().ok()),
-        Rc::new(Library::new(None).unwrap()),
+        Host::new(
+            Some(machine.sysfs.path().into()),
+            machine.cpu_id().parse().ok(),
+        ),
+        Arc::new(Library::new(None).unwrap()),
     )
 }
 
-fn planned(machine: &Machine, wishes: &Wishes, exact: bool) -> (Request, Plan) {
+fn planned(machine: &Machine, query: &Query, exact: bool) -> (Request, Plan) {
     let catalog = catalog(machine);
-    let request = Request::new(Resolver::new(&catalog), wishes).unwrap();
+    let request = Request::new(Resolver::new(&catalog), query).unwrap();
     let sites = sites(&catalog.host, Target::Command).unwrap();
     let prober = Prober::new(&machine.kernel, &sites);
-    let plan = Plan::new(&request, &Options { exact, trials: Some(&prober), ..Options::default() });
+    let plan = Plan::new(
+        &request,
+        &Options {
+            exact,
+            trials: Some(&prober),
+            ..Options::default()
+        },
+    );
     (request, plan)
 }
 
 fn plan_of(script: Script, list: &str) -> Plan {
-    planned(&Machine::new(script), &Wishes { lists: vec![list.into()], ..Wishes::default() }, false).1
+    planned(
+        &Machine::new(script),
+        &Query {
+            lists: vec![list.into()],
+            ..Query::default()
+        },
+        false,
+    )
+    .1
 }
 
 fn raw_events(count: u64) -> String {
-    (0..count).map(|code| format!("r{:x}", 0x20 + code)).collect::<Vec<_>>().join(",")
+    (0..count)
+        .map(|code| format!("r{:x}", 0x20 + code))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 fn sizes(plan: &Plan) -> Vec<usize> {
-    let mut sizes: Vec<usize> = plan.groups.iter().map(|group| group.counters.len()).collect();
+    let mut sizes: Vec<usize> = plan
+        .groups
+        .iter()
+        .map(|group| group.counters.len())
+        .collect();
     sizes.sort_unstable_by(|a, b| b.cmp(a));
     sizes
 }
@@ -57,10 +82,24 @@ fn the_shortest_gap_wins_and_then_the_best_coverage() {
         (13, 1, &[5, 4, 4], 2, 1.0 / 3.0),
     ];
     for (events, held, groups, gap, coverage) in cases {
-        let plan = plan_of(Script { held: (held, 0), ..Script::new(Chip::Zen4) }, &raw_events(events));
-        let least = plan.groups.iter().map(|group| group.coverage).fold(1.0, f64::min);
+        let plan = plan_of(
+            Script {
+                held: (held, 0),
+                ..Script::new(Chip::Zen4)
+            },
+            &raw_events(events),
+        );
+        let least = plan
+            .groups
+            .iter()
+            .map(|group| group.coverage)
+            .fold(1.0, f64::min);
         assert_eq!(
-            (&sizes(&plan)[..], plan.schedules[0].rotation.longest_gap(), least),
+            (
+                &sizes(&plan)[..],
+                plan.schedules[0].rotation.longest_gap(),
+                least
+            ),
             (groups, gap, coverage),
             "{events} events"
         );
@@ -75,13 +114,39 @@ fn each_chips_constraints_decide_what_fits_at_once() {
     let cases = [
         (Script::new(Chip::Zen4), flops.to_owned(), true),
         (Script::new(Chip::Zen4), format!("{flops},r20"), false),
-        (Script { held: (1, 0), ..Script::new(Chip::Zen4) }, flops.to_owned(), false),
+        (
+            Script {
+                held: (1, 0),
+                ..Script::new(Chip::Zen4)
+            },
+            flops.to_owned(),
+            false,
+        ),
         (Script::new(Chip::Westmere), fixed.to_owned(), true),
-        (Script { watchdog: true, ..Script::new(Chip::Westmere) }, fixed.to_owned(), false),
-        (Script::new(Chip::Westmere), "l1d.repl,l1d.m_repl,l1d.m_evict".to_owned(), false),
+        (
+            Script {
+                watchdog: true,
+                ..Script::new(Chip::Westmere)
+            },
+            fixed.to_owned(),
+            false,
+        ),
+        (
+            Script::new(Chip::Westmere),
+            "l1d.repl,l1d.m_repl,l1d.m_evict".to_owned(),
+            false,
+        ),
         (Script::new(Chip::Westmere), offcore.to_owned(), true),
-        (Script::new(Chip::Westmere), format!("{offcore},offcore_response.any_ifetch.any_llc_miss"), false),
-        (Script::new(Chip::Monaka), format!("cpu_cycles,{}", raw_events(8)), true),
+        (
+            Script::new(Chip::Westmere),
+            format!("{offcore},offcore_response.any_ifetch.any_llc_miss"),
+            false,
+        ),
+        (
+            Script::new(Chip::Monaka),
+            format!("cpu_cycles,{}", raw_events(8)),
+            true,
+        ),
     ];
     for (script, list, fits) in cases {
         assert_eq!(plan_of(script, &list).cycle().is_none(), fits, "{list}");
@@ -91,13 +156,22 @@ fn each_chips_constraints_decide_what_fits_at_once() {
 #[test]
 fn a_repeated_event_takes_one_counter_except_in_braces() {
     let zen = || Script::new(Chip::Zen4);
-    assert_eq!(sizes(&plan_of(zen(), "ex_ret_instr,rc0,cpu/event=0xc0/,ex_ret_ops")), [2]);
+    assert_eq!(
+        sizes(&plan_of(
+            zen(),
+            "ex_ret_instr,rc0,cpu/event=0xc0/,ex_ret_ops"
+        )),
+        [2]
+    );
     assert_eq!(sizes(&plan_of(zen(), "{rc0,rc0,rc0},rc0")), [3]);
 }
 
 #[test]
 fn software_events_stay_out_of_the_rotation_unless_braces_put_them_in() {
-    let plan = plan_of(Script::new(Chip::Zen4), &format!("task-clock,{{cs,r1}},{}", raw_events(12)));
+    let plan = plan_of(
+        Script::new(Chip::Zen4),
+        &format!("task-clock,{{cs,r1}},{}", raw_events(12)),
+    );
     let coverage = |column| plan.coverage(ColumnId::new(column));
     assert_eq!(coverage(0), 1.0);
     assert!(coverage(1) < 1.0 && plan.places[1][0].group == plan.places[2][0].group);
@@ -105,27 +179,69 @@ fn software_events_stay_out_of_the_rotation_unless_braces_put_them_in() {
 
 #[test]
 fn pinned_events_leave_fewer_counters_to_the_rest() {
-    let plan = plan_of(Script::new(Chip::Zen4), &format!("r1:D,r2:D,{}", raw_events(8)));
+    let plan = plan_of(
+        Script::new(Chip::Zen4),
+        &format!("r1:D,r2:D,{}", raw_events(8)),
+    );
     assert_eq!(sizes(&plan), [4, 4, 1, 1]);
-    assert!((0..2).flat_map(|column| plan.groups_of(ColumnId::new(column))).all(|group| group.coverage == 1.0));
+    assert!(
+        (0..2)
+            .flat_map(|column| plan.groups_of(ColumnId::new(column)))
+            .all(|group| group.coverage == 1.0)
+    );
 }
 
 #[test]
 fn a_metrics_operands_share_a_group_and_are_not_counted_twice_without_need() {
     let metrics = vec!["a=r1/rc0,b=r2/rc0,c=r4/rc0".to_owned()];
     let machine = Machine::new(Script::new(Chip::Zen4));
-    assert_eq!(sizes(&planned(&machine, &Wishes { metrics: metrics.clone(), ..Wishes::default() }, false).1), [4]);
-    let (request, plan) =
-        planned(&machine, &Wishes { metrics, lists: vec![raw_events(8)], ..Wishes::default() }, false);
-    assert_eq!((sizes(&plan), plan.staggered_count(&request)), (vec![6, 6], 0));
+    assert_eq!(
+        sizes(
+            &planned(
+                &machine,
+                &Query {
+                    metrics: metrics.clone(),
+                    ..Query::default()
+                },
+                false
+            )
+            .1
+        ),
+        [4]
+    );
+    let (request, plan) = planned(
+        &machine,
+        &Query {
+            metrics,
+            lists: vec![raw_events(8)],
+            ..Query::default()
+        },
+        false,
+    );
+    assert_eq!(
+        (sizes(&plan), plan.staggered_count(&request)),
+        (vec![6, 6], 0)
+    );
 }
 
 #[test]
 fn exact_counting_takes_the_fewest_passes() {
     for (events, held, passes) in [(6, 0, 1), (7, 0, 2), (24, 0, 4), (24, 1, 5), (25, 0, 5)] {
-        let machine = Machine::new(Script { held: (held, 0), ..Script::new(Chip::Zen4) });
+        let machine = Machine::new(Script {
+            held: (held, 0),
+            ..Script::new(Chip::Zen4)
+        });
         assert_eq!(
-            planned(&machine, &Wishes { lists: vec![raw_events(events)], ..Wishes::default() }, true).1.passes(),
+            planned(
+                &machine,
+                &Query {
+                    lists: vec![raw_events(events)],
+                    ..Query::default()
+                },
+                true
+            )
+            .1
+            .passes(),
             passes
         );
     }
@@ -151,28 +267,64 @@ fn event_lists(chip: Chip) -> impl Strategy<Value = String> {
         "mem_inst_retired.lat",
         "offcore_response.any_data",
     ];
-    let fussy: Vec<&str> =
-        all.iter().copied().filter(|name| families.iter().any(|family| name.starts_with(family))).collect();
+    let fussy: Vec<&str> = all
+        .iter()
+        .copied()
+        .filter(|name| families.iter().any(|family| name.starts_with(family)))
+        .collect();
     let name = prop_oneof![prop::sample::select(all), prop::sample::select(fussy)];
     let item = prop_oneof![6 => name.clone().prop_map(str::to_owned), 1 => prop::collection::vec(name, 1..5).prop_map(|names| format!("{{{}}}:W", names.join(",")))];
     prop::collection::vec(item, 1..24).prop_map(|items| items.join(","))
 }
 
-fn every_group_runs_and_every_event_is_in_one(script: Script, list: &str, exact: bool) -> Result<(), TestCaseError> {
+fn every_group_runs_and_every_event_is_in_one(
+    script: Script,
+    list: &str,
+    exact: bool,
+) -> Result<(), TestCaseError> {
     let machine = Machine::new(script.clone());
-    let (request, plan) = planned(&machine, &Wishes { lists: vec![list.into()], ..Wishes::default() }, exact);
-    let attrs = |group: &Group| group.counters.iter().map(|counter| counter.part.attr().unwrap()).collect::<Vec<_>>();
+    let (request, plan) = planned(
+        &machine,
+        &Query {
+            lists: vec![list.into()],
+            ..Query::default()
+        },
+        exact,
+    );
+    let attrs = |group: &Group| {
+        group
+            .counters
+            .iter()
+            .map(|counter| counter.part.attr().unwrap())
+            .collect::<Vec<_>>()
+    };
     for group in &plan.groups {
-        prop_assert!(script.can_schedule(&attrs(group), Some(script.held.0)), "{:x?}", attrs(group));
+        prop_assert!(
+            script.can_schedule(&attrs(group), Some(script.held.0)),
+            "{:x?}",
+            attrs(group)
+        );
     }
     for pass in (0..plan.passes()).filter(|_| exact) {
-        let together: Vec<Attr> = plan.groups.iter().filter(|group| group.pass == pass).flat_map(attrs).collect();
+        let together: Vec<Attr> = plan
+            .groups
+            .iter()
+            .filter(|group| group.pass == pass)
+            .flat_map(attrs)
+            .collect();
         prop_assert!(script.can_schedule(&together, Some(script.held.0)));
     }
     for (column, places) in request.columns.iter().zip(&plan.places) {
-        let counted: Vec<_> =
-            places.iter().map(|place| plan.groups[place.group].counters[place.member].part.attr()).collect();
-        prop_assert_eq!(counted, [column.event.parts[0].attr()], "{}", column.event.name);
+        let counted: Vec<_> = places
+            .iter()
+            .map(|place| plan.groups[place.group].counters[place.member].part.attr())
+            .collect();
+        prop_assert_eq!(
+            counted,
+            [column.event.parts[0].attr()],
+            "{}",
+            column.event.name
+        );
     }
     Ok(())
 }
@@ -193,14 +345,30 @@ proptest! {
 
 #[test]
 fn a_generic_event_shares_its_vendor_twins_counter() {
-    assert_eq!(sizes(&plan_of(Script::new(Chip::Zen4), "cycles,instructions,ls_not_halted_cyc,ex_ret_instr")), [2]);
+    assert_eq!(
+        sizes(&plan_of(
+            Script::new(Chip::Zen4),
+            "cycles,instructions,ls_not_halted_cyc,ex_ret_instr"
+        )),
+        [2]
+    );
 }
 
 #[test]
 fn a_lone_event_that_can_never_run_is_left_out() {
-    let plan = plan_of(Script { held: (5, 0), ..Script::new(Chip::Zen4) }, "fp_ret_sse_avx_ops.all,r20");
+    let plan = plan_of(
+        Script {
+            held: (5, 0),
+            ..Script::new(Chip::Zen4)
+        },
+        "fp_ret_sse_avx_ops.all,r20",
+    );
     assert_eq!(
-        (plan.oversized[0].columns.clone(), plan.groups.len(), plan.groups[0].coverage),
+        (
+            plan.oversized[0].columns.clone(),
+            plan.groups.len(),
+            plan.groups[0].coverage
+        ),
         (vec![ColumnId::new(0)], 1, 1.0)
     );
 }

@@ -1,6 +1,6 @@
 //! The questions that the planner may ask of a real machine.
 
-use crate::resolve::Part;
+use crate::events::Part;
 
 /// What became of a trial group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

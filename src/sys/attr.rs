@@ -28,7 +28,15 @@ pub struct Flags {
 impl Flags {
     /// The name of each state that can be left out, and whether it is.
     pub fn excludes(self) -> [(&'static str, bool); 6] {
-        let Self { exclude_user, exclude_kernel, exclude_hv, exclude_idle, exclude_host, exclude_guest, .. } = self;
+        let Self {
+            exclude_user,
+            exclude_kernel,
+            exclude_hv,
+            exclude_idle,
+            exclude_host,
+            exclude_guest,
+            ..
+        } = self;
         [
             ("user", exclude_user),
             ("kernel", exclude_kernel),
@@ -49,7 +57,11 @@ impl Attr {
     pub const BREAKPOINT: u32 = bindings::PERF_TYPE_BREAKPOINT;
 
     pub fn new(kind: u32, config: u64) -> Self {
-        Self { kind, config: [config, 0, 0, 0, 0], ..Self::default() }
+        Self {
+            kind,
+            config: [config, 0, 0, 0, 0],
+            ..Self::default()
+        }
     }
 
     /// A software event that never counts anything. Its enabled and running times still advance,

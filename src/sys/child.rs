@@ -112,7 +112,9 @@ extern "C" fn child_main(script: *mut c_void) -> c_int {
                 libc::write(script.news, size.as_ptr().cast(), size.len());
             }
             libc::execvp(script.argv[0], script.argv.as_ptr());
-            let errno = Errno::last().0.to_ne_bytes();
+            let errno = super::errno_of(io::Error::last_os_error())
+                .raw_os_error()
+                .to_ne_bytes();
             libc::write(script.news, errno.as_ptr().cast(), errno.len());
         }
         libc::_exit(127)
@@ -121,16 +123,27 @@ extern "C" fn child_main(script: *mut c_void) -> c_int {
 
 impl Held {
     pub fn spawn(launch: &Launch) -> Result<Self, SpawnError> {
-        let strings: Result<Vec<_>, _> = launch.argv.iter().map(|word| CString::new(word.as_bytes())).collect();
-        let strings = strings.ok().filter(|strings| !strings.is_empty()).ok_or(Errno::EINVAL)?;
-        let (go_reader, go) = io::pipe().map_err(Errno::from)?;
-        let (news, news_writer) = io::pipe().map_err(Errno::from)?;
+        let strings: Result<Vec<_>, _> = launch
+            .argv
+            .iter()
+            .map(|word| CString::new(word.as_bytes()))
+            .collect();
+        let strings = strings
+            .ok()
+            .filter(|strings| !strings.is_empty())
+            .ok_or(Errno::INVAL)?;
+        let (go_reader, go) = io::pipe().map_err(super::errno_of)?;
+        let (news, news_writer) = io::pipe().map_err(super::errno_of)?;
         let null = (!launch.silenced.is_empty())
             .then(|| File::options().read(true).write(true).open("/dev/null"))
             .transpose()
-            .map_err(Errno::from)?;
+            .map_err(super::errno_of)?;
         let script = Box::new(Script {
-            argv: strings.iter().map(|word| word.as_ptr()).chain([ptr::null()]).collect(),
+            argv: strings
+                .iter()
+                .map(|word| word.as_ptr())
+                .chain([ptr::null()])
+                .collect(),
             _strings: strings,
             go: [go_reader.as_raw_fd(), go.as_raw_fd()],
             news: news_writer.as_raw_fd(),
@@ -142,7 +155,12 @@ impl Held {
         });
         // execvp keeps a path, and for a script a copy of argv, on the stack.
         let mut stack = Box::new_uninit_slice(4096 + launch.argv.len());
-        let flags = libc::SIGCHLD | if launch.measure_memory { 0 } else { libc::CLONE_VM };
+        let flags = libc::SIGCHLD
+            | if launch.measure_memory {
+                0
+            } else {
+                libc::CLONE_VM
+            };
         // SAFETY: the stack is aligned to 16 bytes and grows down from its end; see `child_main`.
         let pid = check(unsafe {
             libc::clone(
@@ -156,14 +174,18 @@ impl Held {
             Ok(pidfd) => pidfd,
             Err(errno) => {
                 kill_and_reap(pid);
-                if errno == Errno::ENOSYS || errno.is_denial() {
+                if errno == Errno::NOSYS || crate::sys::is_denial(errno) {
                     return Err(SpawnError::NoPidfd(errno));
                 }
                 return Err(errno.into());
             }
         };
         Ok(Self {
-            child: Some(Child { pid, pidfd, size_at_exec: None }),
+            child: Some(Child {
+                pid,
+                pidfd,
+                size_at_exec: None,
+            }),
             go,
             news,
             _go_reader: go_reader,
@@ -183,13 +205,20 @@ impl Held {
 
     /// Returns once the command is running, or with the reason why it is not.
     pub fn release(mut self) -> Result<Child, Errno> {
-        self.go.write_all(b"!")?;
+        self.go.write_all(b"!").map_err(super::errno_of)?;
         let (mut size, mut errno) = ([0; 8], [0; 4]);
-        let size_at_exec =
-            (self.script.measure_memory && self.news.read_exact(&mut size).is_ok()).then(|| u64::from_ne_bytes(size));
+        let size_at_exec = (self.script.measure_memory && self.news.read_exact(&mut size).is_ok())
+            .then(|| u64::from_ne_bytes(size));
         match self.news.read_exact(&mut errno) {
-            Ok(()) => Err(Errno(i32::from_ne_bytes(errno))),
-            Err(_) => self.child.take().map(|child| Child { size_at_exec, ..child }).ok_or(Errno::ESRCH),
+            Ok(()) => Err(Errno::from_raw_os_error(i32::from_ne_bytes(errno))),
+            Err(_) => self
+                .child
+                .take()
+                .map(|child| Child {
+                    size_at_exec,
+                    ..child
+                })
+                .ok_or(Errno::SRCH),
         }
     }
 }
@@ -220,7 +249,8 @@ fn reap(pid: Pid, size_at_exec: Option<u64>) -> Result<Exit, Errno> {
         check(libc::wait4(pid, &mut status, 0, &mut usage))?;
         usage
     };
-    let nanos = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+    let nanos =
+        |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
     Ok(Exit {
         status: if libc::WIFSIGNALED(status) {
             Status::Killed(Signal(libc::WTERMSIG(status)))
@@ -229,7 +259,8 @@ fn reap(pid: Pid, size_at_exec: Option<u64>) -> Result<Exit, Errno> {
         },
         user_ns: nanos(usage.ru_utime),
         system_ns: nanos(usage.ru_stime),
-        peak_bytes: Some(peak_bytes(&usage)).filter(|&peak| size_at_exec.is_some_and(|ours| peak > ours + EXEC_GROWTH)),
+        peak_bytes: Some(peak_bytes(&usage))
+            .filter(|&peak| size_at_exec.is_some_and(|ours| peak > ours + EXEC_GROWTH)),
     })
 }
 
@@ -253,7 +284,11 @@ pub struct Child {
 impl Child {
     /// Takes charge of an orphan that the kernel has made our child.
     pub fn adopt(pid: Pid) -> Result<Self, Errno> {
-        process::pidfd(pid).map(|pidfd| Self { pid, pidfd, size_at_exec: None })
+        process::pidfd(pid).map(|pidfd| Self {
+            pid,
+            pidfd,
+            size_at_exec: None,
+        })
     }
 
     pub fn pid(&self) -> Pid {

@@ -85,7 +85,11 @@ pub struct GroupOptions {
 impl GroupOptions {
     /// A group that counts only at `site`, and only once it is turned on.
     pub fn at(site: Site) -> Self {
-        Self { site, inherit: false, enable_on_exec: false }
+        Self {
+            site,
+            inherit: false,
+            enable_on_exec: false,
+        }
     }
 }
 
@@ -99,7 +103,11 @@ impl Watch {
     pub const NOTHING: Self = Self::new(-1);
 
     pub const fn new(fd: RawFd) -> Self {
-        Self(libc::pollfd { fd, events: libc::POLLIN, revents: 0 })
+        Self(libc::pollfd {
+            fd,
+            events: libc::POLLIN,
+            revents: 0,
+        })
     }
 
     pub fn is_ready(self) -> bool {
@@ -136,7 +144,7 @@ pub trait Kernel: Send + Sync {
 ///
 /// Their descriptors are owned as one, since closing a member would change the record that the
 /// others read, and closing the leader would leave them counting as single events.
-pub trait KernelGroup: Send {
+pub trait KernelGroup: Send + Sync {
     /// Adds a member. The kernel refuses it if the group would not fit even on an idle PMU.
     fn add(&mut self, member: Attr) -> Result<(), Errno>;
 

@@ -22,21 +22,30 @@ type CpuMask = [c_ulong; MOST_CPUS / WORD_BITS];
 impl Kernel for Linux {
     fn open(&self, leader: Attr, options: &GroupOptions) -> Result<Box<dyn KernelGroup>, Errno> {
         let leader = open_event(leader, options, None)?;
-        Ok(Box::new(LinuxGroup { members: Vec::new(), leader, options: options.clone() }))
+        Ok(Box::new(LinuxGroup {
+            members: Vec::new(),
+            leader,
+            options: options.clone(),
+        }))
     }
 
     fn affinity(&self, tid: Pid) -> Result<Vec<u32>, Errno> {
         let mut mask: CpuMask = [0; MOST_CPUS / WORD_BITS];
         // SAFETY: the call writes no more than the size that it is given, which is the mask's own.
-        check(unsafe { libc::sched_getaffinity(tid, size_of_val(&mask), mask.as_mut_ptr().cast()) })?;
+        check(unsafe {
+            libc::sched_getaffinity(tid, size_of_val(&mask), mask.as_mut_ptr().cast())
+        })?;
         let is_set = |cpu: &usize| mask[cpu / WORD_BITS] >> (cpu % WORD_BITS) & 1 == 1;
-        Ok((0..MOST_CPUS).filter(is_set).map(|cpu| cpu as u32).collect())
+        Ok((0..MOST_CPUS)
+            .filter(is_set)
+            .map(|cpu| cpu as u32)
+            .collect())
     }
 
     fn move_to(&self, cpu: u32) -> Result<(), Errno> {
         let cpu = cpu as usize;
         let mut mask: CpuMask = [0; MOST_CPUS / WORD_BITS];
-        let word = mask.get_mut(cpu / WORD_BITS).ok_or(Errno::EINVAL)?;
+        let word = mask.get_mut(cpu / WORD_BITS).ok_or(Errno::INVAL)?;
         *word = 1 << (cpu % WORD_BITS);
         // SAFETY: the call reads no more than the size that it is given, which is the mask's own.
         check(unsafe { libc::sched_setaffinity(0, size_of_val(&mask), mask.as_ptr().cast()) })?;
@@ -54,7 +63,10 @@ impl Kernel for Linux {
     fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>) {
         let timeout = deadline.map(|deadline| {
             let left = Duration::from(deadline - self.now());
-            libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() }
+            libc::timespec {
+                tv_sec: left.as_secs() as _,
+                tv_nsec: left.subsec_nanos().into(),
+            }
         });
         // An interrupted poll leaves the last answers in place.
         for watch in watches.iter_mut() {
@@ -62,7 +74,14 @@ impl Kernel for Linux {
         }
         let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
         // SAFETY: `Watch` is a transparent pollfd, and both pointers outlive the call.
-        unsafe { libc::ppoll(watches.as_mut_ptr().cast(), watches.len() as _, timeout, ptr::null()) };
+        unsafe {
+            libc::ppoll(
+                watches.as_mut_ptr().cast(),
+                watches.len() as _,
+                timeout,
+                ptr::null(),
+            )
+        };
     }
 }
 
@@ -80,7 +99,8 @@ struct LinuxGroup {
 
 impl KernelGroup for LinuxGroup {
     fn add(&mut self, member: Attr) -> Result<(), Errno> {
-        self.members.push(open_event(member, &self.options, Some(&self.leader))?);
+        self.members
+            .push(open_event(member, &self.options, Some(&self.leader))?);
         Ok(())
     }
 
@@ -94,25 +114,39 @@ impl KernelGroup for LinuxGroup {
     fn set_enabled(&self, enabled: bool) -> Result<(), Errno> {
         let leader = self.leader.as_raw_fd();
         // SAFETY: the descriptor is an event, and neither request takes a pointer.
-        check(unsafe { if enabled { ioctls::ENABLE(leader, 0) } else { ioctls::DISABLE(leader, 0) } })?;
+        check(unsafe {
+            if enabled {
+                ioctls::ENABLE(leader, 0)
+            } else {
+                ioctls::DISABLE(leader, 0)
+            }
+        })?;
         Ok(())
     }
 
     fn read(&self, record: &mut [u64]) -> Result<usize, Errno> {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(record);
-        let length = rustix::io::read(&self.leader, bytes).map_err(std::io::Error::from)?;
+        let length = rustix::io::read(&self.leader, bytes)?;
         Ok(length / size_of::<u64>())
     }
 }
 
 /// Opens one event, as a member of `leader`'s group or else as a leader.
-pub(super) fn open_event(attr: Attr, options: &GroupOptions, leader: Option<&OwnedFd>) -> Result<OwnedFd, Errno> {
+pub(super) fn open_event(
+    attr: Attr,
+    options: &GroupOptions,
+    leader: Option<&OwnedFd>,
+) -> Result<OwnedFd, Errno> {
     const ANY: i32 = -1;
     let (pid, cpu, site_flags) = match &options.site {
         Site::Task(tid) => (*tid, ANY, 0),
         Site::TaskOnCpu(tid, cpu) => (*tid, *cpu as i32, 0),
         Site::Cpu(cpu) => (ANY, *cpu as i32, 0),
-        Site::Cgroup(folder, cpu) => (folder.as_fd().as_raw_fd(), *cpu as i32, bindings::PERF_FLAG_PID_CGROUP),
+        Site::Cgroup(folder, cpu) => (
+            folder.as_fd().as_raw_fd(),
+            *cpu as i32,
+            bindings::PERF_FLAG_PID_CGROUP,
+        ),
     };
     let flags = site_flags | bindings::PERF_FLAG_FD_CLOEXEC;
     let mut raw = raw_attr(attr, options, leader.is_none());
@@ -135,7 +169,13 @@ fn raw_attr(attr: Attr, options: &GroupOptions, leads: bool) -> bindings::perf_e
         bp_type: attr.bp_type,
         ..Default::default()
     };
-    [raw.config, raw.config1, raw.config2, raw.config3, raw.config4] = attr.config;
+    [
+        raw.config,
+        raw.config1,
+        raw.config2,
+        raw.config3,
+        raw.config4,
+    ] = attr.config;
     raw.set_exclude_user(attr.flags.exclude_user.into());
     raw.set_exclude_kernel(attr.flags.exclude_kernel.into());
     raw.set_exclude_hv(attr.flags.exclude_hv.into());

@@ -9,7 +9,10 @@ use super::{Errno, check, own};
 
 #[cfg(target_arch = "x86_64")]
 fn cpuid(leaf: u32) -> Option<[u32; 4]> {
-    #[allow(unused_unsafe, reason = "the intrinsic is safe only in newer compilers")]
+    #[allow(
+        unused_unsafe,
+        reason = "the intrinsic is safe only in newer compilers"
+    )]
     // SAFETY: every x86-64 CPU has the instruction.
     let result = unsafe { std::arch::x86_64::__cpuid(leaf) };
     Some([result.eax, result.ebx, result.ecx, result.edx])
@@ -21,20 +24,33 @@ fn cpuid(_leaf: u32) -> Option<[u32; 4]> {
 }
 
 fn letters(registers: [u32; 3]) -> String {
-    String::from_utf8_lossy(registers.map(u32::to_le_bytes).as_flattened()).trim_matches(['\0', ' ']).to_owned()
+    String::from_utf8_lossy(registers.map(u32::to_le_bytes).as_flattened())
+        .trim_matches(['\0', ' '])
+        .to_owned()
 }
 
 /// `AuthenticAMD-25-11-1`. /proc/cpuinfo says the same, at a cost that grows with the CPUs.
 pub fn x86_id() -> Option<String> {
     let ([_, b, c, d], [signature, ..]) = (cpuid(0)?, cpuid(1)?);
     let field = |shift: u32, mask: u32| signature >> shift & mask;
-    let family = field(8, 0xf) + if field(8, 0xf) == 0xf { field(20, 0xff) } else { 0 };
+    let family = field(8, 0xf)
+        + if field(8, 0xf) == 0xf {
+            field(20, 0xff)
+        } else {
+            0
+        };
     let model = field(4, 0xf) | if family >= 6 { field(16, 0xf) << 4 } else { 0 };
-    Some(format!("{}-{family}-{model:X}-{:X}", letters([b, d, c]), field(0, 0xf)))
+    Some(format!(
+        "{}-{family}-{model:X}-{:X}",
+        letters([b, d, c]),
+        field(0, 0xf)
+    ))
 }
 
 pub fn x86_hypervisor() -> Option<String> {
-    let [_, b, c, d] = cpuid(1).filter(|[_, _, features, _]| features >> 31 == 1).and_then(|_| cpuid(0x4000_0000))?;
+    let [_, b, c, d] = cpuid(1)
+        .filter(|[_, _, features, _]| features >> 31 == 1)
+        .and_then(|_| cpuid(0x4000_0000))?;
     Some(letters([b, c, d]).replace("KVMKVMKVM", "KVM"))
 }
 
@@ -75,7 +91,11 @@ fn model_name(cpuid: &dyn Fn(u32) -> Option<[u32; 4]>) -> Option<String> {
             bytes.extend(register.to_le_bytes());
         }
     }
-    Some(String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned())
+    Some(
+        String::from_utf8_lossy(&bytes)
+            .trim_matches(['\0', ' '])
+            .to_owned(),
+    )
 }
 
 /// Reads the frequency in `Intel(R) Xeon(R) CPU X5670 @ 2.93GHz`.
@@ -83,14 +103,20 @@ fn hertz_in_name(name: &str) -> Option<f64> {
     let (_, frequency) = name.rsplit_once('@')?;
     let gigahertz: f64 = frequency.strip_suffix("GHz")?.trim().parse().ok()?;
     let hertz = (gigahertz * 1e9).round();
-    if hertz.is_finite() && hertz > 0.0 { Some(hertz) } else { None }
+    if hertz.is_finite() && hertz > 0.0 {
+        Some(hertz)
+    } else {
+        None
+    }
 }
 
 /// The SVE vector length that this process, and so a command that it starts, begins with.
 pub fn sve_bits() -> Option<u32> {
     const PR_SVE_GET_VL: libc::c_int = 51;
     // SAFETY: this prctl takes no pointers.
-    check(unsafe { libc::prctl(PR_SVE_GET_VL, 0, 0, 0, 0) }).ok().map(|length| (length as u32 & 0xffff) * 8)
+    check(unsafe { libc::prctl(PR_SVE_GET_VL, 0, 0, 0, 0) })
+        .ok()
+        .map(|length| (length as u32 & 0xffff) * 8)
 }
 
 /// The host's name and the kernel's release.
@@ -107,14 +133,18 @@ pub fn uname() -> (String, String) {
 /// `pointer` must be a NUL-terminated string.
 unsafe fn text(pointer: *const libc::c_char) -> String {
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(pointer) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The user's locale's separator of thousands (often none) and decimal point.
 pub fn number_punctuation() -> Option<(String, String)> {
     // Even the plainest locale is read from several files, which a short run would feel.
-    let name =
-        ["LC_ALL", "LC_NUMERIC", "LANG"].into_iter().filter_map(std::env::var_os).find(|name| !name.is_empty())?;
+    let name = ["LC_ALL", "LC_NUMERIC", "LANG"]
+        .into_iter()
+        .filter_map(std::env::var_os)
+        .find(|name| !name.is_empty())?;
     if name.as_encoded_bytes().starts_with(b"C.") {
         return None;
     }
@@ -122,8 +152,10 @@ pub fn number_punctuation() -> Option<(String, String)> {
     unsafe {
         let locale = libc::newlocale(libc::LC_NUMERIC_MASK, c"".as_ptr(), ptr::null_mut());
         (!locale.is_null()).then(|| {
-            let marks =
-                (text(libc::nl_langinfo_l(libc::THOUSEP, locale)), text(libc::nl_langinfo_l(libc::RADIXCHAR, locale)));
+            let marks = (
+                text(libc::nl_langinfo_l(libc::THOUSEP, locale)),
+                text(libc::nl_langinfo_l(libc::RADIXCHAR, locale)),
+            );
             libc::freelocale(locale);
             marks
         })
@@ -137,7 +169,12 @@ pub fn date() -> String {
     unsafe {
         let mut parts: libc::tm = zeroed();
         libc::localtime_r(&libc::time(ptr::null_mut()), &mut parts);
-        libc::strftime(buffer.as_mut_ptr(), buffer.len(), c"%a %b %e %H:%M:%S %Y".as_ptr(), &parts);
+        libc::strftime(
+            buffer.as_mut_ptr(),
+            buffer.len(),
+            c"%a %b %e %H:%M:%S %Y".as_ptr(),
+            &parts,
+        );
         text(buffer.as_ptr())
     }
 }
@@ -154,9 +191,25 @@ pub fn private_tracefs() -> Result<OwnedFd, Errno> {
     let none: libc::c_long = 0;
     // SAFETY: the only pointer is a C string; fsopen and fsmount return new descriptors.
     unsafe {
-        let context = own(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOEXEC))?;
-        check(libc::syscall(libc::SYS_fsconfig, context.as_raw_fd(), FSCONFIG_CMD_CREATE, none, none, none))?;
-        own(libc::syscall(libc::SYS_fsmount, context.as_raw_fd(), CLOEXEC, none))
+        let context = own(libc::syscall(
+            libc::SYS_fsopen,
+            c"tracefs".as_ptr(),
+            CLOEXEC,
+        ))?;
+        check(libc::syscall(
+            libc::SYS_fsconfig,
+            context.as_raw_fd(),
+            FSCONFIG_CMD_CREATE,
+            none,
+            none,
+            none,
+        ))?;
+        own(libc::syscall(
+            libc::SYS_fsmount,
+            context.as_raw_fd(),
+            CLOEXEC,
+            none,
+        ))
     }
 }
 
@@ -175,7 +228,12 @@ mod tests {
             0x8000_0000 => Some([0x8000_0008, 0, 0, 0]),
             0x8000_0002..=0x8000_0004 => {
                 let start = 16 * (leaf - 0x8000_0002) as usize;
-                Some([word(start), word(start + 4), word(start + 8), word(start + 12)])
+                Some([
+                    word(start),
+                    word(start + 4),
+                    word(start + 8),
+                    word(start + 12),
+                ])
             }
             _ if leaf > highest_leaf => Some([1, 2, 0x100, 0]),
             0x15 => Some(ratio),
@@ -186,11 +244,31 @@ mod tests {
     #[test]
     fn the_tsc_rate_comes_from_the_best_source_that_the_cpu_has() {
         let ice_lake = "Intel(R) Xeon(R) Platinum 8380 CPU @ 2.30GHz";
-        assert_eq!(rate(0x1b, [2, 184, 25_000_000, 0], 2300, ice_lake), Some(2.3e9));
-        assert_eq!(rate(0x16, [2, 168, 0, 0], 2100, "Intel Xeon Processor (Skylake)"), Some(2.1e9));
+        assert_eq!(
+            rate(0x1b, [2, 184, 25_000_000, 0], 2300, ice_lake),
+            Some(2.3e9)
+        );
+        assert_eq!(
+            rate(0x16, [2, 168, 0, 0], 2100, "Intel Xeon Processor (Skylake)"),
+            Some(2.1e9)
+        );
         assert_eq!(rate(0x1b, [0; 4], 0, ice_lake), Some(2.3e9));
-        assert_eq!(rate(0xb, [0; 4], 0, "Intel(R) Xeon(R) CPU           X5670  @ 2.93GHz"), Some(2.93e9));
-        assert_eq!(rate(0x10, [0; 4], 0, "AMD EPYC 9654 96-Core Processor"), None);
-        assert_eq!(rate(0xd, [0; 4], 0, "Genuine Intel(R) CPU 0000 @ 0.00GHz"), None);
+        assert_eq!(
+            rate(
+                0xb,
+                [0; 4],
+                0,
+                "Intel(R) Xeon(R) CPU           X5670  @ 2.93GHz"
+            ),
+            Some(2.93e9)
+        );
+        assert_eq!(
+            rate(0x10, [0; 4], 0, "AMD EPYC 9654 96-Core Processor"),
+            None
+        );
+        assert_eq!(
+            rate(0xd, [0; 4], 0, "Genuine Intel(R) CPU 0000 @ 0.00GHz"),
+            None
+        );
     }
 }

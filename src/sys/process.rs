@@ -15,11 +15,20 @@ static INHERITED_FILE_LIMIT: OnceLock<libc::rlimit> = OnceLock::new();
 /// Raises the soft limit on open files to the hard one, and returns it. Commands still get the old one.
 pub fn raise_file_limit() -> u64 {
     let inherited = INHERITED_FILE_LIMIT.get_or_init(|| {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
         // SAFETY: both pointers are to whole rlimits.
         unsafe {
             libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
+            libc::setrlimit(
+                libc::RLIMIT_NOFILE,
+                &libc::rlimit {
+                    rlim_cur: limit.rlim_max,
+                    ..limit
+                },
+            );
         }
         limit
     });
@@ -28,7 +37,9 @@ pub fn raise_file_limit() -> u64 {
 
 /// How many files this process may have open.
 pub fn file_limit() -> u64 {
-    rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX)
+    rustix::process::getrlimit(rustix::process::Resource::Nofile)
+        .current
+        .unwrap_or(u64::MAX)
 }
 
 pub(super) fn inherited_file_limit() -> Option<libc::rlimit> {
@@ -44,7 +55,12 @@ pub enum Access {
 /// A private copy of a descriptor that the user named by number. The error completes "it is".
 pub fn duplicate(fd: RawFd, access: Access) -> Result<File, &'static str> {
     // SAFETY: fcntl checks the number, and these requests take no argument.
-    let (flags, mode) = unsafe { (libc::fcntl(fd, libc::F_GETFD), libc::fcntl(fd, libc::F_GETFL)) };
+    let (flags, mode) = unsafe {
+        (
+            libc::fcntl(fd, libc::F_GETFD),
+            libc::fcntl(fd, libc::F_GETFL),
+        )
+    };
     match (mode & libc::O_ACCMODE, access) {
         // One that closes on exec cannot have been inherited: one of ours has taken a free number.
         _ if flags < 0 || flags & libc::FD_CLOEXEC != 0 => Err("not an open descriptor"),
@@ -59,7 +75,11 @@ pub fn duplicate(fd: RawFd, access: Access) -> Result<File, &'static str> {
 
 /// Opens a FIFO at both ends, so that the open never waits and a writer's exit is no end of file.
 pub fn open_fifo(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)
+    File::options()
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
 }
 
 /// The effective user and group.
@@ -94,9 +114,21 @@ impl Ending {
     pub fn of_thread(tid: Pid) -> Result<Self, Errno> {
         let fd = super::linux::open_event(Attr::dummy(), &GroupOptions::at(Site::Task(tid)), None)?;
         // SAFETY: the kernel chooses the address. The mapping, rounded up to a page, is never read.
-        let page = unsafe { libc::mmap(ptr::null_mut(), 1, libc::PROT_READ, libc::MAP_SHARED, fd.as_raw_fd(), 0) };
+        let page = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                1,
+                libc::PROT_READ,
+                libc::MAP_SHARED,
+                fd.as_raw_fd(),
+                0,
+            )
+        };
         check(if page == libc::MAP_FAILED { -1 } else { 0 })?;
-        Ok(Self { fd, page: Some(page) })
+        Ok(Self {
+            fd,
+            page: Some(page),
+        })
     }
 
     pub fn fd(&self) -> RawFd {

@@ -85,7 +85,10 @@ impl Inherited {
             let mut mask = set_of(&[]);
             // SAFETY: with no new mask this only fills `mask`.
             unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask) };
-            Self { mask, actions: [libc::SIGPIPE, libc::SIGCHLD].map(|signal| (signal, action(signal))) }
+            Self {
+                mask,
+                actions: [libc::SIGPIPE, libc::SIGCHLD].map(|signal| (signal, action(signal))),
+            }
         })
     }
 
@@ -110,7 +113,13 @@ impl Signals {
         // nohup is respected. An ignored SIGINT is not: shells ignore it for background jobs,
         // and scripts stop `perf stat &` with it all the same.
         let wanted = [libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
-        let wanted = set_of(&wanted[..if action(libc::SIGHUP) == libc::SIG_IGN { 3 } else { 4 }]);
+        let wanted = set_of(
+            &wanted[..if action(libc::SIGHUP) == libc::SIG_IGN {
+                3
+            } else {
+                4
+            }],
+        );
         let mut blocked = wanted;
         // SAFETY: the sets are initialised, and signalfd returns a new descriptor.
         unsafe {
@@ -119,7 +128,12 @@ impl Signals {
             // Past a file size limit, a write should fail and not kill us.
             libc::sigaddset(&mut blocked, libc::SIGXFSZ);
             libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, ptr::null_mut());
-            own(libc::signalfd(-1, &wanted, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK)).map(Self)
+            own(libc::signalfd(
+                -1,
+                &wanted,
+                libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
+            ))
+            .map(Self)
         }
     }
 
@@ -139,7 +153,9 @@ impl Signals {
         if signal.0 == libc::SIGCHLD {
             return self.take();
         }
-        (bytes > 0)
-            .then_some(Caught { signal, from_keyboard: signal.0 == libc::SIGINT && info.ssi_code == libc::SI_KERNEL })
+        (bytes > 0).then_some(Caught {
+            signal,
+            from_keyboard: signal.0 == libc::SIGINT && info.ssi_code == libc::SI_KERNEL,
+        })
     }
 }

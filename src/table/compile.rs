@@ -21,7 +21,8 @@ impl Pool {
         *self.offsets.entry(text.to_owned()).or_insert_with(|| {
             let offset = self.text.len() as u32;
             // Line breaks in a description are only layout, and no table may drive a terminal.
-            self.text.extend(text.chars().map(|c| if c.is_control() { ' ' } else { c }));
+            self.text
+                .extend(text.chars().map(|c| if c.is_control() { ' ' } else { c }));
             self.text.push('\0');
             offset
         })
@@ -43,18 +44,29 @@ pub(super) struct Compiler {
 type Key = (String, String, String);
 
 fn key(record: &Record, name: &str) -> Key {
-    (name.to_ascii_lowercase(), record.pmu(), record.get("Compat").unwrap_or_default().to_owned())
+    (
+        name.to_ascii_lowercase(),
+        record.pmu(),
+        record.get("Compat").unwrap_or_default().to_owned(),
+    )
 }
 
 fn is_group_file(file: &Path) -> bool {
-    file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("metricgroups"))
+    file.file_stem()
+        .is_some_and(|stem| stem.eq_ignore_ascii_case("metricgroups"))
 }
 
 impl Compiler {
     pub fn new<'a>(strictness: Strictness, mappings: impl Iterator<Item = Mapping<'a>>) -> Self {
         let mut words = Pool::default();
         let mappings = mappings
-            .map(|row| MappingRow(row.arch, Word(words.intern(row.pattern)), Word(words.intern(row.folder))))
+            .map(|row| {
+                MappingRow(
+                    row.arch,
+                    Word(words.intern(row.pattern)),
+                    Word(words.intern(row.folder)),
+                )
+            })
             .collect();
         Self {
             strictness,
@@ -76,20 +88,30 @@ impl Compiler {
         architected: &[PathBuf],
     ) -> Result<(), Error> {
         let architected = by_name(architected)?;
-        let (first_event, first_metric, first_group) = (self.events.len(), self.metrics.len(), self.groups.len());
+        let (first_event, first_metric, first_group) =
+            (self.events.len(), self.metrics.len(), self.groups.len());
         let mut events: BTreeMap<Key, EventRow> = BTreeMap::new();
         let mut metrics = HashSet::new();
         for file in files {
             if is_group_file(file) {
                 for (name, text) in read_json::<BTreeMap<String, String>>(file)? {
-                    self.groups.push(GroupRow(Word(self.words.intern(&name)), Prose(self.prose.intern(&text))));
+                    self.groups.push(GroupRow(
+                        Word(self.words.intern(&name)),
+                        Prose(self.prose.intern(&text)),
+                    ));
                 }
                 continue;
             }
-            let topic = file.file_stem().unwrap_or_default().to_string_lossy().replace(['-', '_'], " ");
+            let topic = file
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .replace(['-', '_'], " ");
             for (number, mut record) in (1..).zip(read_json::<Vec<Record>>(file)?) {
-                let label =
-                    record.label().map_or_else(|| format!("record {number}"), |label| Printable(label).to_string());
+                let label = record.label().map_or_else(
+                    || format!("record {number}"),
+                    |label| Printable(label).to_string(),
+                );
                 let mistake = |cause: String| Error::new(file, format!("{label}: {cause}"));
                 // The common folder's events are the kernel's own, which need no table.
                 if kind == Kind::Common && record.get("EventName").is_some() {
@@ -104,7 +126,10 @@ impl Compiler {
                     }
                 }
                 // Linux repeats a few metrics; the first wins.
-                if let Some(name) = record.get("MetricName").filter(|name| metrics.insert(key(&record, name))) {
+                if let Some(name) = record
+                    .get("MetricName")
+                    .filter(|name| metrics.insert(key(&record, name)))
+                {
                     let row = self.metric_row(&record, name);
                     self.metrics.push(row);
                 }
@@ -122,10 +147,16 @@ impl Compiler {
     }
 
     /// Resolves `ArchStdEvent`, and checks that the record is whole.
-    fn complete(&self, record: &mut Record, architected: &HashMap<String, Record>) -> Result<(), String> {
+    fn complete(
+        &self,
+        record: &mut Record,
+        architected: &HashMap<String, Record>,
+    ) -> Result<(), String> {
         if let Some(name) = record.get("ArchStdEvent") {
             let found = architected.get(&name.to_ascii_lowercase());
-            record.inherit(found.ok_or("ArchStdEvent names nothing in the JSON files beside mapfile.csv")?);
+            record.inherit(
+                found.ok_or("ArchStdEvent names nothing in the JSON files beside mapfile.csv")?,
+            );
         }
         let (name, metric) = (record.get("EventName"), record.get("MetricName"));
         let own = self.strictness == Strictness::Own;
@@ -133,10 +164,16 @@ impl Compiler {
         // Intel leaves out a code of zero, but only for uncore clocks and for fixed counters, which have a mask.
         let may_lack_code = !own && (record.is_uncore() || record.get("UMask").is_some());
         if (own || lacks_code) && !record.unknown_keys.is_empty() {
-            Err(format!("unknown key {}", listing(record.unknown_keys.iter().map(|key| Printable(key)))))
+            Err(format!(
+                "unknown key {}",
+                listing(record.unknown_keys.iter().map(|key| Printable(key)))
+            ))
         } else if lacks_code && !may_lack_code {
             Err("has no EventCode".into())
-        } else if name.or(metric).is_some_and(|name| name.contains(char::is_control)) {
+        } else if name
+            .or(metric)
+            .is_some_and(|name| name.contains(char::is_control))
+        {
             Err("the name has a control character".into())
         } else if name.is_none() && record.has_code() {
             Err("has a code but no EventName".into())
@@ -152,7 +189,14 @@ impl Compiler {
     }
 
     fn brief(&mut self, record: &Record) -> Prose {
-        Prose(self.prose.intern(record.get("BriefDescription").or(record.get("PublicDescription")).unwrap_or_default()))
+        Prose(
+            self.prose.intern(
+                record
+                    .get("BriefDescription")
+                    .or(record.get("PublicDescription"))
+                    .unwrap_or_default(),
+            ),
+        )
     }
 
     fn event_row(&mut self, record: &Record, name: &str, topic: &str) -> EventRow {
@@ -167,7 +211,10 @@ impl Compiler {
             replaced_by: self.word(record, "ReplacedBy"),
             unknown_keys: Word(self.words.intern(&listing(&record.unknown_keys))),
             brief: self.brief(record),
-            detail: Prose(self.prose.intern(record.get("PublicDescription").unwrap_or_default())),
+            detail: Prose(
+                self.prose
+                    .intern(record.get("PublicDescription").unwrap_or_default()),
+            ),
             deprecated: matches!(record.number("Deprecated"), Ok(Some(1..))),
             sampling_only: record.number("PEBS") == Ok(Some(2)),
         }
@@ -205,7 +252,12 @@ fn by_name(files: &[PathBuf]) -> Result<HashMap<String, Record>, Error> {
     let mut records = HashMap::new();
     for file in files.iter().filter(|file| !is_group_file(file)) {
         for record in read_json::<Vec<Record>>(file)? {
-            records.extend(record.label().map(str::to_ascii_lowercase).map(|name| (name, record.clone())));
+            records.extend(
+                record
+                    .label()
+                    .map(str::to_ascii_lowercase)
+                    .map(|name| (name, record.clone())),
+            );
         }
     }
     Ok(records)

@@ -49,12 +49,14 @@ impl CpuId {
         }
         match self {
             Self::Midr(midr) => integer(pattern).is_some_and(|row| {
-                row & !MIDR_VERSION == midr & !MIDR_VERSION && midr & MIDR_VERSION >= row & MIDR_VERSION
+                row & !MIDR_VERSION == midr & !MIDR_VERSION
+                    && midr & MIDR_VERSION >= row & MIDR_VERSION
             }),
             // Compiling a regex costs more than all the rest of a lookup, so most rows are
             // dismissed by their first letters.
             Self::X86(id) => {
-                id.starts_with(literal_prefix(pattern)) && X86Pattern::new(pattern).is_ok_and(|p| p.covers(id))
+                id.starts_with(literal_prefix(pattern))
+                    && X86Pattern::new(pattern).is_ok_and(|p| p.covers(id))
             }
         }
     }
@@ -69,7 +71,9 @@ impl CpuId {
         let mut fields = pattern.split('-');
         let (vendor, family) = (fields.next()?, fields.next()?);
         (0..16)
-            .flat_map(|stepping| (0..=0xff).map(move |model| format!("{vendor}-{family}-{model:X}-{stepping:X}")))
+            .flat_map(|stepping| {
+                (0..=0xff).map(move |model| format!("{vendor}-{family}-{model:X}-{stepping:X}"))
+            })
             .filter(|id| compiled.covers(id))
             .map(Self::X86)
             .find(wanted)
@@ -78,14 +82,20 @@ impl CpuId {
 
 /// The letters that every match of `pattern` starts with.
 fn literal_prefix(pattern: &str) -> &str {
-    let Some(end) = pattern.find(|c: char| !c.is_ascii_alphanumeric() && c != '-') else { return pattern };
+    let Some(end) = pattern.find(|c: char| !c.is_ascii_alphanumeric() && c != '-') else {
+        return pattern;
+    };
     let mut depth = 0;
     let alternatives = pattern.chars().any(|c| {
         depth += i32::from(c == '(') - i32::from(c == ')');
         c == '|' && depth == 0
     });
     // The last letter may be under a `?` or `*`.
-    if alternatives { "" } else { &pattern[..end.saturating_sub(1)] }
+    if alternatives {
+        ""
+    } else {
+        &pattern[..end.saturating_sub(1)]
+    }
 }
 
 pub(super) struct X86Pattern(Regex);
@@ -97,7 +107,10 @@ impl X86Pattern {
 
     /// A pattern may name the stepping or leave it out, but must cover all that comes before.
     fn covers(&self, id: &str) -> bool {
-        let model = id.match_indices('-').nth(2).map_or(id, |(end, _)| &id[..end]);
+        let model = id
+            .match_indices('-')
+            .nth(2)
+            .map_or(id, |(end, _)| &id[..end]);
         self.0.is_match(model) || self.0.is_match(id)
     }
 }
@@ -108,7 +121,8 @@ impl FromStr for CpuId {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let fields: Vec<&str> = text.split('-').collect();
-        let is_hex = |field: &&str| !field.is_empty() && field.chars().all(|c| c.is_ascii_hexdigit());
+        let is_hex =
+            |field: &&str| !field.is_empty() && field.chars().all(|c| c.is_ascii_hexdigit());
         match (integer(text), fields.as_slice()) {
             (Some(midr), _) if text.starts_with('0') => Ok(Self::Midr(midr)),
             (_, [vendor, numbers @ ..])

@@ -86,7 +86,10 @@ pub struct MetricRow {
 pub struct GroupRow(pub Word, pub Prose);
 
 fn string_at(pool: &'static str, offset: u32) -> &'static str {
-    pool[offset as usize..].split('\0').next().unwrap_or_default()
+    pool[offset as usize..]
+        .split('\0')
+        .next()
+        .unwrap_or_default()
 }
 
 impl Image {
@@ -103,15 +106,19 @@ impl Image {
     }
 
     pub fn mappings(&self) -> impl Iterator<Item = Mapping<'static>> {
-        self.mappings.iter().map(|&MappingRow(arch, pattern, folder)| Mapping {
-            arch,
-            pattern: self.word(pattern),
-            folder: self.word(folder),
-        })
+        self.mappings
+            .iter()
+            .map(|&MappingRow(arch, pattern, folder)| Mapping {
+                arch,
+                pattern: self.word(pattern),
+                folder: self.word(folder),
+            })
     }
 
     pub fn tables(&'static self) -> impl Iterator<Item = Table> {
-        self.tables.iter().map(move |row| Table { image: self, row })
+        self.tables
+            .iter()
+            .map(move |row| Table { image: self, row })
     }
 }
 
@@ -146,7 +153,11 @@ impl Table {
     }
 
     fn event(self, row: &'static EventRow) -> Event {
-        Event { image: self.image, row, kind: self.kind() }
+        Event {
+            image: self.image,
+            row,
+            kind: self.kind(),
+        }
     }
 
     pub fn events(self) -> impl ExactSizeIterator<Item = Event> {
@@ -155,18 +166,30 @@ impl Table {
 
     /// The events of this lower-case name: one for each PMU that has it.
     pub fn named(self, name: &str) -> impl Iterator<Item = Event> {
-        let first = self.rows().partition_point(|row| self.image.word(row.name) < name);
-        self.rows()[first..].iter().map(move |row| self.event(row)).take_while(move |event| event.name() == name)
+        let first = self
+            .rows()
+            .partition_point(|row| self.image.word(row.name) < name);
+        self.rows()[first..]
+            .iter()
+            .map(move |row| self.event(row))
+            .take_while(move |event| event.name() == name)
     }
 
     pub fn metrics(self) -> impl Iterator<Item = Metric> {
-        self.image.metrics[self.row.metrics.clone()].iter().map(move |row| Metric { image: self.image, row })
+        self.image.metrics[self.row.metrics.clone()]
+            .iter()
+            .map(move |row| Metric {
+                image: self.image,
+                row,
+            })
     }
 
     /// Metric groups that have a description, as name and text.
     pub fn groups(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let image = self.image;
-        image.groups[self.row.groups.clone()].iter().map(|&GroupRow(name, text)| (image.word(name), image.prose(text)))
+        image.groups[self.row.groups.clone()]
+            .iter()
+            .map(|&GroupRow(name, text)| (image.word(name), image.prose(text)))
     }
 }
 
@@ -271,7 +294,11 @@ impl Metric {
     }
 
     pub fn groups(self) -> impl Iterator<Item = &'static str> {
-        self.image.word(self.row.groups).split(';').map(str::trim).filter(|group| !group.is_empty())
+        self.image
+            .word(self.row.groups)
+            .split(';')
+            .map(str::trim)
+            .filter(|group| !group.is_empty())
     }
 
     pub fn is_in(self, group: &str) -> bool {

@@ -6,6 +6,7 @@
 mod compile;
 mod cpu_id;
 pub mod facts;
+pub mod generic;
 pub mod image;
 mod mapfile;
 mod record;

@@ -9,7 +9,11 @@ use serde_json::Value;
 use crate::text::{Printable, integer};
 
 /// Keys that choose the event, each with its term. The first one present is used.
-const SELECTORS: [(&str, &str); 3] = [("ConfigCode", "config"), ("EventidCode", "eventid"), ("EventCode", "event")];
+const SELECTORS: [(&str, &str); 3] = [
+    ("ConfigCode", "config"),
+    ("EventidCode", "eventid"),
+    ("EventCode", "event"),
+];
 
 const FIELDS: [(&str, &str); 13] = [
     ("UMask", "umask"),
@@ -58,13 +62,21 @@ impl Record {
 
     /// What a message or an `ArchStdEvent` calls this record.
     pub fn label(&self) -> Option<&str> {
-        ["EventName", "MetricName", "ArchStdEvent"].into_iter().find_map(|key| self.get(key))
+        ["EventName", "MetricName", "ArchStdEvent"]
+            .into_iter()
+            .find_map(|key| self.get(key))
     }
 
     /// Of a list such as `0xB7, 0xBB`, the first. Every item must be a number.
     pub fn number(&self, key: &str) -> Result<Option<u64>, String> {
-        let Some(text) = self.get(key) else { return Ok(None) };
-        match text.split(',').map(|item| integer(item.trim())).collect::<Option<Vec<_>>>() {
+        let Some(text) = self.get(key) else {
+            return Ok(None);
+        };
+        match text
+            .split(',')
+            .map(|item| integer(item.trim()))
+            .collect::<Option<Vec<_>>>()
+        {
             Some(numbers) => Ok(numbers.first().copied()),
             None => Err(format!(
                 "{key} is `{}`; expected a decimal number, or hex after 0x, of up to 64 bits",
@@ -88,13 +100,23 @@ impl Record {
 
     fn fixed_terms(&self) -> Option<&'static str> {
         let name = self.get("EventName")?;
-        FIXED_EVENTS.iter().find(|(fixed, _)| fixed.eq_ignore_ascii_case(name)).map(|(_, terms)| *terms)
+        FIXED_EVENTS
+            .iter()
+            .find(|(fixed, _)| fixed.eq_ignore_ascii_case(name))
+            .map(|(_, terms)| *terms)
     }
 
     fn encode(&self) -> Result<String, String> {
         // Intel's tables leave out an event code of zero.
-        let (key, term) = SELECTORS.into_iter().find(|(key, _)| self.get(key).is_some()).unwrap_or(SELECTORS[2]);
-        let extension = self.number("ExtSel")?.unwrap_or(0).checked_mul(0x100).ok_or("ExtSel is too large")?;
+        let (key, term) = SELECTORS
+            .into_iter()
+            .find(|(key, _)| self.get(key).is_some())
+            .unwrap_or(SELECTORS[2]);
+        let extension = self
+            .number("ExtSel")?
+            .unwrap_or(0)
+            .checked_mul(0x100)
+            .ok_or("ExtSel is too large")?;
         let mut terms = format!("{term}={:#x}", self.number(key)?.unwrap_or(0) | extension);
         let mut add = |term: &str, value: Option<u64>| {
             if let Some(value @ 1..) = value {
@@ -111,7 +133,11 @@ impl Record {
             Some(0x3e0..=0x3e3) => add("offmodule_rsp", value),
             Some(0x3f6) => add("ldlat", value),
             Some(0x3f7) => add("frontend", value),
-            Some(other) => return Err(format!("MSRIndex {other:#x} is not a register that perf events can set")),
+            Some(other) => {
+                return Err(format!(
+                    "MSRIndex {other:#x} is not a register that perf events can set"
+                ));
+            }
         }
         if let Some(filter) = self.get("Filter") {
             let _ = write!(terms, ",{filter}");
@@ -122,8 +148,14 @@ impl Record {
     fn check(&mut self) -> Result<(), String> {
         self.number("Deprecated")?;
         self.number("PEBS")?;
-        if let Some(text) = self.get("ScaleUnit").filter(|text| scale_unit(text).is_none()) {
-            return Err(format!("ScaleUnit `{}` must start with a number, as in 100% or 1MB/s", Printable(text)));
+        if let Some(text) = self
+            .get("ScaleUnit")
+            .filter(|text| scale_unit(text).is_none())
+        {
+            return Err(format!(
+                "ScaleUnit `{}` must start with a number, as in 100% or 1MB/s",
+                Printable(text)
+            ));
         }
         self.terms = self.encode()?;
         Ok(())
@@ -168,10 +200,19 @@ impl Record {
 
 /// Splits `6.1e-5MiB` into the longest leading number and the unit after it.
 pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
-    let longest = text.find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c)).unwrap_or(text.len()).min(64);
-    (1..=longest)
-        .rev()
-        .find_map(|end| Some((text[..end].parse().ok().filter(|scale: &f64| scale.is_finite())?, text[end..].trim())))
+    let longest = text
+        .find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c))
+        .unwrap_or(text.len())
+        .min(64);
+    (1..=longest).rev().find_map(|end| {
+        Some((
+            text[..end]
+                .parse()
+                .ok()
+                .filter(|scale: &f64| scale.is_finite())?,
+            text[end..].trim(),
+        ))
+    })
 }
 
 /// Checks run inside the visitor, so that serde_json adds the line and column to their errors.
@@ -198,8 +239,9 @@ impl<'de> Visitor<'de> for RecordVisitor {
         };
         while let Some((key, value)) = map.next_entry::<String, Value>()? {
             let encoding_keys = SELECTORS.iter().chain(&FIELDS).map(|(key, _)| *key);
-            let Some(key) =
-                encoding_keys.chain(OTHER_KEYS.split(' ')).find(|known| known.eq_ignore_ascii_case(key.trim()))
+            let Some(key) = encoding_keys
+                .chain(OTHER_KEYS.split(' '))
+                .find(|known| known.eq_ignore_ascii_case(key.trim()))
             else {
                 record.unknown_keys.push(key);
                 continue;
@@ -209,10 +251,21 @@ impl<'de> Visitor<'de> for RecordVisitor {
                 Value::Number(number) => number.to_string(),
                 Value::Bool(flag) => u8::from(flag).to_string(),
                 Value::Null => continue,
-                _ => return Err(mistake(&record, format!("{key} must be a string or a number"))),
+                _ => {
+                    return Err(mistake(
+                        &record,
+                        format!("{key} must be a string or a number"),
+                    ));
+                }
             };
-            if record.get(key).is_some_and(|earlier| earlier != text && !key.ends_with("Description")) {
-                return Err(mistake(&record, format!("{key} is given twice with different values")));
+            if record
+                .get(key)
+                .is_some_and(|earlier| earlier != text && !key.ends_with("Description"))
+            {
+                return Err(mistake(
+                    &record,
+                    format!("{key} is given twice with different values"),
+                ));
             }
             if !text.is_empty() {
                 record.values.insert(key, text);

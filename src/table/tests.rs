@@ -11,29 +11,61 @@ fn compile(strictness: Strictness, mapfile: &str, events: &str) -> Result<Table,
     fs::create_dir_all(dir.path().join("x86/toy")).unwrap();
     fs::write(dir.path().join("x86/mapfile.csv"), mapfile).unwrap();
     fs::write(dir.path().join("x86/toy/core.json"), events).unwrap();
-    let image = Tree::open(dir.path(), strictness).and_then(|tree| tree.compile(&[(Kind::Cpu(Arch::X86), "toy")]));
-    Ok(Box::leak(Box::new(image.map_err(|error| error.to_string())?)).tables().next().unwrap())
+    let image = Tree::open(dir.path(), strictness)
+        .and_then(|tree| tree.compile(&[(Kind::Cpu(Arch::X86), "toy")]));
+    Ok(
+        Box::leak(Box::new(image.map_err(|error| error.to_string())?))
+            .tables()
+            .next()
+            .unwrap(),
+    )
 }
 
 const MAPFILE: &str = "GenuineIntel-6-1,v1,toy,core";
 
 fn only_event(keys: &str) -> Event {
-    let table = compile(Strictness::Foreign, MAPFILE, &format!(r#"[{{"EventName": "E", {keys}}}]"#)).unwrap();
+    let table = compile(
+        Strictness::Foreign,
+        MAPFILE,
+        &format!(r#"[{{"EventName": "E", {keys}}}]"#),
+    )
+    .unwrap();
     table.named("e").next().unwrap()
 }
 
 #[test]
 fn keys_become_perfs_terms() {
     for (keys, terms) in [
-        (r#""EventCode": "0x3c", "UMask": "0x00", "SampleAfterValue": "1000""#, "event=0x3c"),
+        (
+            r#""EventCode": "0x3c", "UMask": "0x00", "SampleAfterValue": "1000""#,
+            "event=0x3c",
+        ),
         (r#""UMask": "0x2""#, "event=0x0,umask=0x2"),
         (r#""EventCode": "0x21", "ExtSel": "1""#, "event=0x121"),
-        (r#""EventCode": "1", "CounterMask": "10", "Invert": "1""#, "event=0x1,cmask=0xa,inv=0x1"),
-        (r#""EventCode": "0xB7, 0xBB", "MSRIndex": "0x1a6,0x1a7", "MSRValue": "0x11""#, "event=0xb7,offcore_rsp=0x11"),
-        (r#""EventCode": "0xcd", "MSRIndex": "0x3F6", "MSRValue": "0x4""#, "event=0xcd,ldlat=0x4"),
-        (r#""EventCode": "0x83", "PortMask": "0x1", "FCMask": "0x07""#, "event=0x83,ch_mask=0x1,fc_mask=0x7"),
-        (r#""EventCode": "0x35", "Filter": "filter_opc=0x182""#, "event=0x35,filter_opc=0x182"),
-        (r#""EventidCode": "0x1", "NodeType": "0x5""#, "eventid=0x1,type=0x5"),
+        (
+            r#""EventCode": "1", "CounterMask": "10", "Invert": "1""#,
+            "event=0x1,cmask=0xa,inv=0x1",
+        ),
+        (
+            r#""EventCode": "0xB7, 0xBB", "MSRIndex": "0x1a6,0x1a7", "MSRValue": "0x11""#,
+            "event=0xb7,offcore_rsp=0x11",
+        ),
+        (
+            r#""EventCode": "0xcd", "MSRIndex": "0x3F6", "MSRValue": "0x4""#,
+            "event=0xcd,ldlat=0x4",
+        ),
+        (
+            r#""EventCode": "0x83", "PortMask": "0x1", "FCMask": "0x07""#,
+            "event=0x83,ch_mask=0x1,fc_mask=0x7",
+        ),
+        (
+            r#""EventCode": "0x35", "Filter": "filter_opc=0x182""#,
+            "event=0x35,filter_opc=0x182",
+        ),
+        (
+            r#""EventidCode": "0x1", "NodeType": "0x5""#,
+            "eventid=0x1,type=0x5",
+        ),
         (r#""ConfigCode": "0x10""#, "config=0x10"),
     ] {
         assert_eq!(only_event(keys).terms(), terms);
@@ -51,15 +83,24 @@ fn units_become_the_kernels_pmu_names() {
         ("hisi_sccl,l3c", "hisi_sccl,l3c"),
         ("imx9_ddr", "imx9_ddr"),
     ] {
-        assert_eq!(only_event(&format!(r#""EventCode": "1", "Unit": "{unit}""#)).pmu(), Some(pmu));
+        assert_eq!(
+            only_event(&format!(r#""EventCode": "1", "Unit": "{unit}""#)).pmu(),
+            Some(pmu)
+        );
     }
 }
 
 #[test]
 fn our_own_tables_may_not_have_what_linuxs_get_away_with() {
     for (events, cause) in [
-        (r#"[{"EventName": "e", "EventCode": "1", "BriefDescript6ion": "x"}]"#, "core.json: e: unknown key"),
-        (r#"[{"EventName": "e", "UMask": "1"}]"#, "core.json: e: has no EventCode"),
+        (
+            r#"[{"EventName": "e", "EventCode": "1", "BriefDescript6ion": "x"}]"#,
+            "core.json: e: unknown key",
+        ),
+        (
+            r#"[{"EventName": "e", "UMask": "1"}]"#,
+            "core.json: e: has no EventCode",
+        ),
     ] {
         assert!(compile(Strictness::Foreign, MAPFILE, events).is_ok());
         let error = compile(Strictness::Own, MAPFILE, events).err().unwrap();
@@ -75,12 +116,20 @@ fn a_pattern_covers_the_whole_id_and_a_midr_its_later_versions() {
         ("GenuineIntel-6-(2|2C)", "GenuineIntel-6-2C-2", true),
         ("GenuineIntel-6-55-[56]", "GenuineIntel-6-55-4", false),
         ("GenuineIntel-6-55-[56]", "GenuineIntel-6-55-5", true),
-        ("GenuineIntel-6-1|AuthenticAMD-25-1", "AuthenticAMD-25-1-1", true),
+        (
+            "GenuineIntel-6-1|AuthenticAMD-25-1",
+            "AuthenticAMD-25-1-1",
+            true,
+        ),
         ("0x410fd0c1", "0x413fd0c0", true),
         ("0x411fd0c0", "0x410fd0cf", false),
         ("0x410fd0c0", "0x410fd0d0", false),
     ] {
-        assert_eq!(id.parse::<CpuId>().unwrap().matches(pattern), covers, "{pattern} {id}");
+        assert_eq!(
+            id.parse::<CpuId>().unwrap().matches(pattern),
+            covers,
+            "{pattern} {id}"
+        );
     }
 }
 

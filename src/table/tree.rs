@@ -24,7 +24,10 @@ pub struct Error {
 
 impl Error {
     pub(super) fn new(file: &Path, cause: impl ToString) -> Self {
-        Self { file: file.to_owned(), cause: cause.to_string() }
+        Self {
+            file: file.to_owned(),
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -58,14 +61,26 @@ impl Tree {
         for arch in Arch::ALL {
             let file = mapfile(&root, arch);
             if file.exists() {
-                let parsed = mapfile::parse(arch, &read(&file)?).map_err(|cause| Error::new(&file, cause))?;
-                rows.extend(parsed.into_iter().map(|(pattern, folder)| (arch, pattern, folder)));
+                let parsed = mapfile::parse(arch, &read(&file)?)
+                    .map_err(|cause| Error::new(&file, cause))?;
+                rows.extend(
+                    parsed
+                        .into_iter()
+                        .map(|(pattern, folder)| (arch, pattern, folder)),
+                );
             }
         }
         if rows.is_empty() {
-            return Err(Error::new(&root, "no mapfile.csv here has a row, such as GenuineIntel-6-2C,v1,FOLDER,core"));
+            return Err(Error::new(
+                &root,
+                "no mapfile.csv here has a row, such as GenuineIntel-6-2C,v1,FOLDER,core",
+            ));
         }
-        Ok(Self { root, strictness, rows })
+        Ok(Self {
+            root,
+            strictness,
+            rows,
+        })
     }
 
     /// The `arch` folder.
@@ -75,7 +90,11 @@ impl Tree {
     }
 
     pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
-        self.rows.iter().map(|(arch, pattern, folder)| Mapping { arch: *arch, pattern, folder })
+        self.rows.iter().map(|(arch, pattern, folder)| Mapping {
+            arch: *arch,
+            pattern,
+            folder,
+        })
     }
 
     fn dir(&self, kind: Kind, folder: &str) -> PathBuf {
@@ -96,7 +115,10 @@ impl Tree {
         for &(kind, folder) in tables {
             let dir = self.dir(kind, folder);
             let (files, architected) = match kind {
-                Kind::Cpu(arch) => (json_files(&dir)?, json_files(&self.dir(Kind::Architected(arch), ""))?),
+                Kind::Cpu(arch) => (
+                    json_files(&dir)?,
+                    json_files(&self.dir(Kind::Architected(arch), ""))?,
+                ),
                 Kind::System(_) => (system_files(&dir, MAX_FOLDER_DEPTH)?, json_files(&dir)?),
                 Kind::Architected(_) | Kind::Common => (json_files(&dir)?, Vec::new()),
             };
@@ -108,10 +130,20 @@ impl Tree {
     /// The file that has the event or metric `name`, or else the table's folder.
     #[allow(dead_code, reason = "the build script's")]
     pub fn file_of(&self, table: Table, name: &str) -> PathBuf {
-        let is_it = |record: &Record| record.label().is_some_and(|label| label.eq_ignore_ascii_case(name));
-        let has_it = |file: &PathBuf| read_json::<Vec<Record>>(file).is_ok_and(|records| records.iter().any(is_it));
+        let is_it = |record: &Record| {
+            record
+                .label()
+                .is_some_and(|label| label.eq_ignore_ascii_case(name))
+        };
+        let has_it = |file: &PathBuf| {
+            read_json::<Vec<Record>>(file).is_ok_and(|records| records.iter().any(is_it))
+        };
         let dir = self.dir(table.kind(), table.folder());
-        json_files(&dir).unwrap_or_default().into_iter().find(has_it).unwrap_or(dir)
+        json_files(&dir)
+            .unwrap_or_default()
+            .into_iter()
+            .find(has_it)
+            .unwrap_or(dir)
     }
 
     #[allow(dead_code, reason = "the build script's")]
@@ -119,13 +151,23 @@ impl Tree {
         let mut tables = Vec::new();
         for Mapping { arch, folder, .. } in self.mappings() {
             if self.strictness == Strictness::Own && !self.has(Kind::Cpu(arch), folder) {
-                return Err(Error::new(&self.dir(Kind::Cpu(arch), folder), "named in mapfile.csv, but not a folder"));
+                return Err(Error::new(
+                    &self.dir(Kind::Cpu(arch), folder),
+                    "named in mapfile.csv, but not a folder",
+                ));
             }
             if !tables.contains(&(Kind::Cpu(arch), folder)) {
                 tables.push((Kind::Cpu(arch), folder));
             }
         }
-        tables.extend([Kind::Architected(Arch::Arm64), Kind::System(Arch::Arm64), Kind::Common].map(|kind| (kind, "")));
+        tables.extend(
+            [
+                Kind::Architected(Arch::Arm64),
+                Kind::System(Arch::Arm64),
+                Kind::Common,
+            ]
+            .map(|kind| (kind, "")),
+        );
         tables.retain(|&(kind, folder)| self.has(kind, folder));
         self.compile(&tables)
     }
@@ -145,14 +187,24 @@ fn entries(dir: &Path) -> Result<Vec<PathBuf>, Error> {
 
 fn json_files(dir: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut files = entries(dir)?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")));
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    });
     Ok(files)
 }
 
 fn system_files(dir: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
     let mut files = Vec::new();
-    for below in entries(dir)?.into_iter().filter(|path| depth > 0 && path.is_dir()) {
-        files.extend(if below.ends_with("sys") { json_files(&below)? } else { system_files(&below, depth - 1)? });
+    for below in entries(dir)?
+        .into_iter()
+        .filter(|path| depth > 0 && path.is_dir())
+    {
+        files.extend(if below.ends_with("sys") {
+            json_files(&below)?
+        } else {
+            system_files(&below, depth - 1)?
+        });
     }
     Ok(files)
 }
@@ -165,14 +217,20 @@ fn read(file: &Path) -> Result<String, Error> {
     if metadata.len() > MAX_FILE_BYTES {
         return Err(Error::new(
             file,
-            format!("larger than the limit of {} MiB; split it into several files", MAX_FILE_BYTES >> 20),
+            format!(
+                "larger than the limit of {} MiB; split it into several files",
+                MAX_FILE_BYTES >> 20
+            ),
         ));
     }
     let text = fs::read_to_string(file).map_err(|error| match error.kind() {
         io::ErrorKind::InvalidData => Error::new(file, "not UTF-8 text; save it again as UTF-8"),
         _ => Error::new(file, error),
     })?;
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    Ok(text
+        .strip_prefix('\u{feff}')
+        .map(str::to_owned)
+        .unwrap_or(text))
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Error> {
@@ -181,9 +239,16 @@ pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Error> {
         match error.classify() {
             _ if cause.starts_with("recursion limit") => {
                 let (line, column) = (error.line(), error.column());
-                Error::new(file, format!("nested deeper than the limit of 128 levels at line {line} column {column}"))
+                Error::new(
+                    file,
+                    format!(
+                        "nested deeper than the limit of 128 levels at line {line} column {column}"
+                    ),
+                )
             }
-            Category::Syntax | Category::Eof => Error::new(file, format!("not valid JSON: {cause}")),
+            Category::Syntax | Category::Eof => {
+                Error::new(file, format!("not valid JSON: {cause}"))
+            }
             Category::Data | Category::Io => Error::new(file, cause),
         }
     })

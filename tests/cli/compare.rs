@@ -12,19 +12,34 @@ use crate::support::{Ran, Run, WORK};
 /// A measurement of the command at `index`, from `--json`.
 fn measurement(ran: &Ran, index: usize, name: &str) -> Value {
     let document: Value = serde_json::from_str(&ran.stdout).unwrap();
-    let all = document["commands"][index]["measurements"].as_array().unwrap();
-    all.iter().find(|own| own["name"] == name).unwrap_or_else(|| panic!("no {name} in {ran:#?}")).clone()
+    let all = document["commands"][index]["measurements"]
+        .as_array()
+        .unwrap();
+    all.iter()
+        .find(|own| own["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {ran:#?}"))
+        .clone()
 }
 
 fn gates_at_five_percent(event: &str) {
     let folder = tempdir().unwrap();
-    inside(&folder, &format!("stat -e {event} --save base.json ./work 100")).succeed();
+    inside(
+        &folder,
+        &format!("stat -e {event} --save base.json ./work 100"),
+    )
+    .succeed();
     for (units, code) in [(110, 1), (106, 1), (105, 0), (103, 0), (50, 0)] {
-        let line = format!("compare -r 2 --baseline base.json --fail-above {event}=5% './work {units}'");
+        let line =
+            format!("compare -r 2 --baseline base.json --fail-above {event}=5% './work {units}'");
         let ran = inside(&folder, &line).run();
-        let complaint =
-            format!("pmuctl: {event} changed by +{}.00% for `./work {units}`, above the limit of 5%\n", units - 100);
-        assert_eq!((ran.code, ran.stderr), (code, if code == 1 { complaint } else { String::new() }));
+        let complaint = format!(
+            "pmuctl: {event} changed by +{}.00% for `./work {units}`, above the limit of 5%\n",
+            units - 100
+        );
+        assert_eq!(
+            (ran.code, ran.stderr),
+            (code, if code == 1 { complaint } else { String::new() })
+        );
     }
 }
 
@@ -44,19 +59,38 @@ fn a_gate_that_cannot_be_measured_exits_2() {
     let folder = tempdir().unwrap();
     inside(&folder, "stat -e WORK --save base.json ./work 100").succeed();
     let cases = [
-        ("--baseline base.json --fail-above page-faults=5% true", "the baseline has no value"),
-        ("--baseline absent.json --fail-above WORK=5% true", "cannot read absent.json"),
-        ("--baseline base.json --fail-above WORK=5% false", "failed with status 1"),
-        ("--baseline base.json --fail-above WORK=5% ./absent", "command not found"),
+        (
+            "--baseline base.json --fail-above page-faults=5% true",
+            "the baseline has no value",
+        ),
+        (
+            "--baseline absent.json --fail-above WORK=5% true",
+            "cannot read absent.json",
+        ),
+        (
+            "--baseline base.json --fail-above WORK=5% false",
+            "failed with status 1",
+        ),
+        (
+            "--baseline base.json --fail-above WORK=5% ./absent",
+            "command not found",
+        ),
         ("--fail-above no_such_event=5% true true", "no_such_event"),
         ("--fail-above WORK=5 true true", "NAME=PERCENT%"),
     ];
     for (flags, reason) in cases {
         let ran = inside(&folder, &format!("compare -r 1 {flags}")).run();
-        assert!(ran.code == 2 && ran.stderr.contains(reason), "{flags}: {ran:#?}");
+        assert!(
+            ran.code == 2 && ran.stderr.contains(reason),
+            "{flags}: {ran:#?}"
+        );
     }
     let both = "compare -r 1 --baseline base.json --fail-above page-faults=5% --fail-above WORK=5% './work 110'";
-    assert_eq!(inside(&folder, both).run().code, 1, "a known regression outranks an unknown");
+    assert_eq!(
+        inside(&folder, both).run().code,
+        1,
+        "a known regression outranks an unknown"
+    );
 }
 
 #[test]
@@ -69,7 +103,11 @@ fn zero_variance_and_a_zero_baseline_give_exact_changes() {
         (0, 5, json!(null), "higher"),
     ];
     for (before, after, percent, verdict) in cases {
-        let ran = inside(&folder, &format!("compare --json -r 3 -e WORK './work {before}' './work {after}'")).succeed();
+        let ran = inside(
+            &folder,
+            &format!("compare --json -r 3 -e WORK './work {before}' './work {after}'"),
+        )
+        .succeed();
         let own = measurement(&ran, 1, WORK);
         assert_eq!(own["values"], json!(vec![f64::from(after); 3]));
         let change = &own["change"];
@@ -84,13 +122,27 @@ fn zero_variance_and_a_zero_baseline_give_exact_changes() {
 fn text_and_markdown_have_a_row_for_each_event_metric_time_and_memory() {
     let folder = tempdir().unwrap();
     for (flag, row) in [
-        ("", format!("{WORK} 1.50k ± 0 1.50k … 1.50k +50.0% ± 0.0% higher")),
-        ("--markdown", format!("| {WORK} | 1.50k ± 0 | 1.50k … 1.50k | +50.0% ± 0.0% | higher |")),
+        (
+            "",
+            format!("{WORK} 1.50k ± 0 1.50k … 1.50k +50.0% ± 0.0% higher"),
+        ),
+        (
+            "--markdown",
+            format!("| {WORK} | 1.50k ± 0 | 1.50k … 1.50k | +50.0% ± 0.0% | higher |"),
+        ),
     ] {
-        let line = format!("compare -r 2 {flag} -e WORK -M 'twice=2*page\\-faults' './work 1000' './work 1500'");
+        let line = format!(
+            "compare -r 2 {flag} -e WORK -M 'twice=2*page\\-faults' './work 1000' './work 1500'"
+        );
         let text = inside(&folder, &line).succeed().stdout.replace('\\', "");
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        for part in [row.as_str(), "wall_time", "peak_memory", "twice", "Command 2 is higher in"] {
+        for part in [
+            row.as_str(),
+            "wall_time",
+            "peak_memory",
+            "twice",
+            "Command 2 is higher in",
+        ] {
             assert!(text.contains(part), "no {part} in {text}");
         }
     }
@@ -98,8 +150,16 @@ fn text_and_markdown_have_a_row_for_each_event_metric_time_and_memory() {
 
 #[test]
 fn one_run_gives_no_verdict() {
-    let text = inside(&tempdir().unwrap(), "compare -r 1 -e WORK './work 1' './work 900'").succeed().stdout;
-    assert!(text.contains("Command 2 has no verdict") && !text.contains("higher"), "{text}");
+    let text = inside(
+        &tempdir().unwrap(),
+        "compare -r 1 -e WORK './work 1' './work 900'",
+    )
+    .succeed()
+    .stdout;
+    assert!(
+        text.contains("Command 2 has no verdict") && !text.contains("higher"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -107,7 +167,10 @@ fn runs_are_warmed_up_and_interleaved() {
     let folder = tempdir().unwrap();
     let line = "compare --json --shell -r 3 -w 1 -e WORK 'printf a >>log' 'printf b >>log'";
     let ran = inside(&folder, line).succeed();
-    assert_eq!(fs::read_to_string(folder.path().join("log")).unwrap(), "abbaabba");
+    assert_eq!(
+        fs::read_to_string(folder.path().join("log")).unwrap(),
+        "abbaabba"
+    );
     assert_eq!(measurement(&ran, 0, WORK)["values"], json!([0.0, 0.0, 0.0]));
 }
 
@@ -125,8 +188,15 @@ fn failing_commands_and_mistakes_stop_it_with_a_next_step() {
         ("true ''", 2, "empty"),
     ];
     for (words, code, message) in cases {
-        let ran = inside(&tempdir().unwrap(), &format!("compare -r 1 -e WORK {words}")).run();
-        assert!(ran.code == code && ran.stderr.contains(message), "{words}: {ran:#?}");
+        let ran = inside(
+            &tempdir().unwrap(),
+            &format!("compare -r 1 -e WORK {words}"),
+        )
+        .run();
+        assert!(
+            ran.code == code && ran.stderr.contains(message),
+            "{words}: {ran:#?}"
+        );
     }
 }
 
@@ -140,8 +210,11 @@ fn a_baseline_is_counted_again_as_it_was_saved() {
         "-M 'twice=2*page\\-faults'",
     ] {
         inside(&folder, &format!("stat {events} --save base.json true")).succeed();
-        let ran =
-            inside(&folder, "compare --json -r 1 --baseline base.json --fail-above page-faults=900% true").succeed();
+        let ran = inside(
+            &folder,
+            "compare --json -r 1 --baseline base.json --fail-above page-faults=900% true",
+        )
+        .succeed();
         assert!(!ran.stderr.contains("baseline"), "{events}: {ran:#?}");
     }
 }
@@ -149,7 +222,11 @@ fn a_baseline_is_counted_again_as_it_was_saved() {
 #[test]
 fn a_gate_finds_its_event_with_or_without_the_u_that_it_may_gain() {
     let gates = "--fail-above page-faults=900% --fail-above page-faults:u=900%";
-    let ran = inside(&tempdir().unwrap(), &format!("compare --json -r 1 -e page-faults {gates} true true")).succeed();
+    let ran = inside(
+        &tempdir().unwrap(),
+        &format!("compare --json -r 1 -e page-faults {gates} true true"),
+    )
+    .succeed();
     assert_eq!(ran.stdout.matches("\"within\"").count(), 2, "{ran:#?}");
 }
 
@@ -158,15 +235,26 @@ fn a_baseline_from_another_cpu_or_encoding_gets_a_warning() {
     let folder = tempdir().unwrap();
     inside(&folder, "stat -e WORK --save base.json ./work 100").succeed();
     for (place, value, warning) in [
-        ("/host/cpu_id", json!("Other-1-2-3"), "another CPU (Other-1-2-3;"),
-        ("/events/0/encodings/0/config1", json!("0x1"), "another encoding of mem:"),
+        (
+            "/host/cpu_id",
+            json!("Other-1-2-3"),
+            "another CPU (Other-1-2-3;",
+        ),
+        (
+            "/events/0/encodings/0/config1",
+            json!("0x1"),
+            "another encoding of mem:",
+        ),
         ("/exit_status", json!(3), "ended with status 3"),
     ] {
         let mut run = read_json(folder.path().join("base.json"));
         *run.pointer_mut(place).unwrap() = value;
         fs::write(folder.path().join("other.json"), run.to_string()).unwrap();
         let ran = inside(&folder, "compare -r 1 --baseline other.json './work 100'").succeed();
-        assert!(ran.stderr.contains(warning) && ran.stderr.lines().count() == 1, "{ran:#?}");
+        assert!(
+            ran.stderr.contains(warning) && ran.stderr.lines().count() == 1,
+            "{ran:#?}"
+        );
     }
 }
 
@@ -175,16 +263,25 @@ fn an_estimated_baseline_is_marked() {
     let line = format!("compare -r 1 -e WORK --baseline {FIXTURE} true");
     let text = inside(&tempdir().unwrap(), &line).succeed().stdout;
     // 800 and 1,200 million.
-    assert!(text.contains("~1.00G ± 283M") && text.contains("~ marks"), "{text}");
+    assert!(
+        text.contains("~1.00G ± 283M") && text.contains("~ marks"),
+        "{text}"
+    );
 }
 
 #[test]
 fn events_of_one_name_are_not_confused() {
     let line = "compare --json -r 2 -e '{mem:0x20000000/name=w/}:u,{mem:0x20001000/name=w/}:u' './work 7' './work 7'";
     let ran = inside(&tempdir().unwrap(), line).succeed();
-    for (name, mean) in [("{mem:0x20000000/name=w/}:u", 7.0), ("{mem:0x20001000/name=w/}:u", 0.0)] {
+    for (name, mean) in [
+        ("{mem:0x20000000/name=w/}:u", 7.0),
+        ("{mem:0x20001000/name=w/}:u", 0.0),
+    ] {
         let own = measurement(&ran, 1, name);
-        assert_eq!([&own["summary"]["mean"], &own["change"]["difference"]], [mean, 0.0]);
+        assert_eq!(
+            [&own["summary"]["mean"], &own["change"]["difference"]],
+            [mean, 0.0]
+        );
     }
 }
 
@@ -192,11 +289,19 @@ fn events_of_one_name_are_not_confused() {
 fn ctrl_c_prints_the_runs_so_far_and_claims_nothing_more() {
     let folder = tempdir().unwrap();
     let line = "compare -w 0 -e WORK './work 5' \"sh -c 'touch ready; exec sleep 600'\"";
-    let mut compare = Running(inside(&folder, line).stdout(Stdio::piped()).spawn().unwrap());
+    let mut compare = Running(
+        inside(&folder, line)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
     eventually(|| folder.path().join("ready").exists().then_some(()));
     assert!(!compare.interrupt().success());
     let text = std::io::read_to_string(compare.0.stdout.take().unwrap()).unwrap();
-    assert!(text.contains("Command 1 (1 run)") && text.contains("Command 2 has no verdict"), "{text}");
+    assert!(
+        text.contains("Command 1 (1 run)") && text.contains("Command 2 has no verdict"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -205,6 +310,12 @@ fn a_terminal_gets_progress_and_rows_that_fit() {
     let line = format!("compare -r 2 -e task-clock,software/config=2,name={name}/ true true");
     let shown = on_terminal(&tempdir().unwrap(), &line);
     let (progress, table) = shown.split_once("Command 1").unwrap();
-    assert!(progress.contains("warming up: true") && progress.contains("run 2 of 2: true"), "{progress}");
-    assert!(table.contains(name) && table.lines().all(|line| line.chars().count() <= 80), "{table}");
+    assert!(
+        progress.contains("warming up: true") && progress.contains("run 2 of 2: true"),
+        "{progress}"
+    );
+    assert!(
+        table.contains(name) && table.lines().all(|line| line.chars().count() <= 80),
+        "{table}"
+    );
 }

@@ -11,19 +11,27 @@ use crate::support::{Run, csv_rows};
 #[track_caller]
 fn prints(script: &str, pattern: &str) {
     let ran = Folder::new().sh(&format!("exec 2>&1; {script}")).succeed();
-    let pattern = pattern.replace("(U)", "(:u)?").replace("(N)", r"(\d+(\.\d\d)?|<not supported>|<not counted>)");
+    let pattern = pattern
+        .replace("(U)", "(:u)?")
+        .replace("(N)", r"(\d+(\.\d\d)?|<not supported>|<not counted>)");
     assert_matches(&ran.stdout, &pattern);
 }
 
 fn objects(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"))).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}")))
+        .collect()
 }
 
 #[test]
 fn rustc_perf() {
     let events = "instructions:u,cycles:u,task-clock,cpu-clock,faults,context-switches,branch-misses,cache-misses";
-    let lines: String = events.split(',').map(|name| format!(r"(N);(msec)?;{name}(U);\d+;100\.00;.*\n")).collect();
-    let script = format!("perf stat '-x;' -e {events} --log-fd 1 setarch $(uname -m) -R true 2>/dev/null");
+    let lines: String = events
+        .split(',')
+        .map(|name| format!(r"(N);(msec)?;{name}(U);\d+;100\.00;.*\n"))
+        .collect();
+    let script =
+        format!("perf stat '-x;' -e {events} --log-fd 1 setarch $(uname -m) -R true 2>/dev/null");
     prints(&script, &format!("^{lines}$"));
 }
 
@@ -31,12 +39,18 @@ fn rustc_perf() {
 fn jmh() {
     let perfnorm = "perf stat --log-fd 2 --field-separator , --event";
     prints(&format!("{perfnorm} faults echo 1"), r"^1\n\d+,,faults(U),");
-    prints(&format!("! {perfnorm} software/config=999/u echo 1"), "^No supported events");
+    prints(
+        &format!("! {perfnorm} software/config=999/u echo 1"),
+        "^No supported events",
+    );
     prints(
         &format!("{perfnorm} faults,task-clock -I 100 sleep 0.25"),
         r"^(\d+\.\d{9},\d+,,faults(U),.*\n\d+\.\d{9},\d+\.\d\d,msec,task-clock(U),.*\n)+$",
     );
-    prints(r#"perf stat -d -d -d "-D 1" sleep 0.1"#, r"(?s) task-clock.* cycles(U) .* instructions(U) .* iTLB-loads");
+    prints(
+        r#"perf stat -d -d -d "-D 1" sleep 0.1"#,
+        r"(?s) task-clock.* cycles(U) .* instructions(U) .* iTLB-loads",
+    );
 }
 
 #[test]
@@ -95,10 +109,15 @@ fn phoronix_test_suite() {
         duration_time,task-clock,L1-dcache-load-misses,L1-dcache-loads,L1-dcache-prefetches,L1-icache-load-misses,\
         context-switches,cpu-migrations,branch-loads,branch-load-misses,dTLB-loads,dTLB-load-misses,iTLB-load-misses,\
         iTLB-loads";
-    let lines: String = events.split(',').map(|name| format!(r" *(N) +(msec|ns)? +{name}(U) .*\n( +#.*\n)*")).collect();
+    let lines: String = events
+        .split(',')
+        .map(|name| format!(r" *(N) +(msec|ns)? +{name}(U) .*\n( +#.*\n)*"))
+        .collect();
     prints(
         &format!("perf stat -e {events} -o F true 2>/dev/null; cat F"),
-        &format!(r"\n\n{lines}\n +[\d.]+ seconds time elapsed\n\n +[\d.]+ seconds user\n +[\d.]+ seconds sys\n"),
+        &format!(
+            r"\n\n{lines}\n +[\d.]+ seconds time elapsed\n\n +[\d.]+ seconds user\n +[\d.]+ seconds sys\n"
+        ),
     );
 }
 
@@ -117,12 +136,17 @@ fn temci() {
 #[test]
 fn perf_skill_and_amds_topdown_profiler_read_live_rows_and_then_signal() {
     for (flags, signal, code) in [
-        ("--interval-print 20 --no-big-num -x , -e faults,minor-faults", "TERM", 143),
+        (
+            "--interval-print 20 --no-big-num -x , -e faults,minor-faults",
+            "TERM",
+            143,
+        ),
         ("-e faults,minor-faults -I20 -x,", "INT", 130),
     ] {
         let folder = Folder::new();
         let target = Running::start(&mut folder.sh("read _"));
-        let mut stat = Running::start(&mut folder.sh(&format!("exec perf stat {flags} -p {}", target.pid())));
+        let mut stat =
+            Running::start(&mut folder.sh(&format!("exec perf stat {flags} -p {}", target.pid())));
         for name in ["faults", "minor-faults", "faults", "minor-faults"] {
             assert_matches(&stat.line(), &format!(r"^\d+\.\d{{9}},\d+,,{name}(:u)?,"));
         }
@@ -159,16 +183,26 @@ fn repeats_print_the_mean_and_its_standard_error() {
         "200,,mem:0x20000000:w:u,28.87%"
     );
     let row = &objects(&sh(&format!("perf stat -j -r3 -e $WORK sh -c '{GROWING}'")).stderr)[0];
-    assert_eq!((&row["counter-value"], &row["variance"]), (&"200.000000".into(), &28.87.into()));
+    assert_eq!(
+        (&row["counter-value"], &row["variance"]),
+        (&"200.000000".into(), &28.87.into())
+    );
 }
 
 #[test]
 fn a_failing_repeat_stops_the_series_and_says_so() {
     for (failing, mean) in [(1, "100"), (3, "150")] {
         let folder = Folder::new();
-        let ran = folder.sh(&format!("perf stat -x, -r5 -e $WORK sh -c '{GROWING}; [ $n != {failing} ]'")).run();
+        let ran = folder
+            .sh(&format!(
+                "perf stat -x, -r5 -e $WORK sh -c '{GROWING}; [ $n != {failing} ]'"
+            ))
+            .run();
         assert_eq!((ran.code, folder.read("runs").len()), (1, failing));
-        assert_matches(&ran.stderr, &format!("^# warning: run {failing} failed with status 1.*\n{mean},"));
+        assert_matches(
+            &ran.stderr,
+            &format!("^# warning: run {failing} failed with status 1.*\n{mean},"),
+        );
     }
 }
 
@@ -179,7 +213,10 @@ fn a_failed_write_or_hook_is_an_error() {
         ("-j -o /dev/full", "No space left"),
         ("-I 1 --log-fd 3 3>/dev/full", "No space left"),
         ("--pre 'exit 3'", "--pre command failed with status 3"),
-        ("--post 'exit 4'", "(?s) faults.*--post command failed with status 4"),
+        (
+            "--post 'exit 4'",
+            "(?s) faults.*--post command failed with status 4",
+        ),
     ] {
         let ran = sh(&format!("perf stat -e faults {flags} true"));
         assert_eq!(ran.code, 125, "{flags}");
@@ -202,24 +239,48 @@ fn no_interval_comes_before_its_time() {
     let rows = rows("perf stat -x, -I 20 --interval-count 10 -e faults -p $$");
     assert_eq!(rows.len(), 10);
     for (number, row) in (1..).zip(rows) {
-        assert!(row[0].replace('.', "").parse::<u64>().unwrap() >= number * 20_000_000, "{row:?}");
+        assert!(
+            row[0].replace('.', "").parse::<u64>().unwrap() >= number * 20_000_000,
+            "{row:?}"
+        );
     }
 }
 
 #[test]
 fn a_name_stays_data_in_every_format() {
-    for name in ["a,b", "a\"b\\", "a\nb", "\u{1b}[2J\u{9b}\u{7f}", "#a", " a;\t ", "é\r"] {
+    for name in [
+        "a,b",
+        "a\"b\\",
+        "a\nb",
+        "\u{1b}[2J\u{9b}\u{7f}",
+        "#a",
+        " a;\t ",
+        "é\r",
+    ] {
         let output = |format: &str| {
             let stat = "perf stat --per-thread -p $$ -e faults:u";
-            let script = format!(r#"printf %s "$NAME" >/proc/$$/comm; {}; exit"#, format.replace("STAT", stat));
-            Folder::new().sh(&format!("exec 2>&1; {script}")).env("NAME", name).succeed().stdout
+            let script = format!(
+                r#"printf %s "$NAME" >/proc/$$/comm; {}; exit"#,
+                format.replace("STAT", stat)
+            );
+            Folder::new()
+                .sh(&format!("exec 2>&1; {script}"))
+                .env("NAME", name)
+                .succeed()
+                .stdout
         };
         let thread = |label: &str| label.rsplit_once('-').unwrap().0.to_owned();
         let (rows, json) = (csv_rows(&output("STAT -x, true")), output("STAT -j true"));
-        assert_eq!((rows.len(), rows[0].len(), thread(&rows[0][0])), (1, 8, name.to_owned()));
+        assert_eq!(
+            (rows.len(), rows[0].len(), thread(&rows[0][0])),
+            (1, 8, name.to_owned())
+        );
         assert_eq!(thread(objects(&json)[0]["thread"].as_str().unwrap()), name);
         for text in [json, output("STAT true")] {
-            assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+            assert!(
+                !text.contains(|c: char| c.is_control() && c != '\n'),
+                "{text:?}"
+            );
         }
     }
 }
@@ -235,22 +296,35 @@ fn control_characters_in_csv_do_not_reach_a_terminal() {
 
 #[test]
 fn a_field_that_holds_the_separator_is_quoted() {
-    prints("perf stat -x, -e software/config=2,config1=0/u true", r#"^\d+,,"software/config=2,config1=0/u",\d+,"#);
-    prints("perf stat -x. -e faults:u true", r#"^\d+\.\.faults:u\.\d+\."100\.00"\.\.\n$"#);
+    prints(
+        "perf stat -x, -e software/config=2,config1=0/u true",
+        r#"^\d+,,"software/config=2,config1=0/u",\d+,"#,
+    );
+    prints(
+        "perf stat -x. -e faults:u true",
+        r#"^\d+\.\.faults:u\.\d+\."100\.00"\.\.\n$"#,
+    );
 }
 
 #[test]
 #[ignore = "needs the locales package"]
 fn only_text_follows_the_locale() {
     let folder = Folder::new();
-    folder.sh("localedef -i de_DE -f UTF-8 ./de_DE.UTF-8").succeed();
+    folder
+        .sh("localedef -i de_DE -f UTF-8 ./de_DE.UTF-8")
+        .succeed();
     let output = |flags| {
-        let script = format!("LOCPATH=$PWD LC_ALL=de_DE.UTF-8 perf stat {flags} -e $WORK,task-clock workload 1234");
+        let script = format!(
+            "LOCPATH=$PWD LC_ALL=de_DE.UTF-8 perf stat {flags} -e $WORK,task-clock workload 1234"
+        );
         folder.sh(&script).succeed().stderr
     };
     assert_matches(&output(""), r" 1\.234 +mem:.*\n +[\d.]+,\d\d msec");
     assert_matches(&output("--no-big-num"), " 1234 +mem:");
-    assert_matches(&output("-x, -B"), r"^1234,,mem:0x20000000:w:u,\d+,100\.00,,\n\d+\.\d\d,msec,");
+    assert_matches(
+        &output("-x, -B"),
+        r"^1234,,mem:0x20000000:w:u,\d+,100\.00,,\n\d+\.\d\d,msec,",
+    );
     assert_eq!(objects(&output("-j"))[0]["counter-value"], "1234.000000");
 }
 
@@ -264,13 +338,34 @@ fn the_occasional_flags_have_perfs_meanings() {
         ),
         ("-v -e faults", r"faults(U): \d+ \d+ \d+\n"),
         ("-x, --all-user -e faults", r"^\d+,,faults"),
-        ("-x, --hide-zero-events -e $WORK,faults", r"^\d+,,faults(U),.*\n$"),
-        ("-x, -I 600000 --summary -e faults", r"^[\d.]+,\d+,,faults.*\nsummary,\d+,,faults.*\n$"),
-        ("-x, -I 600000 --summary --no-csv-summary -e faults", r"^[\d.]+,\d+,,faults.*\n\d+,,faults.*\n$"),
-        ("-I 600000 -e faults", r"(?m)^# +time +counts unit events\n +[\d.]+ +\d+ +faults(U) \n\z"),
-        ("-x, --metric-only -M page_faults_per_second", r"^faults/sec  page_faults_per_second,\n[\d.]+,\n$"),
-        ("-j --metric-only -M page_faults_per_second", r#"^\{"faults/sec  page_faults_per_second" : "[\d.]+"\}\n$"#),
-        ("-x, --no-scale --no-merge -e duration_time,user_time", r"^\d+,ns,duration_time,.*\n\d+,ns,user_time,"),
+        (
+            "-x, --hide-zero-events -e $WORK,faults",
+            r"^\d+,,faults(U),.*\n$",
+        ),
+        (
+            "-x, -I 600000 --summary -e faults",
+            r"^[\d.]+,\d+,,faults.*\nsummary,\d+,,faults.*\n$",
+        ),
+        (
+            "-x, -I 600000 --summary --no-csv-summary -e faults",
+            r"^[\d.]+,\d+,,faults.*\n\d+,,faults.*\n$",
+        ),
+        (
+            "-I 600000 -e faults",
+            r"(?m)^# +time +counts unit events\n +[\d.]+ +\d+ +faults(U) \n\z",
+        ),
+        (
+            "-x, --metric-only -M page_faults_per_second",
+            r"^faults/sec  page_faults_per_second,\n[\d.]+,\n$",
+        ),
+        (
+            "-j --metric-only -M page_faults_per_second",
+            r#"^\{"faults/sec  page_faults_per_second" : "[\d.]+"\}\n$"#,
+        ),
+        (
+            "-x, --no-scale --no-merge -e duration_time,user_time",
+            r"^\d+,ns,duration_time,.*\n\d+,ns,user_time,",
+        ),
     ] {
         prints(&format!("perf stat {flags} true"), pattern);
     }

@@ -9,21 +9,50 @@ use crate::support::script::{Folder, assert_matches, rows, sh};
 const UNPRIVILEGED: &str = "setpriv --bounding-set=-all --inh-caps=-all";
 
 fn findings(prefix: &str) -> Value {
-    serde_json::from_str(&Folder::new().sh(&format!("{prefix} pmuctl doctor --json")).succeed().stdout).unwrap()
+    serde_json::from_str(
+        &Folder::new()
+            .sh(&format!("{prefix} pmuctl doctor --json"))
+            .succeed()
+            .stdout,
+    )
+    .unwrap()
 }
 
 fn check<'a>(findings: &'a Value, name: &str) -> &'a Value {
-    findings["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap()
+    findings["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == name)
+        .unwrap()
 }
 
 #[test]
 fn the_facts_are_the_machines() {
     let (findings, fact) = (findings(""), |script| sh(script).stdout.trim().to_owned());
-    assert_eq!(findings["perf_event_paranoid"].to_string(), fact("cat /proc/sys/kernel/perf_event_paranoid"));
+    assert_eq!(
+        findings["perf_event_paranoid"].to_string(),
+        fact("cat /proc/sys/kernel/perf_event_paranoid")
+    );
     assert_eq!(findings["kernel"], fact("uname -r"));
-    assert!(findings["pmus"].as_array().unwrap().iter().any(|pmu| pmu["name"] == "software" && pmu["type"] == 1));
+    assert!(
+        findings["pmus"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|pmu| pmu["name"] == "software" && pmu["type"] == 1)
+    );
     let text = fact("pmuctl doctor");
-    for label in ["CPU", "Event table", "PMUs", "Hypervisor", "NMI watchdog", "Capabilities", "seccomp", "tracefs"] {
+    for label in [
+        "CPU",
+        "Event table",
+        "PMUs",
+        "Hypervisor",
+        "NMI watchdog",
+        "Capabilities",
+        "seccomp",
+        "tracefs",
+    ] {
         assert_matches(&text, &format!(r"\n  {label} +\S"));
     }
 }
@@ -40,7 +69,11 @@ fn each_verdict_is_what_stat_finds() {
         ("breakpoints", "-e $WORK"),
     ] {
         let check = check(&findings, name);
-        assert_eq!(check["ok"], sh(&format!("pmuctl stat {flags} true")).code == 0, "{check}");
+        assert_eq!(
+            check["ok"],
+            sh(&format!("pmuctl stat {flags} true")).code == 0,
+            "{check}"
+        );
         assert_eq!(check["ok"] == false, check["remedy"].is_string(), "{check}");
     }
 }
@@ -50,9 +83,14 @@ fn a_containers_filter_is_named() {
     for errno in [libc::EPERM, libc::ENOSYS] {
         let findings = findings(&format!("workload {errno} filtered"));
         assert_eq!(findings["seccomp"], true);
-        assert_matches(&check(&findings, "software events").to_string(), "seccomp filter.*--cap-add PERFMON");
+        assert_matches(
+            &check(&findings, "software events").to_string(),
+            "seccomp filter.*--cap-add PERFMON",
+        );
         for target in ["", "-a", "-p $$", "-t $$"] {
-            let ran = sh(&format!("workload {errno} filtered pmuctl stat {target} echo ran"));
+            let ran = sh(&format!(
+                "workload {errno} filtered pmuctl stat {target} echo ran"
+            ));
             assert_eq!((ran.code, &ran.stdout[..]), (125, ""));
             assert_matches(&ran.stderr, "seccomp filter.*\n.*--cap-add PERFMON");
         }
@@ -64,25 +102,47 @@ fn a_missing_pmu_is_not_taken_for_a_missing_permission() {
     let machine = "mkdir -p sys/bus/event_source/devices/software sys/devices/system/cpu
         echo 1 >sys/bus/event_source/devices/software/type; echo 0 >sys/devices/system/cpu/online
         SYSFS_PATH=sys PERF_CPUID=AuthenticAMD-25-11-1";
-    assert_matches(&check(&findings(machine), "hardware events").to_string(), "this machine has no cpu PMU");
-    let ran = sh(&format!("{machine} pmuctl stat -e l3_lookup_state.l3_miss true"));
-    assert_matches(&ran.stderr, "the name is right, but this machine has no amd_l3 PMU");
+    assert_matches(
+        &check(&findings(machine), "hardware events").to_string(),
+        "this machine has no cpu PMU",
+    );
+    let ran = sh(&format!(
+        "{machine} pmuctl stat -e l3_lookup_state.l3_miss true"
+    ));
+    assert_matches(
+        &ran.stderr,
+        "the name is right, but this machine has no amd_l3 PMU",
+    );
 }
 
 #[test]
 #[ignore = "needs root, and perf_event_paranoid 2"]
 fn an_ordinary_user_is_told_what_to_change() {
     let findings = findings(UNPRIVILEGED);
-    assert_eq!((&findings["capabilities"], &check(&findings, "software events")["ok"]), (&json!([]), &json!(true)));
-    for (name, flags, level) in [("kernel mode", "-e faults:k", 1), ("whole CPUs", "-a -e faults", 0)] {
+    assert_eq!(
+        (
+            &findings["capabilities"],
+            &check(&findings, "software events")["ok"]
+        ),
+        (&json!([]), &json!(true))
+    );
+    for (name, flags, level) in [
+        ("kernel mode", "-e faults:k", 1),
+        ("whole CPUs", "-a -e faults", 0),
+    ] {
         let remedy = format!("sudo sysctl kernel.perf_event_paranoid={level}");
         assert_matches(&check(&findings, name).to_string(), &remedy);
         let ran = sh(&format!("{UNPRIVILEGED} pmuctl stat {flags} true"));
         assert_eq!(ran.code, 125);
-        assert_matches(&ran.stderr, &format!("perf_event_paranoid is 2.*\n.*{remedy}"));
+        assert_matches(
+            &ran.stderr,
+            &format!("perf_event_paranoid is 2.*\n.*{remedy}"),
+        );
     }
     for flag in ["-p", "-t"] {
-        let ran = sh(&format!("{UNPRIVILEGED} pmuctl stat -e faults {flag} $$ true; exit"));
+        let ran = sh(&format!(
+            "{UNPRIVILEGED} pmuctl stat -e faults {flag} $$ true; exit"
+        ));
         assert_matches(&ran.stderr, "belongs to another user, or may not be traced");
     }
 }
@@ -90,7 +150,9 @@ fn an_ordinary_user_is_told_what_to_change() {
 #[test]
 #[ignore = "needs root, and perf_event_paranoid 2"]
 fn the_user_only_fallback_does_not_claim_zero_context_switches() {
-    let rows = rows(&format!("{UNPRIVILEGED} pmuctl stat -x, -e cs,migrations,faults sleep 0.01"));
+    let rows = rows(&format!(
+        "{UNPRIVILEGED} pmuctl stat -x, -e cs,migrations,faults sleep 0.01"
+    ));
     assert_eq!(rows[0][..3], ["<not supported>", "", "cs:u"]);
     assert_eq!(rows[1][..3], ["<not supported>", "", "migrations:u"]);
     assert_matches(&rows[2].join(","), r"^[1-9]\d*,,faults:u,");
@@ -98,5 +160,8 @@ fn the_user_only_fallback_does_not_claim_zero_context_switches() {
 
 #[test]
 fn asking_for_user_mode_context_switches_gets_a_warning() {
-    assert_matches(&sh("pmuctl stat -x, -e cs:u true").stderr, "^# warning: cs:u: happens only in the kernel");
+    assert_matches(
+        &sh("pmuctl stat -x, -e cs:u true").stderr,
+        "^# warning: cs:u: happens only in the kernel",
+    );
 }

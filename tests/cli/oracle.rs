@@ -14,12 +14,20 @@ const LOADED_ONLY: [&str; 2] = ["alderlake", "a64fx"];
 /// The lines of one of the oracle's TSV files, less the header.
 fn rows<const N: usize>(file: &str) -> Vec<[String; N]> {
     let text = fs::read_to_string(reference().join("oracle").join(file)).unwrap();
-    let row = |line: &str| line.split('\t').map(str::to_owned).collect::<Vec<_>>().try_into().unwrap();
+    let row = |line: &str| {
+        line.split('\t')
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+            .try_into()
+            .unwrap()
+    };
     text.lines().skip(1).map(row).collect()
 }
 
 fn on_machine(mut command: Command, sysfs: &str, cpuid: &str) -> Command {
-    command.env("SYSFS_PATH", reference().join("oracle/sysfs").join(sysfs)).env("PERF_CPUID", cpuid);
+    command
+        .env("SYSFS_PATH", reference().join("oracle/sysfs").join(sysfs))
+        .env("PERF_CPUID", cpuid);
     command
 }
 
@@ -47,10 +55,23 @@ fn encoding(object: &Value) -> [String; 5] {
 
 /// Describes every event of `table` with `describe`, which must give the oracle's rows and no others.
 fn compare(table: &str, mut describe: Command) -> Vec<Value> {
-    let expected: BTreeSet<[String; 5]> = rows(&format!("encodings/{table}.tsv")).into_iter().collect();
-    let described = objects(describe.args(expected.iter().map(|[name, ..]| name).collect::<BTreeSet<_>>()));
+    let expected: BTreeSet<[String; 5]> = rows(&format!("encodings/{table}.tsv"))
+        .into_iter()
+        .collect();
+    let described = objects(
+        describe.args(
+            expected
+                .iter()
+                .map(|[name, ..]| name)
+                .collect::<BTreeSet<_>>(),
+        ),
+    );
     let found: BTreeSet<_> = described.iter().map(encoding).collect();
-    assert_eq!(found.symmetric_difference(&expected).collect::<Vec<_>>(), [&[""; 5]; 0], "{table}");
+    assert_eq!(
+        found.symmetric_difference(&expected).collect::<Vec<_>>(),
+        [&[""; 5]; 0],
+        "{table}"
+    );
     described
 }
 
@@ -60,7 +81,10 @@ fn built_in_events_encode_as_in_perf() {
     for [table, cpuid, sysfs, _] in rows("encodings/index.tsv") {
         if !LOADED_ONLY.contains(&table.as_str()) {
             compare(&table, pmuctl(["describe", "--json", "--model", &table]));
-            compare(&table, on_machine(pmuctl(["describe", "--json"]), &sysfs, &cpuid));
+            compare(
+                &table,
+                on_machine(pmuctl(["describe", "--json"]), &sysfs, &cpuid),
+            );
         }
     }
 }
@@ -69,22 +93,61 @@ fn built_in_events_encode_as_in_perf() {
 #[ignore = "needs the reference folder"]
 fn loaded_events_encode_as_in_perf() {
     for [table, cpuid, sysfs, _] in rows("encodings/index.tsv") {
-        compare(&table, with_linux_tables(pmuctl(["describe", "--json", "--model", &table])));
-        compare(&table, with_linux_tables(on_machine(pmuctl(["describe", "--json"]), &sysfs, &cpuid)));
+        compare(
+            &table,
+            with_linux_tables(pmuctl(["describe", "--json", "--model", &table])),
+        );
+        compare(
+            &table,
+            with_linux_tables(on_machine(pmuctl(["describe", "--json"]), &sysfs, &cpuid)),
+        );
     }
 }
 
 #[test]
 #[ignore = "needs the reference folder"]
 fn built_in_tables_list_perfs_events_and_the_required_ones_only() {
-    let (required, rejected) = (rows::<3>("required-events.tsv"), rows::<2>("rejected-events.tsv"));
-    for [table, ..] in rows::<4>("encodings/index.tsv").into_iter().filter(|row| !LOADED_ONLY.contains(&&*row[0])) {
-        let mut expected: BTreeSet<String> =
-            rows::<5>(&format!("encodings/{table}.tsv")).into_iter().map(|[name, ..]| name).collect();
-        expected.extend(required.iter().filter(|row| row[0] == table).map(|row| row[1].to_lowercase()));
-        expected.extend(rejected.iter().filter(|row| row[0] == table).map(|row| row[1].clone()));
-        let listed = objects(&mut pmuctl(["list", "--json", "--deprecated", "--kind", "vendor", "--model", &table]));
-        assert_eq!(listed.iter().map(|object| text(&object["name"])).collect::<BTreeSet<_>>(), expected, "{table}");
+    let (required, rejected) = (
+        rows::<3>("required-events.tsv"),
+        rows::<2>("rejected-events.tsv"),
+    );
+    for [table, ..] in rows::<4>("encodings/index.tsv")
+        .into_iter()
+        .filter(|row| !LOADED_ONLY.contains(&&*row[0]))
+    {
+        let mut expected: BTreeSet<String> = rows::<5>(&format!("encodings/{table}.tsv"))
+            .into_iter()
+            .map(|[name, ..]| name)
+            .collect();
+        expected.extend(
+            required
+                .iter()
+                .filter(|row| row[0] == table)
+                .map(|row| row[1].to_lowercase()),
+        );
+        expected.extend(
+            rejected
+                .iter()
+                .filter(|row| row[0] == table)
+                .map(|row| row[1].clone()),
+        );
+        let listed = objects(&mut pmuctl([
+            "list",
+            "--json",
+            "--deprecated",
+            "--kind",
+            "vendor",
+            "--model",
+            &table,
+        ]));
+        assert_eq!(
+            listed
+                .iter()
+                .map(|object| text(&object["name"]))
+                .collect::<BTreeSet<_>>(),
+            expected,
+            "{table}"
+        );
     }
 }
 
@@ -96,9 +159,14 @@ fn required_events_resolve_under_the_names_typed() {
         tables.entry(table).or_default().push([name, config]);
     }
     for (table, expected) in tables {
-        let described =
-            objects(pmuctl(["describe", "--json", "--model", &table]).args(expected.iter().map(|[name, _]| name)));
-        let found: Vec<_> = described.iter().map(|object| ["name", "config"].map(|key| text(&object[key]))).collect();
+        let described = objects(
+            pmuctl(["describe", "--json", "--model", &table])
+                .args(expected.iter().map(|[name, _]| name)),
+        );
+        let found: Vec<_> = described
+            .iter()
+            .map(|object| ["name", "config"].map(|key| text(&object[key])))
+            .collect();
         assert_eq!(found, expected, "{table}");
     }
 }
@@ -121,12 +189,18 @@ fn instead_of_quirk(spec: &str) -> &'static [[&'static str; 3]] {
 #[ignore = "needs the reference folder"]
 fn event_syntax_means_what_it_does_in_perf_but_for_its_quirks() {
     let mut wrong = Vec::new();
-    for line in fs::read_to_string(reference().join("oracle/syntax.jsonl")).unwrap().lines() {
+    for line in fs::read_to_string(reference().join("oracle/syntax.jsonl"))
+        .unwrap()
+        .lines()
+    {
         let case: Value = serde_json::from_str(line).unwrap();
         let [spec, machine, cpuid] = ["spec", "machine", "cpuid"].map(|key| text(&case[key]));
         let mut command = on_machine(pmuctl(["describe", "--json", &spec]), &machine, &cpuid);
-        let ran =
-            if LOADED_ONLY.contains(&machine.as_str()) { with_linux_tables(command).run() } else { command.run() };
+        let ran = if LOADED_ONLY.contains(&machine.as_str()) {
+            with_linux_tables(command).run()
+        } else {
+            command.run()
+        };
 
         let mut expected = case["attrs"].as_array().cloned().unwrap_or_default();
         if case.get("quirk").is_some() {
@@ -135,13 +209,24 @@ fn event_syntax_means_what_it_does_in_perf_but_for_its_quirks() {
         }
         let found: Vec<Value> = serde_json::from_str(&ran.stdout).unwrap_or_default();
         if (ran.code, found.len()) != (i32::from(expected.is_empty()), expected.len()) {
-            wrong.push(format!("{spec}: {} attrs for {}; {}", found.len(), expected.len(), ran.stderr));
+            wrong.push(format!(
+                "{spec}: {} attrs for {}; {}",
+                found.len(),
+                expected.len(),
+                ran.stderr
+            ));
         }
         for (found, expected) in found.iter().zip(&expected) {
-            let keys =
-                expected.as_object().unwrap().iter().filter(|(key, _)| !["name", "precise_ip"].contains(&&***key));
+            let keys = expected
+                .as_object()
+                .unwrap()
+                .iter()
+                .filter(|(key, _)| !["name", "precise_ip"].contains(&&***key));
             let differing = keys.filter(|(key, value)| found.get(key) != Some(value));
-            wrong.extend(differing.map(|(key, value)| format!("{spec}: {key} is {}, not {value}", found[key])));
+            wrong.extend(
+                differing
+                    .map(|(key, value)| format!("{spec}: {key} is {}, not {value}", found[key])),
+            );
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -150,9 +235,11 @@ fn event_syntax_means_what_it_does_in_perf_but_for_its_quirks() {
 #[test]
 #[ignore = "needs the reference folder"]
 fn every_spelling_resolves_back_to_the_same_attr() {
-    let attr = |object: &Value| ["pmu", "config", "config1", "config2"].map(|key| text(&object[key]));
+    let attr =
+        |object: &Value| ["pmu", "config", "config1", "config2"].map(|key| text(&object[key]));
     for [table, cpuid, sysfs, _] in rows("encodings/index.tsv") {
-        let describe = || with_linux_tables(on_machine(pmuctl(["describe", "--json"]), &sysfs, &cpuid));
+        let describe =
+            || with_linux_tables(on_machine(pmuctl(["describe", "--json"]), &sysfs, &cpuid));
         let described = compare(&table, describe());
         let (mut spellings, mut expected) = (Vec::new(), Vec::new());
         for object in &described {
@@ -161,7 +248,14 @@ fn every_spelling_resolves_back_to_the_same_attr() {
             spellings.extend(own.iter().map(text));
             expected.extend(own.iter().map(|_| attr(object)));
         }
-        assert_eq!(objects(describe().args(spellings)).iter().map(attr).collect::<Vec<_>>(), expected, "{table}");
+        assert_eq!(
+            objects(describe().args(spellings))
+                .iter()
+                .map(attr)
+                .collect::<Vec<_>>(),
+            expected,
+            "{table}"
+        );
     }
 }
 
@@ -169,9 +263,18 @@ fn every_spelling_resolves_back_to_the_same_attr() {
 fn tree_with_every_folder() -> tempfile::TempDir {
     let tree = tempfile::tempdir().unwrap();
     for arch in ["x86", "arm64"] {
-        let mapfile =
-            fs::read_to_string(reference().join("linux-pmu-events/arch").join(arch).join("mapfile.csv")).unwrap();
-        for folder in mapfile.lines().filter(|line| line.ends_with(",core")).filter_map(|line| line.split(',').nth(2)) {
+        let mapfile = fs::read_to_string(
+            reference()
+                .join("linux-pmu-events/arch")
+                .join(arch)
+                .join("mapfile.csv"),
+        )
+        .unwrap();
+        for folder in mapfile
+            .lines()
+            .filter(|line| line.ends_with(",core"))
+            .filter_map(|line| line.split(',').nth(2))
+        {
             fs::create_dir_all(tree.path().join(arch).join(folder)).unwrap();
         }
         fs::write(tree.path().join(arch).join("mapfile.csv"), mapfile).unwrap();
@@ -191,20 +294,39 @@ fn cpus_get_perfs_tables_but_where_linuxs_mapfile_disagrees_with_its_kernel() {
     ]);
     let current = |command: &mut Command| {
         let models = objects(command.args(["list", "--models", "--json"]));
-        models.iter().find(|model| model["current"] == true).map_or("-".to_owned(), |model| text(&model["name"]))
+        models
+            .iter()
+            .find(|model| model["current"] == true)
+            .map_or("-".to_owned(), |model| text(&model["name"]))
     };
-    let built_in: Vec<String> =
-        objects(&mut pmuctl(["list", "--models", "--json"])).iter().map(|model| text(&model["name"])).collect();
+    let built_in: Vec<String> = objects(&mut pmuctl(["list", "--models", "--json"]))
+        .iter()
+        .map(|model| text(&model["name"]))
+        .collect();
     let tree = tree_with_every_folder();
     for [cpuid, table] in rows("cpuids.tsv") {
-        let table = corrections.get(cpuid.as_str()).map_or(table, |&right| right.to_owned());
+        let table = corrections
+            .get(cpuid.as_str())
+            .map_or(table, |&right| right.to_owned());
         assert_eq!(
-            current(pmuctl([""; 0]).env("PERF_CPUID", &cpuid).env("PMUCTL_TABLES", tree.path())),
+            current(
+                pmuctl([""; 0])
+                    .env("PERF_CPUID", &cpuid)
+                    .env("PMUCTL_TABLES", tree.path())
+            ),
             table,
             "{cpuid}"
         );
-        let own = if built_in.contains(&table) { &table } else { "-" };
-        assert_eq!(current(pmuctl([""; 0]).env("PERF_CPUID", &cpuid)), own, "{cpuid}");
+        let own = if built_in.contains(&table) {
+            &table
+        } else {
+            "-"
+        };
+        assert_eq!(
+            current(pmuctl([""; 0]).env("PERF_CPUID", &cpuid)),
+            own,
+            "{cpuid}"
+        );
     }
 }
 
@@ -212,8 +334,22 @@ fn cpus_get_perfs_tables_but_where_linuxs_mapfile_disagrees_with_its_kernel() {
 #[ignore = "needs the reference folder and strace"]
 fn stat_asks_the_kernel_for_the_vendors_code() {
     let mut strace = Command::new("strace");
-    strace.args(["-f", "-X", "raw", "-e", "trace=perf_event_open", crate::support::PMUCTL]);
+    strace.args([
+        "-f",
+        "-X",
+        "raw",
+        "-e",
+        "trace=perf_event_open",
+        crate::support::PMUCTL,
+    ]);
     strace.args(["stat", "-e", "ls_ret_cpuid", "--", "true"]);
-    let trace = on_machine(strace, "zen4", "AuthenticAMD-25-11-1").run().stderr;
-    assert!(trace.lines().any(|call| call.contains("{type=0x4,") && call.contains(" config=0x27,")), "{trace}");
+    let trace = on_machine(strace, "zen4", "AuthenticAMD-25-11-1")
+        .run()
+        .stderr;
+    assert!(
+        trace
+            .lines()
+            .any(|call| call.contains("{type=0x4,") && call.contains(" config=0x27,")),
+        "{trace}"
+    );
 }

@@ -5,9 +5,24 @@ use crate::support::{Run, csv_rows};
 
 #[test]
 fn the_exit_status_is_the_commands_in_every_mode() {
-    for flags in ["", "-I 1", "-I 1 --interval-count 1", "-r 3", "--timeout 600000", "-D 1", "--post true"] {
-        for (command, code) in [("exit 0", 0), ("exit 7", 7), ("kill -SEGV $$", 139), ("kill -KILL $$", 137)] {
-            let ran = sh(&format!("ulimit -c 0; pmuctl stat -x, -e faults {flags} sh -c '{command}'"));
+    for flags in [
+        "",
+        "-I 1",
+        "-I 1 --interval-count 1",
+        "-r 3",
+        "--timeout 600000",
+        "-D 1",
+        "--post true",
+    ] {
+        for (command, code) in [
+            ("exit 0", 0),
+            ("exit 7", 7),
+            ("kill -SEGV $$", 139),
+            ("kill -KILL $$", 137),
+        ] {
+            let ran = sh(&format!(
+                "ulimit -c 0; pmuctl stat -x, -e faults {flags} sh -c '{command}'"
+            ));
             assert_eq!(ran.code, code, "{flags} {command}: {ran:?}");
             assert_matches(&ran.stderr, ",faults");
         }
@@ -16,8 +31,15 @@ fn the_exit_status_is_the_commands_in_every_mode() {
 
 #[test]
 fn a_command_that_cannot_be_run_gets_a_shells_status() {
-    for (command, code) in [("no-such-command", 127), ("./plain", 126), ("/", 126), ("''", 127)] {
-        let ran = sh(&format!("touch plain; PATH=$PWD; pmuctl stat -e faults {command}"));
+    for (command, code) in [
+        ("no-such-command", 127),
+        ("./plain", 126),
+        ("/", 126),
+        ("''", 127),
+    ] {
+        let ran = sh(&format!(
+            "touch plain; PATH=$PWD; pmuctl stat -e faults {command}"
+        ));
         assert_eq!(ran.code, code, "{ran:?}");
         assert_matches(&ran.stderr, "pmuctl: cannot run .*\n$");
         assert!(!ran.stderr.contains("Performance counter stats"));
@@ -32,7 +54,10 @@ fn a_thousand_runs_of_false_all_exit_1() {
 
 #[test]
 fn the_status_survives_an_ignored_sigchld() {
-    assert_eq!(sh("env --ignore-signal=CHLD pmuctl stat -e faults sh -c 'exit 7'").code, 7);
+    assert_eq!(
+        sh("env --ignore-signal=CHLD pmuctl stat -e faults sh -c 'exit 7'").code,
+        7
+    );
 }
 
 /// Does 25 units of work, then waits with a child, a grandchild, an orphan and a new session.
@@ -49,8 +74,10 @@ END
 #[track_caller]
 fn assert_all_gone(folder: &Folder) {
     let pids = folder.read("pids");
-    let alive: Vec<_> =
-        pids.split_whitespace().filter(|pid| std::fs::exists(format!("/proc/{pid}")).unwrap()).collect();
+    let alive: Vec<_> = pids
+        .split_whitespace()
+        .filter(|pid| std::fs::exists(format!("/proc/{pid}")).unwrap())
+        .collect();
     assert_eq!((pids.split_whitespace().count(), alive), (6, vec![]));
 }
 
@@ -59,10 +86,18 @@ fn a_signal_prints_the_counts_and_leaves_no_child_behind() {
     for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
         for whole_group in [false, true] {
             let folder = Folder::new();
-            let script = format!("{FAMILY} exec env --default-signal setsid pmuctl stat -x, -e $WORK -o out sh family");
+            let script = format!(
+                "{FAMILY} exec env --default-signal setsid pmuctl stat -x, -e $WORK -o out sh family"
+            );
             let mut stat = Running::start(&mut folder.sh(&script));
             assert_eq!(stat.line(), "ready");
-            folder.sh(&format!("kill -{signal} {}{}", if whole_group { "-" } else { "" }, stat.pid())).succeed();
+            folder
+                .sh(&format!(
+                    "kill -{signal} {}{}",
+                    if whole_group { "-" } else { "" },
+                    stat.pid()
+                ))
+                .succeed();
             assert_eq!(stat.finish().code, code);
             assert_eq!(csv_rows(&folder.read("out"))[0][0], "25");
             assert_all_gone(&folder);
@@ -73,7 +108,8 @@ fn a_signal_prints_the_counts_and_leaves_no_child_behind() {
 #[test]
 fn a_command_that_ignores_the_signal_is_killed() {
     let folder = Folder::new();
-    let script = format!("{FAMILY} exec pmuctl stat -x, -e $WORK env --ignore-signal=TERM sh family");
+    let script =
+        format!("{FAMILY} exec pmuctl stat -x, -e $WORK env --ignore-signal=TERM sh family");
     let mut stat = Running::start(&mut folder.sh(&script));
     assert_eq!(stat.line(), "ready");
     stat.signal("TERM");
@@ -100,17 +136,31 @@ fn results_are_printed_before_the_last_close_of_a_tracepoint() {
     let script = "strace -y -o log -e trace=perf_event_open,close,write pmuctl stat -x, -e sched:sched_switch true";
     folder.sh(script).succeed();
     let log = folder.read("log");
-    let first_tracepoint = log.lines().find(|line| line.contains("type=PERF_TYPE_TRACEPOINT")).unwrap();
+    let first_tracepoint = log
+        .lines()
+        .find(|line| line.contains("type=PERF_TYPE_TRACEPOINT"))
+        .unwrap();
     let close = format!("close({}", first_tracepoint.rsplit_once(" = ").unwrap().1);
     // It is left for the exit to close.
-    let until_printed = log.split_once(first_tracepoint).unwrap().1.split_once("write(2").unwrap().0;
-    assert!(until_printed.contains("close(") && !until_printed.contains(&close), "{log}");
+    let until_printed = log
+        .split_once(first_tracepoint)
+        .unwrap()
+        .1
+        .split_once("write(2")
+        .unwrap()
+        .0;
+    assert!(
+        until_printed.contains("close(") && !until_printed.contains(&close),
+        "{log}"
+    );
 }
 
 #[test]
 fn a_timeout_ends_the_command() {
     for flags in ["", "-I 1", "-I 1 --interval-count 1", "-r 2"] {
-        let ran = sh(&format!("pmuctl stat -x, -e faults --timeout 50 {flags} sleep 600"));
+        let ran = sh(&format!(
+            "pmuctl stat -x, -e faults --timeout 50 {flags} sleep 600"
+        ));
         assert_eq!(ran.code, 143, "{flags}: {ran:?}");
         assert_matches(&ran.stderr, ",faults");
     }
@@ -119,7 +169,13 @@ fn a_timeout_ends_the_command() {
 #[test]
 fn orphans_are_reaped_while_the_command_runs() {
     let command = r#"(true & echo $! >pid); until [ ! -e /proc/$(cat pid) ]; do sleep 0.01; done"#;
-    assert_eq!(sh(&format!("pmuctl stat -e faults --timeout 60000 sh -c '{command}'")).code, 0);
+    assert_eq!(
+        sh(&format!(
+            "pmuctl stat -e faults --timeout 60000 sh -c '{command}'"
+        ))
+        .code,
+        0
+    );
 }
 
 #[test]
@@ -135,7 +191,10 @@ fn what_is_not_the_commands_or_outlives_it_is_left_alone() {
 fn an_attached_process_outlives_the_count() {
     let folder = Folder::new();
     let mut target = Running::start(&mut folder.sh("read _; exit 3"));
-    let mut stat = Running::start(&mut folder.sh(&format!("exec pmuctl stat -x, -I 10 -e faults -p {}", target.pid())));
+    let mut stat = Running::start(&mut folder.sh(&format!(
+        "exec pmuctl stat -x, -I 10 -e faults -p {}",
+        target.pid()
+    )));
     stat.line();
     stat.signal("INT");
     assert_eq!(stat.finish().code, 130);
@@ -148,7 +207,10 @@ fn attaching_ends_when_the_process_or_thread_does() {
     for flag in ["-p", "-t"] {
         let folder = Folder::new();
         let mut target = Running::start(&mut folder.sh("read _; exec workload 9"));
-        let script = format!("exec pmuctl stat -x, -I 10 --summary -e $WORK {flag} {}", target.pid());
+        let script = format!(
+            "exec pmuctl stat -x, -I 10 --summary -e $WORK {flag} {}",
+            target.pid()
+        );
         let mut stat = Running::start(&mut folder.sh(&script));
         stat.line();
         target.close_stdin();
@@ -160,7 +222,8 @@ fn attaching_ends_when_the_process_or_thread_does() {
 
 #[test]
 fn endless_repeats_stop_at_a_signal_and_report_the_whole_runs() {
-    let command = "echo >>runs; [ $(wc -l <runs) -lt 4 ] || { kill -INT $PPID; exec sleep 600; }; workload 6";
+    let command =
+        "echo >>runs; [ $(wc -l <runs) -lt 4 ] || { kill -INT $PPID; exec sleep 600; }; workload 6";
     let ran = sh(&format!("exec pmuctl stat -r 0 -e $WORK sh -c '{command}'"));
     assert_eq!(ran.code, 130);
     assert_matches(&ran.stderr, r"\(3 runs\):\n\n +6 +mem:");
@@ -168,22 +231,35 @@ fn endless_repeats_stop_at_a_signal_and_report_the_whole_runs() {
 
 #[test]
 fn a_closed_pipe_ends_an_interval_run() {
-    let ran = sh("{ pmuctl stat -x, -I 1 -e faults --log-fd 1 sleep 600; echo status $? >&2; } | head -n 1");
+    let ran = sh(
+        "{ pmuctl stat -x, -I 1 -e faults --log-fd 1 sleep 600; echo status $? >&2; } | head -n 1",
+    );
     assert_matches(&ran.stderr, "Broken pipe.*\nstatus 125\n$");
 }
 
 #[test]
 fn the_command_inherits_what_it_would_without_pmuctl() {
-    let probes = ["cat", "env", "ls /proc/self/fd", "grep -E '^(Sig(Blk|Ign)|Umask|Cpus_allowed):' /proc/self/status"];
-    for setting in ["--default-signal", "--ignore-signal=PIPE,CHLD,INT,HUP --block-signal=USR1,TERM"] {
+    let probes = [
+        "cat",
+        "env",
+        "ls /proc/self/fd",
+        "grep -E '^(Sig(Blk|Ign)|Umask|Cpus_allowed):' /proc/self/status",
+    ];
+    for setting in [
+        "--default-signal",
+        "--ignore-signal=PIPE,CHLD,INT,HUP --block-signal=USR1,TERM",
+    ] {
         for probe in probes.into_iter().chain(["cat /proc/self/limits"]) {
             let folder = Folder::new();
             let output = |wrapper: &str| {
-                let script = format!("ulimit -Sn 77; echo input | env {setting} {wrapper} {probe} 6</dev/null");
+                let script = format!(
+                    "ulimit -Sn 77; echo input | env {setting} {wrapper} {probe} 6</dev/null"
+                );
                 folder.sh(&script).succeed().stdout
             };
             folder.sh("mkfifo ctl ack").succeed();
-            let counted = output("pmuctl stat -o out --save run.json --control fifo:ctl,ack -I 100");
+            let counted =
+                output("pmuctl stat -o out --save run.json --control fifo:ctl,ack -I 100");
             assert_eq!(counted, output(""), "{setting} {probe}");
         }
     }
@@ -199,11 +275,18 @@ fn arguments_reach_the_command_untouched() {
 fn peak_memory_is_never_pmuctls_own() {
     let peak = |command: &str| {
         let ran = sh(&format!("pmuctl compare -e faults '{command}' '{command}'"));
-        ran.stdout.lines().find(|line| line.contains("peak_memory")).map(str::to_owned).unwrap_or_default()
+        ran.stdout
+            .lines()
+            .find(|line| line.contains("peak_memory"))
+            .map(str::to_owned)
+            .unwrap_or_default()
     };
     // `true` takes about 1 MB, and pmuctl several.
     assert_matches(&peak("true"), r"unknown|peak_memory +([\d.]+kB|1\.\d+MB)");
-    assert_matches(&peak("dd if=/dev/zero of=/dev/null bs=30MB count=1"), r"peak_memory +3[0-3]\.\dMB");
+    assert_matches(
+        &peak("dd if=/dev/zero of=/dev/null bs=30MB count=1"),
+        r"peak_memory +3[0-3]\.\dMB",
+    );
 }
 
 #[test]
@@ -213,12 +296,26 @@ fn a_setuid_command_is_flagged() {
         "cd {}; cp $(command -v workload) setuid; chown 65534 setuid; chmod 4755 setuid",
         env!("CARGO_TARGET_TMPDIR")
     );
-    for command in ["./setuid 10", "--timeout 50 ./setuid 99999999999", "sh -c './setuid 2000000; true'"] {
-        let ran = sh(&format!("{setup}; pmuctl stat -x, -e faults {command}; rm setuid"));
+    for command in [
+        "./setuid 10",
+        "--timeout 50 ./setuid 99999999999",
+        "sh -c './setuid 2000000; true'",
+    ] {
+        let ran = sh(&format!(
+            "{setup}; pmuctl stat -x, -e faults {command}; rm setuid"
+        ));
         assert_matches(&ran.stderr, "^# warning: .*setuid");
         assert_ne!(csv_rows(&ran.stderr)[0][4], "100.00");
     }
-    let intervals = rows(&format!("{setup}; pmuctl stat -x, -I 1 -e faults ./setuid 2000000; rm setuid"));
-    assert!(intervals.len() > 1 && intervals.iter().all(|row| row[5] != "100.00"), "{intervals:?}");
-    assert_eq!(rows("pmuctl stat -x, -e faults workload 2000000")[0][4], "100.00");
+    let intervals = rows(&format!(
+        "{setup}; pmuctl stat -x, -I 1 -e faults ./setuid 2000000; rm setuid"
+    ));
+    assert!(
+        intervals.len() > 1 && intervals.iter().all(|row| row[5] != "100.00"),
+        "{intervals:?}"
+    );
+    assert_eq!(
+        rows("pmuctl stat -x, -e faults workload 2000000")[0][4],
+        "100.00"
+    );
 }

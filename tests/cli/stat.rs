@@ -7,11 +7,22 @@ use crate::support::{Run, csv_rows};
 #[track_caller]
 fn interval_sum_and_summary(output: &str, event: &str) -> (u64, u64) {
     assert!(!output.contains("warning"), "{output}");
-    let rows: Vec<_> = csv_rows(output).into_iter().filter(|row| row[3] == event).collect();
-    rows.iter().for_each(|row| assert_eq!(row[5], "100.00", "{row:?}"));
+    let rows: Vec<_> = csv_rows(output)
+        .into_iter()
+        .filter(|row| row[3] == event)
+        .collect();
+    rows.iter()
+        .for_each(|row| assert_eq!(row[5], "100.00", "{row:?}"));
     let counts: Vec<u64> = rows.iter().map(|row| row[1].parse().unwrap()).collect();
-    assert_eq!(rows.last().map(|row| &row[0][..]), Some("summary"), "{output}");
-    (counts[..counts.len() - 1].iter().sum(), counts[counts.len() - 1])
+    assert_eq!(
+        rows.last().map(|row| &row[0][..]),
+        Some("summary"),
+        "{output}"
+    );
+    (
+        counts[..counts.len() - 1].iter().sum(),
+        counts[counts.len() - 1],
+    )
 }
 
 fn counts_exactly(event: &str) {
@@ -23,7 +34,11 @@ fn counts_exactly(event: &str) {
         ("-r 3 workload 70 threads 2", "140"),
         ("--pre 'workload 5' --post 'workload 5' workload 7", "7"),
     ] {
-        assert_eq!(rows(&format!("pmuctl stat -x, -e {event},faults {command}"))[0][0], count, "{command}");
+        assert_eq!(
+            rows(&format!("pmuctl stat -x, -e {event},faults {command}"))[0][0],
+            count,
+            "{command}"
+        );
     }
 }
 
@@ -37,28 +52,50 @@ fn counts_a_region(event: &str) {
                 workload 1; order enable; workload 20 threads 2; order disable
                 workload 300; order ping; order enable; workload 2000 children 2; order disable; workload 5'"#
         ));
-        assert_eq!((ran.code, &ran.stdout[..]), (0, &"ack\n\0".repeat(5)[..]), "{ran:?}");
+        assert_eq!(
+            (ran.code, &ran.stdout[..]),
+            (0, &"ack\n\0".repeat(5)[..]),
+            "{ran:?}"
+        );
         assert_eq!(csv_rows(&ran.stderr)[0][0], "4040");
     }
 }
 
 fn counts_through_storms(event: &str) {
-    let stat = format!("exec pmuctl stat -x, -I 1 --summary -e faults,{event},task-clock,minor-faults,major-faults");
+    let stat = format!(
+        "exec pmuctl stat -x, -I 1 --summary -e faults,{event},task-clock,minor-faults,major-faults"
+    );
     for storm in ["workload 3 children 1000", "workload 3 storm 1000"] {
         let folder = Folder::new();
         let launched = folder.sh(&format!("{stat} {storm}")).succeed();
-        assert_eq!(interval_sum_and_summary(&launched.stderr, event), (3000, 3000), "launched {storm}");
+        assert_eq!(
+            interval_sum_and_summary(&launched.stderr, event),
+            (3000, 3000),
+            "launched {storm}"
+        );
 
         // The thread storm is already raging when pmuctl attaches.
-        let gate = if storm.contains("children") { "read _;" } else { "" };
+        let gate = if storm.contains("children") {
+            "read _;"
+        } else {
+            ""
+        };
         let mut target = Running::start(&mut folder.sh(&format!("echo >&2; {gate} exec {storm}")));
         target.line();
         let mut attached = Running::start(&mut folder.sh(&format!("{stat} -p {}", target.pid())));
         attached.line();
         target.close_stdin();
         let attached = attached.finish();
-        assert_eq!((attached.code, target.finish().code), (0, 0), "{attached:?}");
-        assert_eq!(interval_sum_and_summary(&attached.stderr, event), (3000, 3000), "attached {storm}");
+        assert_eq!(
+            (attached.code, target.finish().code),
+            (0, 0),
+            "{attached:?}"
+        );
+        assert_eq!(
+            interval_sum_and_summary(&attached.stderr, event),
+            (3000, 3000),
+            "attached {storm}"
+        );
     }
 }
 
@@ -110,9 +147,16 @@ fn whole_cpus_are_summed_by_each_aggregation() {
             "pmuctl stat -a {flag} -x, -e syscalls:sys_enter_write --filter 'count == 1234 && comm == \"seven\"' \
              sh -c 'cp $(command -v dd) seven; ./seven if=/dev/zero of=out bs=1234 count=7 status=none'"
         ));
-        assert_matches(&ran.stderr, &format!(r"^({id}\d+,,syscalls:sys_enter_write,\d+,100\.00,,\n)+$"));
+        assert_matches(
+            &ran.stderr,
+            &format!(r"^({id}\d+,,syscalls:sys_enter_write,\d+,100\.00,,\n)+$"),
+        );
         let count = |row: &Vec<String>| row[row.len() - 7].parse::<u64>().unwrap();
-        assert_eq!(csv_rows(&ran.stderr).iter().map(count).sum::<u64>(), 7, "{flag}");
+        assert_eq!(
+            csv_rows(&ran.stderr).iter().map(count).sum::<u64>(),
+            7,
+            "{flag}"
+        );
     }
 }
 
@@ -120,13 +164,21 @@ fn whole_cpus_are_summed_by_each_aggregation() {
 #[ignore = "needs root"]
 fn every_thread_of_the_machine_leaves_out_the_idle_ones() {
     let rows = rows("pmuctl stat -a --per-thread -x, -e context-switches sleep 0.01");
-    assert!(rows.iter().any(|row| row[0].starts_with("pmuctl-")) && rows.iter().all(|row| row[1] != "0"), "{rows:?}");
+    assert!(
+        rows.iter().any(|row| row[0].starts_with("pmuctl-"))
+            && rows.iter().all(|row| row[1] != "0"),
+        "{rows:?}"
+    );
 }
 
 #[test]
 fn the_default_events_are_the_classic_ones() {
     let rows = rows("pmuctl stat -x, true");
-    let names: Vec<_> = rows.iter().map(|row| bare(&row[2])).filter(|name| !name.is_empty()).collect();
+    let names: Vec<_> = rows
+        .iter()
+        .map(|row| bare(&row[2]))
+        .filter(|name| !name.is_empty())
+        .collect();
     assert_eq!(
         names.join(" "),
         "task-clock context-switches cpu-migrations page-faults cycles instructions branches branch-misses"
@@ -135,12 +187,17 @@ fn the_default_events_are_the_classic_ones() {
 
 #[test]
 fn rows_keep_the_order_and_spelling_typed() {
-    let rows = rows("pmuctl stat -x, -e faults:u,Page-Faults:u -e '{faults:u,software/config=2,name=foo/u}' true");
+    let rows = rows(
+        "pmuctl stat -x, -e faults:u,Page-Faults:u -e '{faults:u,software/config=2,name=foo/u}' true",
+    );
     assert_eq!(
         rows.iter().map(|row| &row[2][..]).collect::<Vec<_>>(),
         ["faults:u", "Page-Faults:u", "faults:u", "foo"]
     );
-    assert!(rows.iter().all(|row| row[0] == rows[0][0] && row[0] != "0"), "{rows:?}");
+    assert!(
+        rows.iter().all(|row| row[0] == rows[0][0] && row[0] != "0"),
+        "{rows:?}"
+    );
 }
 
 #[test]
@@ -155,14 +212,20 @@ fn an_unsupported_event_does_not_take_the_others_down() {
 #[test]
 fn counting_that_never_began_is_not_zero() {
     for delay in ["-1", "1000000"] {
-        assert_eq!(rows(&format!("pmuctl stat -x, -e $WORK -D {delay} workload 4"))[0][0], "<not counted>");
+        assert_eq!(
+            rows(&format!("pmuctl stat -x, -e $WORK -D {delay} workload 4"))[0][0],
+            "<not counted>"
+        );
     }
 }
 
 #[test]
 fn a_text_row_ends_in_one_space_after_its_name() {
     let ran = sh("pmuctl stat -e $WORK,faults:u workload 12");
-    assert_matches(&ran.stderr, r"\n +12 +mem:0x20000000:w:u \n +\d+ +faults:u \n\n");
+    assert_matches(
+        &ran.stderr,
+        r"\n +12 +mem:0x20000000:w:u \n +\d+ +faults:u \n\n",
+    );
 }
 
 #[test]
@@ -173,10 +236,19 @@ fn counts_go_where_they_are_sent() {
         count -x, --log-fd 5 5>fd; count -j -o json; count -q"#;
     let ran = folder.sh(script).succeed();
     assert_eq!(ran.stdout + &ran.stderr, "");
-    assert_matches(&folder.read("new"), &format!(r"^# started on \w{{3}} \w{{3}} .*\n\n{row}$"));
-    assert_matches(&folder.read("twice"), &format!(r"^(# started on .*\n\n{row}){{2}}$"));
+    assert_matches(
+        &folder.read("new"),
+        &format!(r"^# started on \w{{3}} \w{{3}} .*\n\n{row}$"),
+    );
+    assert_matches(
+        &folder.read("twice"),
+        &format!(r"^(# started on .*\n\n{row}){{2}}$"),
+    );
     assert_matches(&folder.read("fd"), &format!("^{row}$"));
-    assert_matches(&folder.read("json"), r#"^\{"counter-value" : "3\.000000", .*\}\n$"#);
+    assert_matches(
+        &folder.read("json"),
+        r#"^\{"counter-value" : "3\.000000", .*\}\n$"#,
+    );
 }
 
 #[test]
@@ -231,6 +303,9 @@ fn running_out_of_descriptors_says_how_many_are_needed() {
     };
     let ran = sh(&script("-n"));
     assert_eq!(ran.code, 125, "{ran:?}");
-    assert_matches(&ran.stderr, "need 204 file descriptors, and the hard limit is 100");
+    assert_matches(
+        &ran.stderr,
+        "need 204 file descriptors, and the hard limit is 100",
+    );
     assert_eq!(rows(&script("-Sn")).len(), 4, "a soft limit is raised");
 }

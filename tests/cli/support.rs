@@ -30,7 +30,15 @@ pub fn pmuctl<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
 /// Without the variables that would change pmuctl's answers.
 fn shielded(program: &str) -> Command {
     let mut command = Command::new(program);
-    for variable in ["PERF_CPUID", "SYSFS_PATH", "PMUCTL_TABLES", "CLICOLOR_FORCE"].into_iter().chain(RANK_VARIABLES) {
+    for variable in [
+        "PERF_CPUID",
+        "SYSFS_PATH",
+        "PMUCTL_TABLES",
+        "CLICOLOR_FORCE",
+    ]
+    .into_iter()
+    .chain(RANK_VARIABLES)
+    {
         command.env_remove(variable);
     }
     command.env("LC_ALL", "C").stdin(Stdio::null());
@@ -67,16 +75,30 @@ impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         use std::os::unix::process::ExitStatusExt;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let code = output.status.code().or(output.status.signal().map(|signal| 128 + signal)).unwrap();
-        Self { code, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let code = output
+            .status
+            .code()
+            .or(output.status.signal().map(|signal| 128 + signal))
+            .unwrap();
+        Self {
+            code,
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
 /// The fields of each line of `-x,` output that is not a comment.
 pub fn csv_rows(text: &str) -> Vec<Vec<String>> {
-    let mut reader =
-        csv::ReaderBuilder::new().has_headers(false).flexible(true).comment(Some(b'#')).from_reader(text.as_bytes());
-    reader.records().map(|record| record.unwrap().iter().map(str::to_owned).collect()).collect()
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .comment(Some(b'#'))
+        .from_reader(text.as_bytes());
+    reader
+        .records()
+        .map(|record| record.unwrap().iter().map(str::to_owned).collect())
+        .collect()
 }
 
 /// The folder with perf's answers (`oracle/`) and Linux's tables (`linux-pmu-events/`), which are
@@ -96,7 +118,9 @@ pub fn workload() -> &'static str {
         );
         // Renamed into place, since another test process may be running the last one.
         let scratch = format!("{built}.{}", std::process::id());
-        Command::new("cc").args(["-O1", "-pthread", "-o", &scratch, source]).succeed();
+        Command::new("cc")
+            .args(["-O1", "-pthread", "-o", &scratch, source])
+            .succeed();
         std::fs::rename(scratch, built).unwrap();
         built.to_owned()
     })

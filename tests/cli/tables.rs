@@ -27,14 +27,24 @@ fn toy(mapfile: &str, events: &str) -> TempDir {
 }
 
 fn describe(tables: &Path, model: &str, name: &str) -> Ran {
-    pmuctl(["describe", "--json", "--model", model, name, "--tables"]).arg(tables).run()
+    pmuctl(["describe", "--json", "--model", model, name, "--tables"])
+        .arg(tables)
+        .run()
 }
 
 /// The values of `keys` in each object that was printed.
 #[track_caller]
 fn values(ran: Ran, keys: &[&str]) -> Value {
-    let objects: Vec<Value> = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"));
-    objects.iter().map(|object| keys.iter().map(|&key| object[key].clone()).collect::<Value>()).collect()
+    let objects: Vec<Value> =
+        serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"));
+    objects
+        .iter()
+        .map(|object| {
+            keys.iter()
+                .map(|&key| object[key].clone())
+                .collect::<Value>()
+        })
+        .collect()
 }
 
 #[test]
@@ -45,18 +55,42 @@ fn a_tree_is_found_from_its_arch_folder_its_parent_or_a_kernel_root() {
         ("arch/x86/Makefile", ""),
     ]);
     for below in ["", "tools/perf/pmu-events", "tools/perf/pmu-events/arch"] {
-        assert_eq!(values(describe(&root.path().join(below), "toy", "TOY.ONE"), &["config"]), json!([["0x1fab"]]));
+        assert_eq!(
+            values(
+                describe(&root.path().join(below), "toy", "TOY.ONE"),
+                &["config"]
+            ),
+            json!([["0x1fab"]])
+        );
     }
     let ran = describe(&root.path().join("arch"), "toy", "toy.one");
-    assert!(ran.code == 1 && ran.stderr.contains("no x86/mapfile.csv"), "{ran:#?}");
+    assert!(
+        ran.code == 1 && ran.stderr.contains("no x86/mapfile.csv"),
+        "{ran:#?}"
+    );
 }
 
 #[test]
 fn a_tree_comes_first_and_built_in_tables_serve_where_it_has_no_folder() {
-    let tree = toy(&format!("{MAPFILE}AuthenticAMD-25-11,v1,absent,core\nAuthenticAMD-.*,v1,toy,core"), EVENTS);
-    assert_eq!(describe(tree.path(), "GenuineIntel-6-2C-2", "toy.one").code, 0);
-    assert_eq!(describe(tree.path(), "GenuineIntel-6-2C-2", "inst_retired.any").code, 1);
-    assert_eq!(values(describe(tree.path(), "AuthenticAMD-25-11-1", "ls_ret_cpuid"), &["config"]), json!([["0x27"]]));
+    let tree = toy(
+        &format!("{MAPFILE}AuthenticAMD-25-11,v1,absent,core\nAuthenticAMD-.*,v1,toy,core"),
+        EVENTS,
+    );
+    assert_eq!(
+        describe(tree.path(), "GenuineIntel-6-2C-2", "toy.one").code,
+        0
+    );
+    assert_eq!(
+        describe(tree.path(), "GenuineIntel-6-2C-2", "inst_retired.any").code,
+        1
+    );
+    assert_eq!(
+        values(
+            describe(tree.path(), "AuthenticAMD-25-11-1", "ls_ret_cpuid"),
+            &["config"]
+        ),
+        json!([["0x27"]])
+    );
 }
 
 #[test]
@@ -81,35 +115,84 @@ fn a_table_that_a_person_typed_reads_like_a_clean_one() {
 fn a_broken_table_is_refused_with_its_file_place_and_cause() {
     let event = |keys: &str| format!("[\n{{\"EventName\": \"toy.one\", {keys}}}\n]");
     for (events, expected) in [
-        (event(r#""EventCode": "ab""#), ["toy.one: EventCode is `ab`", "line 2"]),
-        (event(r#""EventCode": -1"#), ["toy.one: EventCode is `-1`", "line 2"]),
-        (event(r#""EventCode": 1.5"#), ["toy.one: EventCode is `1.5`", "line 2"]),
-        (event(r#""EventCode": [1]"#), ["must be a string or a number", "line 2"]),
-        (event(r#""EventCode": 1, "EventCode": 2"#), ["given twice", "line 2"]),
-        (event(r#""EventCode": 1, "MSRIndex": "0x10""#), ["MSRIndex 0x10", "line 2"]),
-        (event(r#""EventCode": 1,"#), ["not valid JSON: trailing comma", "line 2"]),
-        (event(r#""EventCod": 1, "UMask": 1"#), ["toy.one", "unknown key EventCod"]),
+        (
+            event(r#""EventCode": "ab""#),
+            ["toy.one: EventCode is `ab`", "line 2"],
+        ),
+        (
+            event(r#""EventCode": -1"#),
+            ["toy.one: EventCode is `-1`", "line 2"],
+        ),
+        (
+            event(r#""EventCode": 1.5"#),
+            ["toy.one: EventCode is `1.5`", "line 2"],
+        ),
+        (
+            event(r#""EventCode": [1]"#),
+            ["must be a string or a number", "line 2"],
+        ),
+        (
+            event(r#""EventCode": 1, "EventCode": 2"#),
+            ["given twice", "line 2"],
+        ),
+        (
+            event(r#""EventCode": 1, "MSRIndex": "0x10""#),
+            ["MSRIndex 0x10", "line 2"],
+        ),
+        (
+            event(r#""EventCode": 1,"#),
+            ["not valid JSON: trailing comma", "line 2"],
+        ),
+        (
+            event(r#""EventCod": 1, "UMask": 1"#),
+            ["toy.one", "unknown key EventCod"],
+        ),
         (event(r#""EventCode": """#), ["toy.one", "has no EventCode"]),
-        (event(r#""ArchStdEvent": "none""#), ["toy.one", "ArchStdEvent names nothing"]),
-        (event(r#""EventCode": 1}, {"EventName": "TOY.ONE", "EventCode": 2"#), ["TOY.ONE", "defined twice"]),
-        (event(&format!("\"X\": {}", "[".repeat(100_000))), ["limit of 128 levels", "line 2"]),
+        (
+            event(r#""ArchStdEvent": "none""#),
+            ["toy.one", "ArchStdEvent names nothing"],
+        ),
+        (
+            event(r#""EventCode": 1}, {"EventName": "TOY.ONE", "EventCode": 2"#),
+            ["TOY.ONE", "defined twice"],
+        ),
+        (
+            event(&format!("\"X\": {}", "[".repeat(100_000))),
+            ["limit of 128 levels", "line 2"],
+        ),
         (" ".repeat((32 << 20) + 1), ["limit of 32 MiB", "split it"]),
     ] {
         let ran = describe(toy(MAPFILE, &events).path(), "toy", "toy.one");
         let is_said = |text: &&str| ran.stderr.contains(text);
-        assert!(ran.code == 1 && is_said(&"x86/toy/core.json: ") && expected.iter().all(is_said), "{ran:#?}");
+        assert!(
+            ran.code == 1 && is_said(&"x86/toy/core.json: ") && expected.iter().all(is_said),
+            "{ran:#?}"
+        );
     }
 }
 
 #[test]
 fn a_broken_mapfile_is_refused_with_its_line() {
     for (mapfile, expected) in [
-        ("\nGenuineIntel-6-(2C,v1,toy,core", "mapfile.csv: line 2: `GenuineIntel-6-(2C` is not a regular expression"),
-        ("GenuineIntel-6-2C;v1;toy;core", "mapfile.csv: line 1: expected CPU id"),
-        ("Filename,Version,Family-model\ntoy,v1,GenuineIntel-6-2C", "mapfile.csv: line 1: the columns must be"),
+        (
+            "\nGenuineIntel-6-(2C,v1,toy,core",
+            "mapfile.csv: line 2: `GenuineIntel-6-(2C` is not a regular expression",
+        ),
+        (
+            "GenuineIntel-6-2C;v1;toy;core",
+            "mapfile.csv: line 1: expected CPU id",
+        ),
+        (
+            "Filename,Version,Family-model\ntoy,v1,GenuineIntel-6-2C",
+            "mapfile.csv: line 1: the columns must be",
+        ),
         ("", "no mapfile.csv here has a row"),
     ] {
-        let ran = describe(toy(mapfile, EVENTS).path(), "GenuineIntel-6-2C-2", "toy.one");
+        let ran = describe(
+            toy(mapfile, EVENTS).path(),
+            "GenuineIntel-6-2C-2",
+            "toy.one",
+        );
         assert!(ran.code == 1 && ran.stderr.contains(expected), "{ran:#?}");
     }
 }
@@ -122,18 +205,33 @@ fn an_event_that_cannot_be_encoded_for_certain_says_why() {
             {"EventName": "slip", "EventCode": "0xab", "UMsk": "1"},
             {"EventName": "far", "EventCode": "0x35", "UMask": "0x1", "Unit": "CHA"}]"#,
     );
-    let found = |name| values(describe(tree.path(), "toy", name), &["config", "terms", "gap", "caveats"])[0].clone();
+    let found = |name| {
+        values(
+            describe(tree.path(), "toy", name),
+            &["config", "terms", "gap", "caveats"],
+        )[0]
+        .clone()
+    };
     let [wide, slip, far] = ["wide", "slip", "far"].map(found);
-    assert!(wide[0].is_null() && wide[2].to_string().contains("too wide"), "{wide}");
+    assert!(
+        wide[0].is_null() && wide[2].to_string().contains("too wide"),
+        "{wide}"
+    );
     assert!(slip[3].to_string().contains("unknown key UMsk"), "{slip}");
-    assert!(far[0].is_null() && far[1] == "event=0x35,umask=0x1", "{far}");
+    assert!(
+        far[0].is_null() && far[1] == "event=0x35,umask=0x1",
+        "{far}"
+    );
 }
 
 #[test]
 fn uncore_and_system_events_find_every_instance_of_their_pmu() {
     let tree = folder(&[
         ("arm64/mapfile.csv", "0x00000000480fd010,v1,maker/chip,core"),
-        ("arm64/maker/chip/l3.json", r#"[{"EventName": "rd", "ConfigCode": "0x2", "Unit": "hisi_sccl,l3c"}]"#),
+        (
+            "arm64/maker/chip/l3.json",
+            r#"[{"EventName": "rd", "ConfigCode": "0x2", "Unit": "hisi_sccl,l3c"}]"#,
+        ),
         (
             "arm64/maker/soc/sys/mesh.json",
             r#"[{"EventName": "miss", "EventidCode": "0x1", "NodeType": "0x5", "Unit": "arm_cmn", "Compat": "(434|436).*"}]"#,
@@ -148,15 +246,31 @@ fn uncore_and_system_events_find_every_instance_of_their_pmu() {
         ("arm_cmn_1", "14", "99900"),
     ] {
         let own = [("type", kind), ("cpumask", "0"), ("identifier", identifier)];
-        let format = [("format/type", "config:0-15"), ("format/eventid", "config:16-26")];
+        let format = [
+            ("format/type", "config:0-15"),
+            ("format/eventid", "config:16-26"),
+        ];
         files.extend(
-            own.iter().chain(&format).map(|(file, text)| (format!("bus/event_source/devices/{pmu}/{file}"), *text)),
+            own.iter()
+                .chain(&format)
+                .map(|(file, text)| (format!("bus/event_source/devices/{pmu}/{file}"), *text)),
         );
     }
-    let sysfs = folder(&files.iter().map(|(file, text)| (file.as_str(), *text)).collect::<Vec<_>>());
+    let sysfs = folder(
+        &files
+            .iter()
+            .map(|(file, text)| (file.as_str(), *text))
+            .collect::<Vec<_>>(),
+    );
     let mut command = pmuctl(["describe", "--json", "rd,miss"]);
-    command.env("PMUCTL_TABLES", tree.path()).env("SYSFS_PATH", sysfs.path()).env("PERF_CPUID", "0x480fd010");
-    assert_eq!(values(command.run(), &["type", "config"]), json!([[10, "0x2"], [11, "0x2"], [13, "0x10005"]]));
+    command
+        .env("PMUCTL_TABLES", tree.path())
+        .env("SYSFS_PATH", sysfs.path())
+        .env("PERF_CPUID", "0x480fd010");
+    assert_eq!(
+        values(command.run(), &["type", "config"]),
+        json!([[10, "0x2"], [11, "0x2"], [13, "0x10005"]])
+    );
 }
 
 /// Runs the build script on a crate whose only table is `own`; also gives the source that it wrote.
@@ -168,30 +282,77 @@ fn build(own: &str, foreign: Option<&Path>) -> (Ran, String) {
         ("pmu-events/arch/x86/toy/more.json", own),
     ]);
     let mut script = Command::new(env!("PMUCTL_BUILD_SCRIPT"));
-    script.current_dir(root.path()).env("OUT_DIR", ".").env("PMUCTL_BUILD_TABLES", foreign.unwrap_or(Path::new("")));
-    (script.run(), fs::read_to_string(root.path().join("foreign.words")).unwrap_or_default())
+    script
+        .current_dir(root.path())
+        .env("OUT_DIR", ".")
+        .env("PMUCTL_BUILD_TABLES", foreign.unwrap_or(Path::new("")));
+    (
+        script.run(),
+        fs::read_to_string(root.path().join("foreign.words")).unwrap_or_default(),
+    )
 }
 
 #[test]
 fn a_bad_table_or_formula_fails_the_build_with_its_file_and_name() {
     for (keys, cause) in [
-        (r#""EventName": "bad", "EventCode": "0xzz""#, "EventCode is `0xzz`"),
-        (r#""EventName": "bad", "EventCode": "1", "UMsk": "1""#, "unknown key UMsk"),
-        (r#""EventName": "bad", "EventCode": "1", "ReplacedBy": "none""#, "ReplacedBy names the unknown event"),
-        (r#""MetricName": "bad", "MetricExpr": "toy.one +""#, "expected a number"),
-        (r#""MetricName": "bad", "MetricExpr": "toy.one / toy.two""#, "unknown event toy.two"),
-        (r#""MetricName": "bad", "MetricExpr": "1", "MetricThreshold": "worse > 1""#, "unknown event worse"),
+        (
+            r#""EventName": "bad", "EventCode": "0xzz""#,
+            "EventCode is `0xzz`",
+        ),
+        (
+            r#""EventName": "bad", "EventCode": "1", "UMsk": "1""#,
+            "unknown key UMsk",
+        ),
+        (
+            r#""EventName": "bad", "EventCode": "1", "ReplacedBy": "none""#,
+            "ReplacedBy names the unknown event",
+        ),
+        (
+            r#""MetricName": "bad", "MetricExpr": "toy.one +""#,
+            "expected a number",
+        ),
+        (
+            r#""MetricName": "bad", "MetricExpr": "toy.one / toy.two""#,
+            "unknown event toy.two",
+        ),
+        (
+            r#""MetricName": "bad", "MetricExpr": "1", "MetricThreshold": "worse > 1""#,
+            "unknown event worse",
+        ),
     ] {
         let (ran, _) = build(&format!("[{{{keys}}}]"), None);
-        assert!(ran.code == 1 && ran.stderr.contains(&format!("x86/toy/more.json: bad: {cause}")), "{ran:#?}");
+        assert!(
+            ran.code == 1
+                && ran
+                    .stderr
+                    .contains(&format!("x86/toy/more.json: bad: {cause}")),
+            "{ran:#?}"
+        );
     }
-    assert_eq!(build(r#"[{"MetricName": "good", "MetricExpr": "toy.one / cycles"}]"#, None).0.code, 0);
+    assert_eq!(
+        build(
+            r#"[{"MetricName": "good", "MetricExpr": "toy.one / cycles"}]"#,
+            None
+        )
+        .0
+        .code,
+        0
+    );
 }
 
 #[test]
 fn the_build_compiles_in_the_tree_that_it_is_given() {
-    let (ran, words) = build("[]", Some(toy(MAPFILE, &EVENTS.replace("toy.one", "toy.extra")).path()));
+    let (ran, words) = build(
+        "[]",
+        Some(toy(MAPFILE, &EVENTS.replace("toy.one", "toy.extra")).path()),
+    );
     assert!(ran.code == 0 && words.contains("toy.extra"), "{ran:#?}");
-    let (ran, _) = build("[]", Some(toy(MAPFILE, r#"[{"MetricName": "bad", "MetricExpr": "("}]"#).path()));
-    assert!(ran.code == 1 && ran.stderr.contains("core.json: bad: "), "{ran:#?}");
+    let (ran, _) = build(
+        "[]",
+        Some(toy(MAPFILE, r#"[{"MetricName": "bad", "MetricExpr": "("}]"#).path()),
+    );
+    assert!(
+        ran.code == 1 && ran.stderr.contains("core.json: bad: "),
+        "{ran:#?}"
+    );
 }

@@ -11,10 +11,18 @@ pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 fn script(guest: &str, args: &[&str]) -> String {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let program = root.join("tests/guest").join(guest);
-    let output = Command::new(program).args(args).current_dir(root).output().unwrap();
+    let output = Command::new(program)
+        .args(args)
+        .current_dir(root)
+        .output()
+        .unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{guest} {} failed:\n{stdout}{stderr}", args[0]);
+    assert!(
+        output.status.success(),
+        "{guest} {} failed:\n{stdout}{stderr}",
+        args[0]
+    );
     stdout.into_owned()
 }
 
@@ -30,14 +38,20 @@ pub fn run_all(guest: &str, options: &[&str], commands: &[String]) -> Vec<Printe
     std::fs::write(&file, all).unwrap();
     let path = file.path().to_str().unwrap();
     let run_file = format!("sh '{path}'");
-    let output = script(guest, &[&["run", "--add", path], options, &["--", &run_file]].concat());
+    let output = script(
+        guest,
+        &[&["run", "--add", path], options, &["--", &run_file]].concat(),
+    );
 
     let mut rest = output.as_str();
     let mut printed = Vec::new();
     for _ in commands {
         let (text, tail) = rest.split_once(END).unwrap();
         let (code, tail) = tail.split_once('\n').unwrap();
-        printed.push(Printed { code: code.parse().unwrap(), text: text.to_owned() });
+        printed.push(Printed {
+            code: code.parse().unwrap(),
+            text: text.to_owned(),
+        });
         rest = tail;
     }
     printed
@@ -70,15 +84,29 @@ impl Printed {
                 number => Some(number.replace(',', "").parse().ok()?),
             };
             words.next().filter(|name| wanted(name))?;
-            let percent = |before: char| line.rsplit_once(before)?.1.split_once('%')?.0.trim().parse().ok();
-            Some(Row { count, margin: percent('±'), share: percent('(').unwrap_or(100.0) })
+            let percent = |before: char| {
+                line.rsplit_once(before)?
+                    .1
+                    .split_once('%')?
+                    .0
+                    .trim()
+                    .parse()
+                    .ok()
+            };
+            Some(Row {
+                count,
+                margin: percent('±'),
+                share: percent('(').unwrap_or(100.0),
+            })
         };
         self.text.lines().filter_map(row).collect()
     }
 
     #[track_caller]
     pub fn row(&self, event: &str) -> Row {
-        let Some(row) = self.rows(|name| name == event).pop() else { panic!("no {event} in:\n{}", self.text) };
+        let Some(row) = self.rows(|name| name == event).pop() else {
+            panic!("no {event} in:\n{}", self.text)
+        };
         row
     }
 }

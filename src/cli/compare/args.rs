@@ -8,9 +8,9 @@ use super::baseline;
 use super::gate::Gate;
 use crate::cli::Usage;
 use crate::cli::events::{EventArgs, Positions};
-use crate::report::Layout;
-use crate::report::comparison::{PEAK_MEMORY, WALL_TIME};
-use crate::resolve::{Levels, Request, Resolver, Wishes, selection};
+use crate::events::{Levels, Query, Request, Resolver, selection};
+use crate::results::Layout;
+use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
 use crate::sys::Launch;
 
 const EXAMPLES: &str = "Examples:
@@ -73,7 +73,11 @@ impl Args {
     }
 
     pub(super) fn launch(&self, command: &str) -> Result<Launch> {
-        let words = if self.shell { vec!["/bin/sh".into(), "-c".into(), command.to_owned()] } else { split(command)? };
+        let words = if self.shell {
+            vec!["/bin/sh".into(), "-c".into(), command.to_owned()]
+        } else {
+            split(command)?
+        };
         Ok(Launch {
             argv: words.into_iter().map(Into::into).collect(),
             silenced: if self.show_output { &[0] } else { &[0, 1, 2] },
@@ -82,47 +86,71 @@ impl Args {
     }
 
     /// What was asked for, or else what the baseline counted; and whatever a gate names.
-    pub(super) fn wishes(
+    pub(super) fn query(
         &self,
         positions: &Positions,
         saved: Option<&Layout>,
         resolver: &mut Resolver,
-    ) -> Result<Wishes> {
-        let mut wishes = self.events.wishes(positions);
-        if let Some(saved) = saved.filter(|_| wishes.is_default()) {
-            baseline::wish_for(saved, &mut wishes);
+    ) -> Result<Query> {
+        let mut query = self.events.query(positions);
+        if let Some(saved) = saved.filter(|_| query.is_default()) {
+            baseline::wish_for(saved, &mut query);
             if resolver.levels == Levels::AsTyped {
                 resolver.levels = baseline::levels(saved);
             }
         }
-        let request = Request::new(*resolver, &wishes)?;
-        let events = request.columns.iter().filter(|column| column.shown).map(|column| column.event.name.as_str());
-        let metrics = request.metrics.iter().filter(|metric| metric.requested).map(|metric| metric.formula.name());
-        let mut known: Vec<&str> = events.chain(metrics).chain([WALL_TIME, PEAK_MEMORY]).collect();
-        wishes.with_defaults = wishes.is_default();
+        let request = Request::new(*resolver, &query)?;
+        let events = request
+            .columns
+            .iter()
+            .filter(|column| column.shown)
+            .map(|column| column.event.name.as_str());
+        let metrics = request
+            .metrics
+            .iter()
+            .filter(|metric| metric.requested)
+            .map(|metric| metric.formula.name());
+        let mut known: Vec<&str> = events
+            .chain(metrics)
+            .chain([WALL_TIME, PEAK_MEMORY])
+            .collect();
+        query.with_defaults = query.is_default();
         for gate in &self.fail_above {
             if !known.iter().any(|name| gate.is_on(name)) {
                 let is_metric = selection::is_known(resolver.catalog, &gate.name)?;
-                let list = if is_metric { &mut wishes.metrics } else { &mut wishes.lists };
+                let list = if is_metric {
+                    &mut query.metrics
+                } else {
+                    &mut query.lists
+                };
                 list.push(gate.name.clone());
                 known.push(&gate.name);
             }
         }
-        Ok(wishes)
+        Ok(query)
     }
 }
 
 /// Refuses a shell's operators: passed on as arguments, they would measure something else than was meant.
 fn split(command: &str) -> Result<Vec<String>> {
     let Some(words) = shlex::split(command).filter(|words| !words.is_empty()) else {
-        bail!(Usage(format!("`{command}` is empty, or has a quote that is never closed")));
+        bail!(Usage(format!(
+            "`{command}` is empty, or has a quote that is never closed"
+        )));
     };
     let is_operator = |word: &str| {
-        word.trim_start_matches(['1', '2']).starts_with(['|', '&', '<', '>']) || word.ends_with([';', '&', '|'])
+        word.trim_start_matches(['1', '2'])
+            .starts_with(['|', '&', '<', '>'])
+            || word.ends_with([';', '&', '|'])
     };
     // A word that splitting left as it was had no quotes around it.
-    match command.split_whitespace().find(|word| is_operator(word) && words.iter().any(|own| own == word)) {
-        Some(operator) => bail!(Usage(format!("`{operator}` in `{command}` needs a shell; add --shell"))),
+    match command
+        .split_whitespace()
+        .find(|word| is_operator(word) && words.iter().any(|own| own == word))
+    {
+        Some(operator) => bail!(Usage(format!(
+            "`{operator}` in `{command}` needs a shell; add --shell"
+        ))),
         None => Ok(words),
     }
 }

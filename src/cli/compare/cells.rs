@@ -1,20 +1,37 @@
 //! One measurement as a row of short texts.
 
-use crate::report::comparison::Measurement;
-use crate::report::statistics::{Change, Verdict};
+use crate::results::comparison::Measurement;
+use crate::results::statistics::{Change, Verdict};
 use crate::text::Printable;
 
-pub const HEADINGS: [&str; 5] = ["measurement", "mean ± σ", "min … max", "change ± 95% CI", ""];
+pub const HEADINGS: [&str; 5] = [
+    "measurement",
+    "mean ± σ",
+    "min … max",
+    "change ± 95% CI",
+    "",
+];
 
 pub fn cells(measurement: &Measurement) -> [String; 5] {
-    let (mut name, unit) = (Printable(&measurement.name).to_string(), measurement.unit.as_str());
+    let (mut name, unit) = (
+        Printable(&measurement.name).to_string(),
+        measurement.unit.as_str(),
+    );
     if !matches!(unit, "" | "s" | "B" | "msec" | "ns") {
         name += &format!(" ({})", Printable(unit));
     }
     let Some(summary) = measurement.summary else {
-        return [name, "unknown".into(), String::new(), String::new(), String::new()];
+        return [
+            name,
+            "unknown".into(),
+            String::new(),
+            String::new(),
+            String::new(),
+        ];
     };
-    let spread = summary.deviation.map_or(String::new(), |deviation| format!(" ± {}", amount(deviation, unit)));
+    let spread = summary.deviation.map_or(String::new(), |deviation| {
+        format!(" ± {}", amount(deviation, unit))
+    });
     let verdict = match measurement.change.map(|change| change.verdict) {
         Some(Verdict::Higher) => "higher",
         Some(Verdict::Lower) => "lower",
@@ -22,9 +39,19 @@ pub fn cells(measurement: &Measurement) -> [String; 5] {
     };
     [
         name,
-        format!("{}{}{spread}", if measurement.estimated { "~" } else { "" }, amount(summary.mean, unit)),
-        format!("{} … {}", amount(summary.minimum, unit), amount(summary.maximum, unit)),
-        measurement.change.map_or(String::new(), |by| change(&by, unit)),
+        format!(
+            "{}{}{spread}",
+            if measurement.estimated { "~" } else { "" },
+            amount(summary.mean, unit)
+        ),
+        format!(
+            "{} … {}",
+            amount(summary.minimum, unit),
+            amount(summary.maximum, unit)
+        ),
+        measurement
+            .change
+            .map_or(String::new(), |by| change(&by, unit)),
         verdict.into(),
     ]
 }
@@ -46,7 +73,10 @@ fn amount(value: f64, unit: &str) -> String {
     };
     // What rounds up to a power of ten is written as that power is.
     let size = value.abs() / 0.9995;
-    let (step, suffix) = steps.iter().find(|(step, _)| size >= *step).unwrap_or(&steps[steps.len() - 1]);
+    let (step, suffix) = steps
+        .iter()
+        .find(|(step, _)| size >= *step)
+        .unwrap_or(&steps[steps.len() - 1]);
     let decimals = 2.0 - (size / step).log10().floor();
     match value / step {
         whole if suffix.is_empty() && whole.fract() == 0.0 => whole.to_string(),
@@ -57,12 +87,18 @@ fn amount(value: f64, unit: &str) -> String {
 
 fn change(change: &Change, unit: &str) -> String {
     let (by, margin) = match change.percent {
-        Some(by) => (format!("{}{}", sign(by), percent(by.abs())), change.percent_margin.map(percent)),
-        None => {
-            (format!("{} from 0", amount(change.difference, unit)), change.margin.map(|margin| amount(margin, unit)))
-        }
+        Some(by) => (
+            format!("{}{}", sign(by), percent(by.abs())),
+            change.percent_margin.map(percent),
+        ),
+        None => (
+            format!("{} from 0", amount(change.difference, unit)),
+            change.margin.map(|margin| amount(margin, unit)),
+        ),
     };
-    margin.iter().fold(by, |by, margin| format!("{by} ± {margin}"))
+    margin
+        .iter()
+        .fold(by, |by, margin| format!("{by} ± {margin}"))
 }
 
 /// A change that rounds to nothing has no sign.
@@ -104,11 +140,27 @@ mod tests {
     #[test]
     fn a_change_that_rounds_to_zero_has_no_sign() {
         let between = |before: f64, after: f64| {
-            change(&Change::between(&[before; 2].into_iter().collect(), &[after; 2].into_iter().collect()), "")
+            change(
+                &Change::between(
+                    &[before; 2].into_iter().collect(),
+                    &[after; 2].into_iter().collect(),
+                ),
+                "",
+            )
         };
         assert_eq!(
-            [between(1e4, 9999.0), between(1e4, 9900.0), between(1.0, 3.0), between(0.0, 3.0)],
-            ["0.0% ± 0.0%", "-1.0% ± 0.0%", "+200% ± 0.0%", "3 from 0 ± 0"]
+            [
+                between(1e4, 9999.0),
+                between(1e4, 9900.0),
+                between(1.0, 3.0),
+                between(0.0, 3.0)
+            ],
+            [
+                "0.0% ± 0.0%",
+                "-1.0% ± 0.0%",
+                "+200% ± 0.0%",
+                "3 from 0 ± 0"
+            ]
         );
     }
 }

@@ -17,11 +17,11 @@ pub use args::Args;
 use super::events::Positions;
 use super::terminal::{self, Screen};
 use super::{Environment, Exit, Usage};
-use crate::report::comparison::Contender;
-use crate::report::{Frame, Note, Runs, Sheet};
-use crate::resolve::Request;
-use crate::run::{Session, Settings};
-use crate::saved::{FrameKind, Machine, Run};
+use crate::events::Request;
+use crate::process::{Session, Settings};
+use crate::results::comparison::Contender;
+use crate::results::saved::{FrameKind, Machine, Run};
+use crate::results::{Frame, Note, Runs, Sheet};
 use crate::sys::{Launch, Signal, Signals};
 use crate::text::Printable;
 use gate::{Judgement, Status};
@@ -41,13 +41,25 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
         args.commands.len() > 1 || args.baseline.is_some(),
         Usage("compare needs two commands, or one and --baseline FILE".into())
     );
-    let launches = args.commands.iter().map(|command| args.launch(command)).collect::<Result<Vec<_>>>()?;
-    let saved = args.baseline.as_deref().map(super::report::open).transpose()?;
+    let launches = args
+        .commands
+        .iter()
+        .map(|command| args.launch(command))
+        .collect::<Result<Vec<_>>>()?;
+    let saved = args
+        .baseline
+        .as_deref()
+        .map(super::report::open)
+        .transpose()?;
     let signals = Signals::catch()?;
     let catalog = args.events.catalog(environment, None)?;
     let mut resolver = args.events.resolver(&catalog);
-    let wishes = args.wishes(positions, saved.as_ref().map(|run| &run.layout), &mut resolver)?;
-    let request = Request::new(resolver, &wishes)?;
+    let query = args.query(
+        positions,
+        saved.as_ref().map(|run| &run.layout),
+        &mut resolver,
+    )?;
+    let request = Request::new(resolver, &query)?;
     let settings = Settings {
         has_command: true,
         exact: args.events.exact,
@@ -58,7 +70,11 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     let mut notes = session.notes_before();
     if let Some(saved) = &saved {
         baseline::adopt_names(&saved.layout, &mut session.layout);
-        notes.extend(baseline::mismatches(saved, &Machine::of(&catalog), &session.layout));
+        notes.extend(baseline::mismatches(
+            saved,
+            &Machine::of(&catalog),
+            &session.layout,
+        ));
     }
 
     let progress = terminal::progress(&environment.stderr);
@@ -71,9 +87,21 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     let commands = contenders(args, saved.as_ref(), &session, &frames);
     let mut gates = Vec::new();
     for contender in &commands[1..] {
-        gates.extend(args.fail_above.iter().map(|gate| gate.judge(&commands[0], contender)));
+        gates.extend(
+            args.fail_above
+                .iter()
+                .map(|gate| gate.judge(&commands[0], contender)),
+        );
     }
-    show(args, &Document { commands: &commands, gates: &gates, notes: &notes }, environment)?;
+    show(
+        args,
+        &Document {
+            commands: &commands,
+            gates: &gates,
+            notes: &notes,
+        },
+        environment,
+    )?;
     let code = match gates.iter().map(|judgement| judgement.status).max() {
         Some(Status::Above) => 1,
         Some(Status::Unmeasured) => UNMEASURED,
@@ -93,9 +121,14 @@ fn measure(
     notes: &mut Vec<Note>,
 ) -> Result<(Vec<Vec<Frame>>, Option<Signal>)> {
     let (mut frames, mut all) = (vec![Vec::new(); launches.len()], Runs::new(&session.layout));
-    let (warmup, rounds) = (args.warmup as usize, args.warmup as usize + args.runs as usize);
+    let (warmup, rounds) = (
+        args.warmup as usize,
+        args.warmup as usize + args.runs as usize,
+    );
     progress.set_length((rounds * launches.len()) as u64);
-    let turns = |round: usize| (round..round + launches.len()).map(move |turn| (round, turn % launches.len()));
+    let turns = |round: usize| {
+        (round..round + launches.len()).map(move |turn| (round, turn % launches.len()))
+    };
     for (round, index) in (0..rounds).flat_map(turns) {
         let command = Printable(&args.commands[index]);
         progress.set_message(if round < warmup {
@@ -105,8 +138,9 @@ fn measure(
         });
         // Draws are rate-limited, and a long run after a short one would keep the wrong name.
         progress.force_draw();
-        let outcome =
-            session.run(Some(&launches[index]), signals, None, &mut ()).with_context(|| format!("`{command}`"))?;
+        let outcome = session
+            .run(Some(&launches[index]), signals, None, &mut ())
+            .with_context(|| format!("`{command}`"))?;
         if outcome.ending.interrupt.is_some() {
             return Ok((frames, outcome.ending.interrupt));
         }
@@ -119,8 +153,13 @@ fn measure(
             notes.push(Note::Warning(failure));
         }
         if round >= warmup {
-            notes
-                .extend(outcome.troubles.iter().map(|trouble| Note::Warning(trouble.to_string())).chain(outcome.notes));
+            notes.extend(
+                outcome
+                    .troubles
+                    .iter()
+                    .map(|trouble| Note::Warning(trouble.to_string()))
+                    .chain(outcome.notes),
+            );
             all.add(&outcome.frame, &session.layout);
             frames[index].push(outcome.frame);
         }
@@ -133,16 +172,30 @@ fn measure(
 }
 
 /// The baseline first, and the others with their changes from it.
-fn contenders(args: &Args, saved: Option<&Run>, session: &Session, frames: &[Vec<Frame>]) -> Vec<Contender> {
+fn contenders(
+    args: &Args,
+    saved: Option<&Run>,
+    session: &Session,
+    frames: &[Vec<Frame>],
+) -> Vec<Contender> {
     let saved = saved.map(|run| Contender {
-        saved_in: args.baseline.as_ref().map(|path| path.display().to_string()),
-        ..Contender::new(run.command.join(" "), &run.layout, run.frames(FrameKind::Run))
+        saved_in: args
+            .baseline
+            .as_ref()
+            .map(|path| path.display().to_string()),
+        ..Contender::new(
+            run.command.join(" "),
+            &run.layout,
+            run.frames(FrameKind::Run),
+        )
     });
     let fresh = args.commands.iter().zip(frames);
-    let fresh = fresh.map(|(command, frames)| Contender::new(command.clone(), &session.layout, frames));
+    let fresh =
+        fresh.map(|(command, frames)| Contender::new(command.clone(), &session.layout, frames));
     let mut all: Vec<Contender> = saved.into_iter().chain(fresh).collect();
     if let [first, rest @ ..] = &mut all[..] {
-        rest.iter_mut().for_each(|contender| contender.compare_with(first));
+        rest.iter_mut()
+            .for_each(|contender| contender.compare_with(first));
     }
     all
 }
@@ -156,7 +209,11 @@ fn show(args: &Args, document: &Document, environment: &Environment) -> Result<(
         _ => print::text(document.commands, &mut screen),
     }?;
     screen.flush()?;
-    for judgement in document.gates.iter().filter(|judgement| judgement.status != Status::Within) {
+    for judgement in document
+        .gates
+        .iter()
+        .filter(|judgement| judgement.status != Status::Within)
+    {
         writeln!(environment.stderr.clone(), "pmuctl: {}", judgement.message)?;
     }
     Ok(())

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Described;
-use crate::resolve::Part;
-use crate::run::encoding;
+use crate::events::Part;
+use crate::process::encoding;
 
 /// What cannot be known without the machine's sysfs is null.
 #[derive(Serialize)]
@@ -30,8 +30,9 @@ pub struct Identity {
 impl Identity {
     pub fn new(name: &str, part: Option<&Part>, topic: &'static str, description: String) -> Self {
         let (encoding, event) = (part.map(encoding), part.and_then(Part::table_event));
-        let (config, config1, config2) =
-            encoding.map_or((None, None, None), |encoding| (encoding.config, encoding.config1, encoding.config2));
+        let (config, config1, config2) = encoding.map_or((None, None, None), |encoding| {
+            (encoding.config, encoding.config1, encoding.config2)
+        });
         Self {
             name: name.to_owned(),
             pmu: part.and_then(Part::named_pmu).map(str::to_owned),
@@ -42,7 +43,9 @@ impl Identity {
             description,
             topic,
             terms: part.and_then(Part::terms).map(str::to_owned),
-            gap: part.and_then(|part| part.config.as_ref().err()).map(ToString::to_string),
+            gap: part
+                .and_then(|part| part.config.as_ref().err())
+                .map(ToString::to_string),
             deprecated: event.is_some_and(|event| event.deprecated()),
             replaced_by: event.and_then(|event| event.replaced_by()),
         }
@@ -79,8 +82,13 @@ impl Attribute {
         leader: usize,
         model: Option<String>,
     ) -> Self {
-        let (event, flags) = (&described.event, part.map(|part| part.flags).unwrap_or_default());
-        let exclusions = flags.excludes().map(|(level, excluded)| (format!("exclude_{level}"), excluded));
+        let (event, flags) = (
+            &described.event,
+            part.map(|part| part.flags).unwrap_or_default(),
+        );
+        let exclusions = flags
+            .excludes()
+            .map(|(level, excluded)| (format!("exclude_{level}"), excluded));
         let of_leader = [("pinned", flags.pinned), ("exclusive", flags.exclusive)]
             .map(|(name, set)| (name.to_owned(), set && index == leader));
         let fields = part
@@ -89,15 +97,28 @@ impl Attribute {
             .map(|(field, value)| (field.name.clone(), format!("{value:#x}")));
         Self {
             model,
-            identity: Identity::new(&event.name, part, described.topic(), described.description()),
+            identity: Identity::new(
+                &event.name,
+                part,
+                described.topic(),
+                described.description(),
+            ),
             bp_type: part.map_or(0, |part| part.bp_type),
-            flags: exclusions.into_iter().chain(of_leader).map(|(name, set)| (name, set.into())).collect(),
+            flags: exclusions
+                .into_iter()
+                .chain(of_leader)
+                .map(|(name, set)| (name, set.into()))
+                .collect(),
             leader,
             scale: event.scale,
             unit: event.unit.clone(),
             fields: fields.collect(),
             spellings: described.spellings.clone(),
-            matches: described.matches.iter().map(|entry| entry.name.clone()).collect(),
+            matches: described
+                .matches
+                .iter()
+                .map(|entry| entry.name.clone())
+                .collect(),
             caveats: event.caveats(),
         }
     }

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::text::{row, title};
 use crate::cli::terminal::Screen;
+use crate::events::{Event, Formula, Part, Query, Request, Resolver};
 use crate::host::Class;
 use crate::plan::{Capacity, Demand};
-use crate::resolve::{Event, Formula, Part, Request, Resolver, Wishes};
 use crate::text::counted;
 
 #[derive(Serialize)]
@@ -45,10 +45,21 @@ struct Need {
 
 /// `name` is anything that `-M` takes.
 pub fn explain(resolver: Resolver, name: &str) -> Result<Vec<Explained>> {
-    let request =
-        Request::new(resolver, &Wishes { metrics: vec![name.to_owned()], no_thresholds: true, ..Wishes::default() })?;
-    let explain = |metric: &crate::resolve::Metric| {
-        let events = || metric.operands.iter().map(|&operand| &request.columns[operand].event);
+    let request = Request::new(
+        resolver,
+        &Query {
+            metrics: vec![name.to_owned()],
+            no_thresholds: true,
+            ..Query::default()
+        },
+    )?;
+    let explain = |metric: &crate::events::Metric| {
+        let events = || {
+            metric
+                .operands
+                .iter()
+                .map(|&operand| &request.columns[operand].event)
+        };
         let own = metric.formula.in_table();
         let (scale, unit) = own.map_or((1.0, ""), |own| own.scale_unit());
         Explained {
@@ -103,13 +114,24 @@ impl Users {
         let is_same = |a: &Part, b: &Part| {
             a.pmu == b.pmu
                 && a.kind == b.kind
-                && if a.config.is_ok() { a.config == b.config } else { a.terms() == b.terms() }
+                && if a.config.is_ok() {
+                    a.config == b.config
+                } else {
+                    a.terms() == b.terms()
+                }
         };
         let is_it = |operand: &Event| {
             event.tool.is_some() && operand.tool == event.tool
-                || operand.parts.iter().any(|a| event.parts.iter().any(|b| is_same(a, b)))
+                || operand
+                    .parts
+                    .iter()
+                    .any(|a| event.parts.iter().any(|b| is_same(a, b)))
         };
-        self.0.iter().filter(|(_, operands)| operands.iter().any(is_it)).map(|(name, _)| *name).collect()
+        self.0
+            .iter()
+            .filter(|(_, operands)| operands.iter().any(is_it))
+            .map(|(name, _)| *name)
+            .collect()
     }
 }
 
@@ -128,17 +150,39 @@ pub fn print(screen: &mut Screen, metric: &Explained) -> io::Result<()> {
     row(screen, "Groups", &metric.groups.join(", "))?;
     row(screen, "Threshold", metric.threshold.unwrap_or_default())?;
     row(screen, "Events", &metric.events.join(", "))?;
-    let need = |Need { pmu, needed, available }: &Need| {
-        let text = format!("{} of {pmu}", counted(*needed as usize, "general counter", "general counters"));
+    let need = |Need {
+                    pmu,
+                    needed,
+                    available,
+                }: &Need| {
+        let text = format!(
+            "{} of {pmu}",
+            counted(*needed as usize, "general counter", "general counters")
+        );
         available.iter().fold(text, |text, all| {
-            format!("{text}, which has {all}{}", if needed > all { ", so they are multiplexed" } else { "" })
+            format!(
+                "{text}, which has {all}{}",
+                if needed > all {
+                    ", so they are multiplexed"
+                } else {
+                    ""
+                }
+            )
         })
     };
     let needs: Vec<String> = metric.counters.iter().map(need).collect();
     row(
         screen,
         "Counters",
-        &if needs.is_empty() && metric.lacking.is_none() { "none".to_owned() } else { needs.join("; ") },
+        &if needs.is_empty() && metric.lacking.is_none() {
+            "none".to_owned()
+        } else {
+            needs.join("; ")
+        },
     )?;
-    row(screen, "Caution", metric.lacking.as_deref().unwrap_or_default())
+    row(
+        screen,
+        "Caution",
+        metric.lacking.as_deref().unwrap_or_default(),
+    )
 }

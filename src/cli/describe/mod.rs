@@ -14,10 +14,10 @@ use serde::Serialize;
 
 use super::terminal::{self, Screen};
 use super::{Environment, Exit, SUCCESS, complete};
-use crate::catalog::Catalog;
-use crate::generic::Code;
+use crate::events::catalog::Catalog;
+use crate::events::{self, Entry, Event, Namer, Origin, Part, Query, Request, Resolver, selection};
 use crate::plan::kernel_groups;
-use crate::resolve::{self, Entry, Event, Namer, Origin, Part, Request, Resolver, Wishes, selection};
+use crate::table::generic::Code;
 use crate::text::Printable;
 use json::Attribute;
 use metric::Explained;
@@ -58,23 +58,43 @@ struct Described {
 
 impl Described {
     fn new(event: Event, resolver: Resolver, namer: &Namer) -> Result<Self> {
-        let matches = event.parts.first().map(|part| namer.names_for(part)).transpose()?.unwrap_or_default();
-        Ok(Self { spellings: fields::spellings(resolver, &event), matches, event })
+        let matches = event
+            .parts
+            .first()
+            .map(|part| namer.names_for(part))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Self {
+            spellings: fields::spellings(resolver, &event),
+            matches,
+            event,
+        })
     }
 
     /// Whether it is a table's event with fields of the user's, which make it count something else.
     fn is_changed(&self) -> bool {
-        let own = self.event.parts.first().filter(|part| part.config.is_ok()).and_then(Part::table_event);
+        let own = self
+            .event
+            .parts
+            .first()
+            .filter(|part| part.config.is_ok())
+            .and_then(Part::table_event);
         own.is_some_and(|own| self.matches.iter().all(|entry| entry.name != own.name()))
     }
 
     /// A raw code, or a changed event, means what the event of that code means.
     fn origin(&self) -> Origin {
-        match (self.event.parts.first().map(|part| &part.origin), self.matches.first()) {
+        match (
+            self.event.parts.first().map(|part| &part.origin),
+            self.matches.first(),
+        ) {
             (Some(Origin::Raw), Some(named)) => named.origin.clone(),
             (_, Some(named)) if self.is_changed() => named.origin.clone(),
             (Some(origin), _) => origin.clone(),
-            (None, _) => self.event.tool.map_or(Origin::Raw, |tool| Origin::Generic(Code::Tool(tool))),
+            (None, _) => self
+                .event
+                .tool
+                .map_or(Origin::Raw, |tool| Origin::Generic(Code::Tool(tool))),
         }
     }
 
@@ -85,9 +105,15 @@ impl Described {
     fn description(&self) -> String {
         match self.origin() {
             Origin::Table(event) if self.is_changed() && self.matches.is_empty() => {
-                format!("{} with some fields changed. As it stands in the table: {}", event.name(), event.brief())
+                format!(
+                    "{} with some fields changed. As it stands in the table: {}",
+                    event.name(),
+                    event.brief()
+                )
             }
-            Origin::Raw if self.event.parts.iter().any(|part| part.config.is_err()) => "A raw code.".to_owned(),
+            Origin::Raw if self.event.parts.iter().any(|part| part.config.is_err()) => {
+                "A raw code.".to_owned()
+            }
             origin => origin.description(),
         }
     }
@@ -107,11 +133,21 @@ enum Object {
 
 /// An event's name wins over a metric's.
 fn look_up(resolver: Resolver, name: &str) -> Result<Subject> {
-    let events = |resolver| Request::new(resolver, &Wishes { lists: vec![name.to_owned()], ..Wishes::default() });
+    let events = |resolver| {
+        Request::new(
+            resolver,
+            &Query {
+                lists: vec![name.to_owned()],
+                ..Query::default()
+            },
+        )
+    };
     if let Ok(request) = events(resolver.quietly()) {
         return Ok(Subject::Events(request));
     }
-    let is_formula = name.split_once('=').is_some_and(|(name, _)| !name.contains(['/', '{']));
+    let is_formula = name
+        .split_once('=')
+        .is_some_and(|(name, _)| !name.contains(['/', '{']));
     if is_formula || selection::is_known(resolver.catalog, name)? {
         return metric::explain(resolver, name).map(Subject::Metrics);
     }
@@ -126,11 +162,17 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         return Ok(screen.flush().map(|()| SUCCESS)?);
     }
     let resolver = Resolver::new(&catalog);
-    let subjects = args.names.iter().map(|name| look_up(resolver, name)).collect::<Result<Vec<_>>>()?;
+    let subjects = args
+        .names
+        .iter()
+        .map(|name| look_up(resolver, name))
+        .collect::<Result<Vec<_>>>()?;
     let namer = Namer::new(resolver)?;
     if args.json {
         let mut objects = Vec::new();
-        subjects.into_iter().try_for_each(|subject| add_objects(subject, resolver, &namer, None, &mut objects))?;
+        subjects
+            .into_iter()
+            .try_for_each(|subject| add_objects(subject, resolver, &namer, None, &mut objects))?;
         screen.json(&objects)?;
         return Ok(screen.flush().map(|()| SUCCESS)?);
     }
@@ -142,7 +184,11 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
                     .and_then(|()| metric::print(&mut screen, metric))
             })?,
             Subject::Events(request) => {
-                for event in request.columns.iter().flat_map(|column| alike(&column.event)) {
+                for event in request
+                    .columns
+                    .iter()
+                    .flat_map(|column| alike(&column.event))
+                {
                     write!(screen, "{}", std::mem::replace(&mut gap, "\n"))?;
                     let described = Described::new(event, resolver, &namer)?;
                     text::print(&mut screen, &described, &users.of(&described.event))?;
@@ -155,9 +201,16 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
 
 /// A hybrid event is told once for each kind of core, an uncore one once for all of its instances.
 fn alike(event: &Event) -> Vec<Event> {
-    let runs: Vec<Event> =
-        event.parts.chunk_by(|a, b| a.config == b.config && !a.pmu.is_partial()).map(|parts| event.on(parts)).collect();
-    if runs.is_empty() { vec![event.clone()] } else { runs }
+    let runs: Vec<Event> = event
+        .parts
+        .chunk_by(|a, b| a.config == b.config && !a.pmu.is_partial())
+        .map(|parts| event.on(parts))
+        .collect();
+    if runs.is_empty() {
+        vec![event.clone()]
+    } else {
+        runs
+    }
 }
 
 /// In the order that perf would open them: a group's members PMU by PMU.
@@ -172,25 +225,46 @@ fn add_objects(
     let request = match subject {
         Subject::Events(request) => request,
         Subject::Metrics(metrics) => {
-            objects.extend(metrics.into_iter().map(|metric| Object::Metric(Box::new(metric.of_model(model())))));
+            objects.extend(
+                metrics
+                    .into_iter()
+                    .map(|metric| Object::Metric(Box::new(metric.of_model(model())))),
+            );
             return Ok(());
         }
     };
     for (index, column) in request.columns.iter_enumerated() {
-        let mut groups: Vec<Vec<(&Event, Option<&Part>)>> =
-            match request.bundles.iter().find(|bundle| bundle.columns.contains(&index)) {
-                Some(bundle) if bundle.columns[0] != index => Vec::new(),
-                Some(bundle) => kernel_groups(&request, &bundle.columns)
-                    .iter()
-                    .map(|group| group.iter().map(|piece| (&piece.column.event, Some(piece.part))).collect())
-                    .collect(),
-                None => column.event.parts.iter().map(|part| vec![(&column.event, Some(part))]).collect(),
-            };
+        let mut groups: Vec<Vec<(&Event, Option<&Part>)>> = match request
+            .bundles
+            .iter()
+            .find(|bundle| bundle.columns.contains(&index))
+        {
+            Some(bundle) if bundle.columns[0] != index => Vec::new(),
+            Some(bundle) => kernel_groups(&request, &bundle.columns)
+                .iter()
+                .map(|group| {
+                    group
+                        .iter()
+                        .map(|piece| (&piece.column.event, Some(piece.part)))
+                        .collect()
+                })
+                .collect(),
+            None => column
+                .event
+                .parts
+                .iter()
+                .map(|part| vec![(&column.event, Some(part))])
+                .collect(),
+        };
         groups.extend(column.event.tool.map(|_| vec![(&column.event, None)]));
         for group in groups {
             let leader = objects.len();
             for (event, part) in group {
-                let described = Described::new(event.on(part.map_or(&[], std::slice::from_ref)), resolver, namer)?;
+                let described = Described::new(
+                    event.on(part.map_or(&[], std::slice::from_ref)),
+                    resolver,
+                    namer,
+                )?;
                 objects.push(Object::Attribute(Box::new(Attribute::new(
                     &described,
                     part,
@@ -208,7 +282,12 @@ fn all_models(args: &Args, here: &Catalog, screen: &mut Screen) -> Result<()> {
     let models = here.library.models();
     let catalogs: Vec<(&str, Catalog)> = models
         .iter()
-        .filter_map(|model| Some((model.name(), Catalog::of_model(model.example()?, here.library.clone()))))
+        .filter_map(|model| {
+            Some((
+                model.name(),
+                Catalog::of_model(model.example()?, here.library.clone()),
+            ))
+        })
         .collect();
     let mut objects = Vec::new();
     for (index, name) in args.names.iter().enumerate() {
@@ -217,18 +296,32 @@ fn all_models(args: &Args, here: &Catalog, screen: &mut Screen) -> Result<()> {
             let resolver = Resolver::new(catalog).quietly();
             let subject = match look_up(resolver, name) {
                 Ok(subject) => subject,
-                Err(error) if matches!(error.downcast_ref(), Some(resolve::Error::Table(_))) => return Err(error),
+                Err(error) if matches!(error.downcast_ref(), Some(events::Error::Table(_))) => {
+                    return Err(error);
+                }
                 Err(_) => continue,
             };
             let namer = Namer::new(resolver)?;
             match &subject {
                 Subject::Metrics(metrics) => rows.extend(metrics.iter().map(|metric| {
-                    [model.to_string(), format!("{} = {}", metric.name, metric.formula), metric.description.to_owned()]
+                    [
+                        model.to_string(),
+                        format!("{} = {}", metric.name, metric.formula),
+                        metric.description.to_owned(),
+                    ]
                 })),
                 Subject::Events(request) => {
-                    for event in request.columns.iter().flat_map(|column| alike(&column.event)) {
+                    for event in request
+                        .columns
+                        .iter()
+                        .flat_map(|column| alike(&column.event))
+                    {
                         let described = Described::new(event, resolver, &namer)?;
-                        rows.push([model.to_string(), side_by_side(&described), described.description()]);
+                        rows.push([
+                            model.to_string(),
+                            side_by_side(&described),
+                            described.description(),
+                        ]);
                     }
                 }
             }
@@ -236,7 +329,10 @@ fn all_models(args: &Args, here: &Catalog, screen: &mut Screen) -> Result<()> {
         }
         if rows.is_empty() {
             look_up(Resolver::new(here), name)?;
-            bail!("no CPU's table has `{}`; leave out --all-models to see this machine's", Printable(name));
+            bail!(
+                "no CPU's table has `{}`; leave out --all-models to see this machine's",
+                Printable(name)
+            );
         }
         if !args.json {
             writeln!(
@@ -260,11 +356,19 @@ fn all_models(args: &Args, here: &Catalog, screen: &mut Screen) -> Result<()> {
 }
 
 fn side_by_side(described: &Described) -> String {
-    let Some(part) = described.event.parts.first() else { return String::new() };
-    let config = part.config.as_ref().map_or(part.terms().unwrap_or_default().to_owned(), |config| match config[1] {
-        0 => format!("{:#x}", config[0]),
-        second => format!("{:#x} config1={second:#x}", config[0]),
-    });
+    let Some(part) = described.event.parts.first() else {
+        return String::new();
+    };
+    let config =
+        part.config
+            .as_ref()
+            .map_or(
+                part.terms().unwrap_or_default().to_owned(),
+                |config| match config[1] {
+                    0 => format!("{:#x}", config[0]),
+                    second => format!("{:#x} config1={second:#x}", config[0]),
+                },
+            );
     let named = described
         .matches
         .first()

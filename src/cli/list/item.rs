@@ -5,8 +5,8 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::Args;
-use crate::catalog::Catalog;
-use crate::resolve::{Entry, EntryKind, Origin, Resolver, selection};
+use crate::events::catalog::Catalog;
+use crate::events::{Entry, EntryKind, Origin, Resolver, selection};
 use crate::text::listing;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
@@ -62,23 +62,37 @@ impl Item {
             EntryKind::Sysfs => Kind::Sysfs,
             EntryKind::Tracepoint => Kind::Tracepoint,
         };
-        let mut item = Self::new(kind, &entry.name, entry.origin.topic(), entry.origin.description());
+        let mut item = Self::new(
+            kind,
+            &entry.name,
+            entry.origin.topic(),
+            entry.origin.description(),
+        );
         match entry.origin {
             Origin::Generic(code) => item.aliases = code.names().split_off(1),
             Origin::Table(event) => item.deprecated = event.deprecated(),
             _ => {}
         }
-        Self { pmu: entry.pmu.as_ref().map(|pmu| pmu.name.clone()), entry: Some(entry), ..item }
+        Self {
+            pmu: entry.pmu.as_ref().map(|pmu| pmu.name.clone()),
+            entry: Some(entry),
+            ..item
+        }
     }
 
     pub fn summary(&self) -> String {
-        let replacement = self.entry.as_ref().and_then(|entry| entry.origin.table_event()?.replaced_by());
+        let replacement = self
+            .entry
+            .as_ref()
+            .and_then(|entry| entry.origin.table_event()?.replaced_by());
         let mut text = self.description.clone();
         if !self.aliases.is_empty() {
             text += &format!(" Also: {}.", self.aliases.join(", "));
         }
         if self.deprecated {
-            text += &replacement.map_or(" Deprecated.".to_owned(), |new| format!(" Deprecated: use {new}."));
+            text += &replacement.map_or(" Deprecated.".to_owned(), |new| {
+                format!(" Deprecated: use {new}.")
+            });
         }
         text
     }
@@ -103,21 +117,44 @@ pub fn gather(args: &Args, catalog: &Catalog) -> Result<Vec<Item>> {
         items.push(Item {
             pmu: metric.pmu().map(str::to_owned),
             metric: Some(metric),
-            ..Item::new(Kind::Metric, metric.name(), "metric", metric.brief().to_owned())
+            ..Item::new(
+                Kind::Metric,
+                metric.name(),
+                "metric",
+                metric.brief().to_owned(),
+            )
         });
     }
-    let described: Vec<(&str, &str)> = catalog.metric_tables()?.into_iter().flat_map(|table| table.groups()).collect();
-    let mut groups: Vec<&str> =
-        metrics.iter().flat_map(|metric| metric.groups()).chain(described.iter().map(|(name, _)| *name)).collect();
+    let described: Vec<(&str, &str)> = catalog
+        .metric_tables()?
+        .into_iter()
+        .flat_map(|table| table.groups())
+        .collect();
+    let mut groups: Vec<&str> = metrics
+        .iter()
+        .flat_map(|metric| metric.groups())
+        .chain(described.iter().map(|(name, _)| *name))
+        .collect();
     groups.sort_by_key(|group| group.to_ascii_lowercase());
     groups.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
     for group in groups {
-        let text = described.iter().find(|(name, _)| name.eq_ignore_ascii_case(group)).map_or("", |(_, text)| text);
+        let text = described
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(group))
+            .map_or("", |(_, text)| text);
         let description = match selection::named(catalog, group) {
-            Ok(members) => format!("{text} Metrics: {}.", listing(members.iter().map(|metric| metric.name()))),
+            Ok(members) => format!(
+                "{text} Metrics: {}.",
+                listing(members.iter().map(|metric| metric.name()))
+            ),
             Err(_) => format!("Not available: {text}"),
         };
-        items.push(Item::new(Kind::Group, group, "metric group", description.trim_start().to_owned()));
+        items.push(Item::new(
+            Kind::Group,
+            group,
+            "metric group",
+            description.trim_start().to_owned(),
+        ));
     }
     Ok(items)
 }

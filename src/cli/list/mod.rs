@@ -14,10 +14,10 @@ use wildmatch::WildMatch;
 
 use super::terminal::Screen;
 use super::{Environment, Exit, SUCCESS, complete};
-use crate::catalog::nearest;
+use crate::events::Resolver;
+use crate::events::catalog::nearest;
 use crate::host::matches_pmu;
-use crate::report::Note;
-use crate::resolve::Resolver;
+use crate::results::Note;
 use crate::text::Printable;
 use item::{Item, Kind};
 use search::Search;
@@ -72,14 +72,22 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         return Ok(screen.flush().map(|()| SUCCESS)?);
     }
     let (items, search) = (item::gather(args, &catalog)?, Search::new(&args.patterns));
-    let (mut shown, hidden): (Vec<Item>, Vec<Item>) =
-        items.into_iter().partition(|item| args.passes(item) && search.finds(item));
+    let (mut shown, hidden): (Vec<Item>, Vec<Item>) = items
+        .into_iter()
+        .partition(|item| args.passes(item) && search.finds(item));
     if shown.is_empty() {
         if args.json {
             screen.json(&[(); 0]).and_then(|()| screen.flush())?;
         }
-        let advice = match nearest(&args.patterns.join("_"), hidden.iter().map(|item| &item.name)) {
-            _ if hidden.iter().any(|item| item.deprecated && search.finds(item)) && !args.deprecated => {
+        let advice = match nearest(
+            &args.patterns.join("_"),
+            hidden.iter().map(|item| &item.name),
+        ) {
+            _ if hidden
+                .iter()
+                .any(|item| item.deprecated && search.finds(item))
+                && !args.deprecated =>
+            {
                 "--deprecated would show some.".to_owned()
             }
             near if near.is_empty() || args.patterns.is_empty() => {
@@ -90,7 +98,10 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         bail!(
             "no event or metric of {} matches{}\n{advice}",
             catalog.cpu_name(),
-            args.patterns.iter().map(|pattern| format!(" `{}`", Printable(pattern))).collect::<String>()
+            args.patterns
+                .iter()
+                .map(|pattern| format!(" `{}`", Printable(pattern)))
+                .collect::<String>()
         );
     }
     shown.sort_by(|a, b| (a.kind, a.topic).cmp(&(b.kind, b.topic)));
@@ -100,7 +111,10 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         print::text(&shown, &mut screen)?;
     }
     screen.flush()?;
-    let hints: Vec<Note> = obstacles::find(&catalog, &shown).into_iter().map(Note::Hint).collect();
+    let hints: Vec<Note> = obstacles::find(&catalog, &shown)
+        .into_iter()
+        .map(Note::Hint)
+        .collect();
     environment.notes(!args.json).show(&hints);
     Ok(SUCCESS)
 }
@@ -113,23 +127,31 @@ impl Args {
             // There are thousands, and they would bury the rest.
             Kind::Tracepoint => {
                 !self.patterns.is_empty()
-                    || [&self.pmu, &self.topic].iter().any(|filter| filter.as_deref() == Some("tracepoint"))
+                    || [&self.pmu, &self.topic]
+                        .iter()
+                        .any(|filter| filter.as_deref() == Some("tracepoint"))
             }
             _ => true,
         }
     }
 
     fn passes(&self, item: &Item) -> bool {
-        let is_named = self.patterns.iter().any(|pattern| pattern.eq_ignore_ascii_case(&item.name));
+        let is_named = self
+            .patterns
+            .iter()
+            .any(|pattern| pattern.eq_ignore_ascii_case(&item.name));
         let on_pmu = |wanted: &String| {
-            item.pmu.as_ref().is_some_and(|pmu| matches_pmu(wanted, pmu) || WildMatch::new(wanted).matches(pmu))
+            item.pmu
+                .as_ref()
+                .is_some_and(|pmu| matches_pmu(wanted, pmu) || WildMatch::new(wanted).matches(pmu))
         };
         self.wants(item.kind)
             && (!item.deprecated || self.deprecated || is_named)
-            && self
-                .topic
-                .as_ref()
-                .is_none_or(|topic| item.topic.to_lowercase().contains(&topic.to_lowercase().replace(['-', '_'], " ")))
+            && self.topic.as_ref().is_none_or(|topic| {
+                item.topic
+                    .to_lowercase()
+                    .contains(&topic.to_lowercase().replace(['-', '_'], " "))
+            })
             && self.pmu.as_ref().is_none_or(on_pmu)
     }
 }

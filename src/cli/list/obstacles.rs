@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::item::Item;
-use crate::catalog::Catalog;
-use crate::diagnosis;
+use crate::cli::diagnosis;
+use crate::events::Need;
+use crate::events::catalog::Catalog;
 use crate::host::{Class, Privileges};
-use crate::resolve::Need;
 use crate::text::listing;
 
 /// Found without opening an event, the first of which can take 10 ms.
@@ -22,8 +22,15 @@ pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
     if !host.is_local() {
         return notes;
     }
-    let pmus = || items.iter().filter_map(|item| item.entry.as_ref()?.pmu.as_ref());
-    let absent: BTreeSet<&str> = pmus().filter(|pmu| pmu.is_absent()).map(|pmu| pmu.name.as_str()).collect();
+    let pmus = || {
+        items
+            .iter()
+            .filter_map(|item| item.entry.as_ref()?.pmu.as_ref())
+    };
+    let absent: BTreeSet<&str> = pmus()
+        .filter(|pmu| pmu.is_absent())
+        .map(|pmu| pmu.name.as_str())
+        .collect();
     if !absent.is_empty() {
         notes.push(format!(
             "hardware events cannot be counted here: {}",
@@ -31,7 +38,11 @@ pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
         ));
     }
     let privileges = Privileges::current();
-    let needed = if pmus().any(|pmu| pmu.class == Class::Uncore && !pmu.is_absent()) { 0 } else { 1 };
+    let needed = if pmus().any(|pmu| pmu.class == Class::Uncore && !pmu.is_absent()) {
+        0
+    } else {
+        1
+    };
     notes.extend(
         [Need::UserMode, Need::KernelMode, Need::WholeCpus]
             .into_iter()

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::item::{Item, Kind};
 use crate::cli::describe::json::Identity;
 use crate::cli::terminal::{self, Screen};
+use crate::events::{Entry, Resolver};
 use crate::host::Class;
-use crate::resolve::{Entry, Resolver};
 use crate::text::Printable;
 
 pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<()> {
@@ -23,16 +23,33 @@ pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<(
     }
     let mut objects = Vec::new();
     for item in items {
-        let part = item.entry.as_ref().map(|entry| resolver.encode(entry)).transpose()?.flatten();
-        let identity = Identity::new(&item.name, part.as_ref(), item.topic, item.description.clone());
-        objects.push(Object { identity, kind: item.kind, formula: item.metric.map(|metric| metric.formula()) });
+        let part = item
+            .entry
+            .as_ref()
+            .map(|entry| resolver.encode(entry))
+            .transpose()?
+            .flatten();
+        let identity = Identity::new(
+            &item.name,
+            part.as_ref(),
+            item.topic,
+            item.description.clone(),
+        );
+        objects.push(Object {
+            identity,
+            kind: item.kind,
+            formula: item.metric.map(|metric| metric.formula()),
+        });
     }
     Ok(screen.json(&objects)?)
 }
 
 pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
     // An event's PMUs are neighbours in the list, and share a line unless they describe it differently.
-    let events = || items.chunk_by(|a, b| (a.kind, &a.name, &a.description) == (b.kind, &b.name, &b.description));
+    let events = || {
+        items
+            .chunk_by(|a, b| (a.kind, &a.name, &a.description) == (b.kind, &b.name, &b.description))
+    };
     let pmus = |same: &[Item]| {
         let family = same[0]
             .entry
@@ -40,13 +57,25 @@ pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
             .and_then(|entry| entry.origin.table_event()?.pmu())
             .filter(|family| !family.starts_with("cpu_"));
         family.map_or_else(
-            || same.iter().filter_map(|item| item.pmu.as_deref()).collect::<Vec<_>>().join(","),
+            || {
+                same.iter()
+                    .filter_map(|item| item.pmu.as_deref())
+                    .collect::<Vec<_>>()
+                    .join(",")
+            },
             str::to_owned,
         )
     };
     let Some(width) = screen.width else {
         return events().try_for_each(|same| {
-            writeln!(screen, "{}\t{}\t{}\t{}", Printable(&same[0].name), same[0].topic, pmus(same), same[0].summary())
+            writeln!(
+                screen,
+                "{}\t{}\t{}\t{}",
+                Printable(&same[0].name),
+                same[0].topic,
+                pmus(same),
+                same[0].summary()
+            )
         });
     };
     let mut lengths: Vec<usize> = items.iter().map(|item| item.name.len()).collect();
@@ -57,13 +86,19 @@ pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
     for same in events() {
         let item = &same[0];
         let is_special = |entry: &Entry| {
-            entry.pmu.as_ref().is_some_and(|pmu| pmu.class == Class::Uncore || pmu.is_partial() && same.len() == 1)
+            entry.pmu.as_ref().is_some_and(|pmu| {
+                pmu.class == Class::Uncore || pmu.is_partial() && same.len() == 1
+            })
         };
         if section.replace((item.kind, item.topic)) != Some((item.kind, item.topic)) {
             writeln!(
                 screen,
                 "{}{}",
-                if std::ptr::eq(item, &items[0]) { "" } else { "\n" },
+                if std::ptr::eq(item, &items[0]) {
+                    ""
+                } else {
+                    "\n"
+                },
                 screen.paint(terminal::HEADING, item.topic)
             )?;
         }

@@ -10,10 +10,10 @@ use super::destination::Destination;
 use super::{Hooks, Options, Repeats};
 use crate::cli::events::{EventArgs, Positions};
 use crate::cli::format::FormatArgs;
+use crate::events::Query;
 use crate::host::{CpuList, Level};
-use crate::report::{Note, View};
-use crate::resolve::Wishes;
-use crate::run::{Grouping, Settings, Start, Target};
+use crate::process::{Grouping, Settings, Start, Target};
+use crate::results::{Note, View};
 use crate::sys::Pid;
 use crate::text::listing;
 
@@ -72,7 +72,12 @@ pub(super) struct TargetArgs {
     tid: Vec<Pid>,
 
     /// Count the events before this flag in these cgroups: one name for all, or one for each
-    #[arg(short = 'G', long, value_name = "LIST", conflicts_with = "for_each_cgroup")]
+    #[arg(
+        short = 'G',
+        long,
+        value_name = "LIST",
+        conflicts_with = "for_each_cgroup"
+    )]
     cgroup: Vec<String>,
 
     /// Count every event in each of these cgroups; a name may be a regular expression
@@ -201,7 +206,10 @@ fn number<T: std::str::FromStr>(text: &str) -> Result<T, T::Err> {
 }
 
 fn task(text: &str) -> Result<Pid, &'static str> {
-    number(text).ok().filter(|&id| id > 0).ok_or("expected ids above 0, with commas between them")
+    number(text)
+        .ok()
+        .filter(|&id| id > 0)
+        .ok_or("expected ids above 0, with commas between them")
 }
 
 fn cache_level(text: &str) -> Result<u32, &'static str> {
@@ -213,23 +221,46 @@ fn cache_level(text: &str) -> Result<u32, &'static str> {
 
 /// As in perf, 0 turns a time off.
 fn nanoseconds(milliseconds: Option<u32>) -> Option<u64> {
-    milliseconds.filter(|&time| time > 0).map(|time| u64::from(time) * 1_000_000)
+    milliseconds
+        .filter(|&time| time > 0)
+        .map(|time| u64::from(time) * 1_000_000)
 }
 
 impl TargetArgs {
     fn target(&self, has_command: bool, notes: &mut Vec<Note>) -> Result<Target> {
-        let (on_cpus, in_cgroups) =
-            (self.all_cpus || self.cpu.is_some(), !self.cgroup.is_empty() || !self.for_each_cgroup.is_empty());
-        ensure!(self.cpu.as_ref().is_none_or(|cpus| cpus.first().is_some()), "-C needs at least one CPU");
+        let (on_cpus, in_cgroups) = (
+            self.all_cpus || self.cpu.is_some(),
+            !self.cgroup.is_empty() || !self.for_each_cgroup.is_empty(),
+        );
+        ensure!(
+            self.cpu.as_ref().is_none_or(|cpus| cpus.first().is_some()),
+            "-C needs at least one CPU"
+        );
         if !self.pid.is_empty() || !self.tid.is_empty() {
-            ensure!(!in_cgroups, "cgroups are counted on CPUs, so they cannot go with -p or -t");
+            ensure!(
+                !in_cgroups,
+                "cgroups are counted on CPUs, so they cannot go with -p or -t"
+            );
             notes.extend(on_cpus.then(|| {
-                Note::Warning("-p and -t override -a and -C, as in perf: the tasks are counted on every CPU".into())
+                Note::Warning(
+                    "-p and -t override -a and -C, as in perf: the tasks are counted on every CPU"
+                        .into(),
+                )
             }));
-            return Ok(Target::Tasks { processes: self.pid.clone(), threads: self.tid.clone() });
+            return Ok(Target::Tasks {
+                processes: self.pid.clone(),
+                threads: self.tid.clone(),
+            });
         }
-        ensure!(on_cpus || !in_cgroups || !has_command, "cgroups are counted on CPUs; add -a or -C");
-        Ok(if on_cpus || !has_command { Target::Cpus(self.cpu.clone()) } else { Target::Command })
+        ensure!(
+            on_cpus || !in_cgroups || !has_command,
+            "cgroups are counted on CPUs; add -a or -C"
+        );
+        Ok(if on_cpus || !has_command {
+            Target::Cpus(self.cpu.clone())
+        } else {
+            Target::Command
+        })
     }
 }
 
@@ -239,10 +270,22 @@ impl RowArgs {
             ("-A", self.no_aggr, Grouping::Cpus(Level::Cpu)),
             ("--per-thread", self.per_thread, Grouping::Thread),
             ("--per-core", self.per_core, Grouping::Cpus(Level::Core)),
-            ("--per-cluster", self.per_cluster, Grouping::Cpus(Level::Cluster)),
-            ("--per-cache", self.per_cache.is_some(), Grouping::Cpus(Level::Cache(self.per_cache.flatten()))),
+            (
+                "--per-cluster",
+                self.per_cluster,
+                Grouping::Cpus(Level::Cluster),
+            ),
+            (
+                "--per-cache",
+                self.per_cache.is_some(),
+                Grouping::Cpus(Level::Cache(self.per_cache.flatten())),
+            ),
             ("--per-die", self.per_die, Grouping::Cpus(Level::Die)),
-            ("--per-socket", self.per_socket, Grouping::Cpus(Level::Socket)),
+            (
+                "--per-socket",
+                self.per_socket,
+                Grouping::Cpus(Level::Socket),
+            ),
             ("--per-node", self.per_node, Grouping::Cpus(Level::Node)),
         ];
         let chosen: Vec<_> = choices.into_iter().filter(|(_, given, _)| *given).collect();
@@ -251,9 +294,14 @@ impl RowArgs {
             ([(_, _, Grouping::Thread)], Target::Command | Target::Cpus(Some(_))) => {
                 bail!("--per-thread needs -p, -t or -a")
             }
-            ([(flag, _, Grouping::Cpus(_))], Target::Command | Target::Tasks { .. }) => bail!("{flag} needs -a or -C"),
+            ([(flag, _, Grouping::Cpus(_))], Target::Command | Target::Tasks { .. }) => {
+                bail!("{flag} needs -a or -C")
+            }
             ([(.., grouping)], _) => Ok(*grouping),
-            _ => bail!("{} cannot go together; choose one", listing(chosen.iter().map(|(flag, ..)| flag))),
+            _ => bail!(
+                "{} cannot go together; choose one",
+                listing(chosen.iter().map(|(flag, ..)| flag))
+            ),
         }
     }
 }
@@ -264,10 +312,18 @@ fn subject(target: &Target, command: &[OsString]) -> String {
         Target::Command => format!("'{}'", command.join(" ".as_ref()).to_string_lossy()),
         Target::Cpus(None) => "'system wide'".to_owned(),
         Target::Cpus(Some(cpus)) => format!("'CPU(s) {cpus}'"),
-        Target::Tasks { processes, threads } if processes.is_empty() => format!("thread id '{}'", ids(threads)),
-        Target::Tasks { processes, threads } if threads.is_empty() => format!("process id '{}'", ids(processes)),
+        Target::Tasks { processes, threads } if processes.is_empty() => {
+            format!("thread id '{}'", ids(threads))
+        }
+        Target::Tasks { processes, threads } if threads.is_empty() => {
+            format!("process id '{}'", ids(processes))
+        }
         Target::Tasks { processes, threads } => {
-            format!("process id '{}' and thread id '{}'", ids(processes), ids(threads))
+            format!(
+                "process id '{}' and thread id '{}'",
+                ids(processes),
+                ids(threads)
+            )
         }
     }
 }
@@ -275,11 +331,19 @@ fn subject(target: &Target, command: &[OsString]) -> String {
 impl Args {
     /// `words` is the whole command line.
     pub fn check(self, positions: &Positions, words: &[OsString]) -> Result<Options> {
-        let Self { command, events, null, target: targets, rows, timing, format, output } = self;
-        if let Some(verb) = command
-            .first()
-            .filter(|word| (*word == "record" || *word == "report") && !words.iter().any(|word| word == "--"))
-        {
+        let Self {
+            command,
+            events,
+            null,
+            target: targets,
+            rows,
+            timing,
+            format,
+            output,
+        } = self;
+        if let Some(verb) = command.first().filter(|word| {
+            (*word == "record" || *word == "report") && !words.iter().any(|word| word == "--")
+        }) {
             bail!(
                 "`perf stat {}` is not supported; use `pmuctl stat --save FILE` and `pmuctl report FILE`",
                 verb.display()
@@ -288,8 +352,10 @@ impl Args {
         let (has_command, mut notes) = (!command.is_empty(), Vec::new());
         let target = targets.target(has_command, &mut notes)?;
         let grouping = rows.grouping(&target)?;
-        let (interval, interval_count) =
-            (nanoseconds(timing.interval_print), timing.interval_count.filter(|&count| count > 0));
+        let (interval, interval_count) = (
+            nanoseconds(timing.interval_print),
+            timing.interval_count.filter(|&count| count > 0),
+        );
         let repeats = match timing.repeat {
             Some(0) => Repeats::Forever,
             count => Repeats::Times(count.unwrap_or(1)),
@@ -299,8 +365,14 @@ impl Args {
             delay => nanoseconds(delay.map(i32::unsigned_abs)).map_or(Start::AtOnce, Start::After),
         };
         let repeated = repeats != Repeats::Times(1);
-        ensure!(interval.is_some() || interval_count.is_none(), "--interval-count needs -I");
-        ensure!(repeated || !timing.table, "--table needs -r with more than one run");
+        ensure!(
+            interval.is_some() || interval_count.is_none(),
+            "--interval-count needs -I"
+        );
+        ensure!(
+            repeated || !timing.table,
+            "--table needs -r with more than one run"
+        );
         ensure!(
             has_command || !repeated || timing.timeout.is_some() || interval_count.is_some(),
             "-r needs a command to repeat"
@@ -342,27 +414,34 @@ impl Args {
             timeout: nanoseconds(timing.timeout),
             view,
         };
-        let wishes = Wishes {
+        let query = Query {
             cgroups: positions.cgroups(&targets.cgroup),
             each_cgroup: targets.for_each_cgroup,
             nothing: null,
             unmerged: rows.no_merge,
-            ..events.wishes(positions)
+            ..events.query(positions)
         };
         let destination = match (output.output, output.log_fd) {
             _ if output.quiet => Destination::Nowhere,
-            (Some(path), _) if path.as_os_str() != "-" => Destination::File { path, append: output.append },
+            (Some(path), _) if path.as_os_str() != "-" => Destination::File {
+                path,
+                append: output.append,
+            },
             (_, Some(fd)) => Destination::Descriptor(fd),
             _ => Destination::Stderr,
         };
         Ok(Options {
             command,
             events,
-            wishes,
+            query,
             settings,
             repeats,
             control: timing.control,
-            hooks: Hooks { pre: timing.pre, post: timing.post, sync: timing.sync },
+            hooks: Hooks {
+                pre: timing.pre,
+                post: timing.post,
+                sync: timing.sync,
+            },
             format: format.format(),
             destination,
             save: output.save,

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::output::{Format, Stream};
-use crate::saved::Rank;
+use crate::cli::output::{Format, Stream};
+use crate::results::saved::Rank;
 use crate::sys::machine;
 use crate::sys::process::{self, Access};
 
@@ -25,20 +25,26 @@ impl Destination {
         Ok(match self {
             Self::Stderr => stderr.clone(),
             Self::Nowhere => Stream::Nowhere,
-            Self::Descriptor(fd) => {
-                process::duplicate(*fd, Access::Write).map_err(|why| anyhow!("--log-fd {fd} is {why}"))?.into()
-            }
+            Self::Descriptor(fd) => process::duplicate(*fd, Access::Write)
+                .map_err(|why| anyhow!("--log-fd {fd} is {why}"))?
+                .into(),
             Self::File { path, append } => {
                 let path = expand(path)?;
                 let create = || {
-                    let mut file =
-                        File::options().write(true).create(true).append(*append).truncate(!append).open(&path)?;
+                    let mut file = File::options()
+                        .write(true)
+                        .create(true)
+                        .append(*append)
+                        .truncate(!append)
+                        .open(&path)?;
                     if *format != Format::Json {
                         file.write_all(format!("# started on {}\n\n", machine::date()).as_bytes())?;
                     }
                     std::io::Result::Ok(file)
                 };
-                create().with_context(|| format!("cannot write {}", path.display()))?.into()
+                create()
+                    .with_context(|| format!("cannot write {}", path.display()))?
+                    .into()
             }
         })
     }
@@ -51,7 +57,9 @@ pub fn expand(pattern: &Path) -> Result<PathBuf> {
         let field = match rest {
             [b'%', b'r', ..] => Some(
                 Rank::from_environment()
-                    .context("%r needs a rank, and none is set; run under mpirun or srun, or use %p")?
+                    .context(
+                        "%r needs a rank, and none is set; run under mpirun or srun, or use %p",
+                    )?
                     .rank
                     .to_string(),
             ),
@@ -60,7 +68,11 @@ pub fn expand(pattern: &Path) -> Result<PathBuf> {
             [b'%', b'%', ..] => Some("%".to_owned()),
             _ => None,
         };
-        path.extend(field.as_ref().map_or(std::slice::from_ref(first), |field| field.as_bytes()));
+        path.extend(
+            field
+                .as_ref()
+                .map_or(std::slice::from_ref(first), |field| field.as_bytes()),
+        );
         rest = &after[usize::from(field.is_some())..];
     }
     Ok(OsString::from_vec(path).into())

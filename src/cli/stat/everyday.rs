@@ -11,7 +11,11 @@ pub fn parse(words: &[OsString]) -> Option<Args> {
     while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
         let (flag, attached) = word.to_str()?.split_at_checked(2)?;
         let mut value = || {
-            let value = if attached.is_empty() { words.next()?.to_str()? } else { attached };
+            let value = if attached.is_empty() {
+                words.next()?.to_str()?
+            } else {
+                attached
+            };
             (!value.is_empty() && !value.starts_with(['-', '='])).then_some(value)
         };
         match (flag, attached) {
@@ -19,7 +23,9 @@ pub fn parse(words: &[OsString]) -> Option<Args> {
             ("-a", "") => args.target.all_cpus = true,
             ("-e", _) => args.events.events.push(value()?.to_owned()),
             ("-o", _) => args.output.output = Some(value()?.into()),
-            ("-x", _) => args.format.field_separator = Some(crate::cli::format::separator(value()?).ok()?),
+            ("-x", _) => {
+                args.format.field_separator = Some(crate::cli::format::separator(value()?).ok()?)
+            }
             _ => return None,
         }
     }
@@ -36,14 +42,17 @@ mod tests {
     use crate::cli::{Cli, Command};
 
     const WORDS: [&str; 18] = [
-        "-e", "-ecs", "-e=cs", "cs", "-x", "-x,", "\\t", "-o", "-of", "-a", "-aA", "--", "-", "", "ls", "-l", "\"",
-        "help",
+        "-e", "-ecs", "-e=cs", "cs", "-x", "-x,", "\\t", "-o", "-of", "-a", "-aA", "--", "-", "",
+        "ls", "-l", "\"", "help",
     ];
 
     #[test]
     fn it_takes_the_usual_line() {
         let args = parse(&["-x,", "-e", "cs", "--", "ls", "-l"].map(OsString::from)).unwrap();
-        assert_eq!((args.events.events, args.command), (vec!["cs".to_owned()], vec!["ls".into(), "-l".into()]));
+        assert_eq!(
+            (args.events.events, args.command),
+            (vec!["cs".to_owned()], vec!["ls".into(), "-l".into()])
+        );
     }
 
     proptest! {

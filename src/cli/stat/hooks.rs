@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 
-use crate::run::run_plain;
+use crate::process::run_plain;
 use crate::sys::{Launch, Signal, Signals, machine};
 
 /// Each step returns the signal that interrupted it, if one did.
@@ -29,9 +29,18 @@ impl Hooks {
 }
 
 fn run(flag: &str, script: Option<&OsString>, signals: &Signals) -> Result<Option<Signal>> {
-    let Some(script) = script else { return Ok(None) };
-    let launch = Launch { argv: vec!["/bin/sh".into(), "-c".into(), script.clone()], ..Launch::default() };
+    let Some(script) = script else {
+        return Ok(None);
+    };
+    let launch = Launch {
+        argv: vec!["/bin/sh".into(), "-c".into(), script.clone()],
+        ..Launch::default()
+    };
     let ending = run_plain(&launch, signals)?;
-    ensure!(!ending.failed() || ending.interrupt.is_some(), "the {flag} command failed with status {}", ending.code());
+    ensure!(
+        !ending.failed() || ending.interrupt.is_some(),
+        "the {flag} command failed with status {}",
+        ending.code()
+    );
     Ok(ending.interrupt)
 }

@@ -16,13 +16,13 @@ pub use args::Args;
 
 use super::events::EventArgs;
 use super::{Environment, Exit, terminal};
-use crate::catalog::Catalog;
+use crate::cli::output::{Format, Printer, Prometheus};
+use crate::events::catalog::Catalog;
+use crate::events::{Query, Request};
 use crate::host::cgroup::Hierarchy;
-use crate::output::{Format, Printer, Prometheus};
-use crate::report::{Note, Runs, Sheet};
-use crate::resolve::{Request, Wishes};
-use crate::run::{Control, Ending, Session, Settings, encoding};
-use crate::saved::{Machine, Saver};
+use crate::process::{Control, Ending, Session, Settings, encoding};
+use crate::results::saved::{Machine, Saver};
+use crate::results::{Note, Runs, Sheet};
 use crate::sys::{Launch, Signals};
 use crate::text::{Printable, counted};
 use destination::{Destination, expand};
@@ -39,7 +39,7 @@ enum Repeats {
 pub struct Options {
     command: Vec<OsString>,
     events: EventArgs,
-    wishes: Wishes,
+    query: Query,
     settings: Settings,
     repeats: Repeats,
     control: Option<String>,
@@ -70,7 +70,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     let session = Session::new(
         environment.kernel.clone(),
         resolver,
-        Request::new(resolver, &options.wishes(&catalog)?)?,
+        Request::new(resolver, &options.query(&catalog)?)?,
         options.settings.clone(),
     )?;
     let layout = &session.layout;
@@ -79,9 +79,15 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
         "--metric-only leaves nothing to print; choose metrics with -M"
     );
     let before = [options.notes.clone(), session.notes_before()].concat();
-    let words: Vec<String> = options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<String> = options
+        .command
+        .iter()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     let save = |path: &PathBuf| {
-        Side::create(expand(path)?, |path| Saver::create(path, &words, &Machine::of(&catalog), layout, &before))
+        Side::create(expand(path)?, |path| {
+            Saver::create(path, &words, &Machine::of(&catalog), layout, &before)
+        })
     };
     let mut sinks = Sinks {
         sheet: Sheet::new(layout),
@@ -94,7 +100,13 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
             .map(|path| Side::create(path, |path| Prometheus::create(path, layout)))
             .transpose()?,
         // Last, so that a mistake in the other flags does not cost the file's old contents.
-        printer: Printer::new(layout, &options.format, options.destination.open(&options.format, &environment.stderr)?),
+        printer: Printer::new(
+            layout,
+            &options.format,
+            options
+                .destination
+                .open(&options.format, &environment.stderr)?,
+        ),
         notes: environment.notes(options.format.is_text()),
         progress: (session.plan.passes() > 1 && options.format.is_text())
             .then(|| terminal::progress(&environment.stderr)),
@@ -102,9 +114,24 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     sinks.notes.show(&before);
     options.tell(environment, || groups(&session));
 
-    let mut series = Series { runs: Runs::new(layout), ending: Ending::default(), notes: Vec::new(), told: Vec::new() };
-    let counted = repeat(options, &session, &signals, control.as_mut(), &mut sinks, &mut series);
-    sinks.progress.take().inspect(|progress| progress.finish_and_clear());
+    let mut series = Series {
+        runs: Runs::new(layout),
+        ending: Ending::default(),
+        notes: Vec::new(),
+        told: Vec::new(),
+    };
+    let counted = repeat(
+        options,
+        &session,
+        &signals,
+        control.as_mut(),
+        &mut sinks,
+        &mut series,
+    );
+    sinks
+        .progress
+        .take()
+        .inspect(|progress| progress.finish_and_clear());
     // Whatever went wrong, the runs before it are not lost.
     if series.runs.count() > 0 {
         options.tell(environment, || raw_counts(&session, &series.runs));
@@ -114,7 +141,10 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     // The exit frees it all at once.
     std::mem::forget(session);
     std::mem::forget(catalog);
-    Ok(series.ending.interrupt.map_or(Exit::Code(series.ending.code()), Exit::Signal))
+    Ok(series
+        .ending
+        .interrupt
+        .map_or(Exit::Code(series.ending.code()), Exit::Signal))
 }
 
 fn repeat(
@@ -136,13 +166,23 @@ fn repeat(
             break;
         }
         let outcome = session.run(launch.as_ref(), signals, control.as_deref_mut(), sinks)?;
-        let troubles = outcome.troubles.iter().map(|trouble| Note::Warning(trouble.to_string()));
-        series
-            .told
-            .extend(troubles.clone().filter(|note| session.layout.view.intervals && !series.notes.contains(note)));
+        let troubles = outcome
+            .troubles
+            .iter()
+            .map(|trouble| Note::Warning(trouble.to_string()));
+        series.told.extend(
+            troubles
+                .clone()
+                .filter(|note| session.layout.view.intervals && !series.notes.contains(note)),
+        );
         // `--exact` would say the same of each repeat in other numbers.
         let is_new = |note: &Note| !series.notes.contains(note) && series.notes.len() < 100;
-        series.notes.extend(troubles.chain(outcome.notes).filter(is_new).collect::<Vec<_>>());
+        series.notes.extend(
+            troubles
+                .chain(outcome.notes)
+                .filter(is_new)
+                .collect::<Vec<_>>(),
+        );
         series.ending = outcome.ending;
         let (done, failed) = (series.runs.count(), series.ending.failed());
         // A run that broke off would drag the mean down.
@@ -175,8 +215,15 @@ fn repeat(
 /// Notes come first: scripts read the totals from the end of stderr.
 fn conclude(session: &Session, mut sinks: Sinks, series: &mut Series) -> Result<()> {
     sinks.sheet.fill_runs(&series.runs);
-    series.notes.extend(session.notes_after(&series.runs, &sinks.sheet));
-    sinks.notes.show(series.notes.iter().filter(|note| !series.told.contains(note)));
+    series
+        .notes
+        .extend(session.notes_after(&series.runs, &sinks.sheet));
+    sinks.notes.show(
+        series
+            .notes
+            .iter()
+            .filter(|note| !series.told.contains(note)),
+    );
     let printed = match series.ending.write_error.take() {
         Some(error) => Err(error),
         None if session.layout.view.has_totals() => sinks.printer.print(&sinks.sheet),
@@ -187,18 +234,23 @@ fn conclude(session: &Session, mut sinks: Sinks, series: &mut Series) -> Result<
 }
 
 impl Options {
-    fn wishes(&self, catalog: &Catalog) -> Result<Wishes> {
-        let mut wishes = Wishes {
-            coverage: self.settings.target.coverage(&catalog.host, self.settings.grouping),
+    fn query(&self, catalog: &Catalog) -> Result<Query> {
+        let mut query = Query {
+            coverage: self
+                .settings
+                .target
+                .coverage(&catalog.host, self.settings.grouping),
             each_cgroup: Vec::new(),
-            ..self.wishes.clone()
+            ..self.query.clone()
         };
-        for pattern in &self.wishes.each_cgroup {
-            wishes
-                .each_cgroup
-                .extend(Hierarchy::find().and_then(|hierarchy| hierarchy.expand(pattern)).map_err(Error::msg)?);
+        for pattern in &self.query.each_cgroup {
+            query.each_cgroup.extend(
+                Hierarchy::find()
+                    .and_then(|hierarchy| hierarchy.expand(pattern))
+                    .map_err(Error::msg)?,
+            );
         }
-        Ok(wishes)
+        Ok(query)
     }
 
     /// Under `-v`.
@@ -223,21 +275,35 @@ fn groups(session: &Session) -> Vec<String> {
             group.pass + 1,
             100.0 * group.coverage
         ));
-        lines.extend(
-            group
-                .counters
-                .iter()
-                .map(|counter| format!("  {}: {}", counter.name, serde_json::json!(encoding(&counter.part)))),
-        );
+        lines.extend(group.counters.iter().map(|counter| {
+            format!(
+                "  {}: {}",
+                counter.name,
+                serde_json::json!(encoding(&counter.part))
+            )
+        }));
     }
     lines
 }
 
 /// Count, enabled time and running time, as perf's `-v` has them.
 fn raw_counts(session: &Session, runs: &Runs) -> Vec<String> {
-    let cells = runs.total().map(|total| total.collapsed(&session.layout).cells).unwrap_or_default();
-    let counted = session.layout.columns.iter().zip(cells).filter(|(_, tally)| tally.sources > 0);
+    let cells = runs
+        .total()
+        .map(|total| total.collapsed(&session.layout).cells)
+        .unwrap_or_default();
+    let counted = session
+        .layout
+        .columns
+        .iter()
+        .zip(cells)
+        .filter(|(_, tally)| tally.sources > 0);
     counted
-        .map(|(column, tally)| format!("{}: {} {} {}", column.name, tally.raw, tally.enabled, tally.running))
+        .map(|(column, tally)| {
+            format!(
+                "{}: {} {} {}",
+                column.name, tally.raw, tally.enabled, tally.running
+            )
+        })
         .collect()
 }

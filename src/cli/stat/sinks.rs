@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use super::Hooks;
-use crate::counters::Trouble;
-use crate::output::{Notes, Printer, Prometheus};
-use crate::report::{Frame, Note, Sheet, When};
-use crate::run::Observer;
-use crate::saved::{FrameKind, Saver};
+use crate::cli::output::{Notes, Printer, Prometheus};
+use crate::measure::counters::Trouble;
+use crate::process::Observer;
+use crate::results::saved::{FrameKind, Saver};
+use crate::results::{Frame, Note, Sheet, When};
 use crate::sys::{Signal, Signals};
 
 /// A file that is written beside the printed counts. Its first error is kept for the end, so that
@@ -23,9 +23,15 @@ pub struct Side<T> {
 
 impl<T> Side<T> {
     /// Fails at once, before the command has run.
-    pub fn create(path: PathBuf, create: impl FnOnce(&std::path::Path) -> io::Result<T>) -> Result<Self> {
+    pub fn create(
+        path: PathBuf,
+        create: impl FnOnce(&std::path::Path) -> io::Result<T>,
+    ) -> Result<Self> {
         let state = create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path, state: Ok(state) })
+        Ok(Self {
+            path,
+            state: Ok(state),
+        })
     }
 
     fn attempt(&mut self, write: impl FnOnce(&mut T) -> io::Result<()>) {
@@ -35,7 +41,9 @@ impl<T> Side<T> {
     }
 
     fn finish(self, finish: impl FnOnce(T) -> io::Result<()>) -> Result<()> {
-        self.state.and_then(finish).with_context(|| format!("cannot write {}", self.path.display()))
+        self.state
+            .and_then(finish)
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
@@ -53,9 +61,13 @@ pub struct Sinks<'a> {
 impl Sinks<'_> {
     fn record(&mut self, kind: FrameKind, frame: &Frame) {
         let sheet = &self.sheet;
-        self.saver.iter_mut().for_each(|side| side.attempt(|saver| saver.add(kind, frame, sheet)));
+        self.saver
+            .iter_mut()
+            .for_each(|side| side.attempt(|saver| saver.add(kind, frame, sheet)));
         if kind == FrameKind::Interval || !sheet.layout.view.intervals {
-            self.prometheus.iter_mut().for_each(|side| side.attempt(|prometheus| prometheus.update(sheet)));
+            self.prometheus
+                .iter_mut()
+                .for_each(|side| side.attempt(|prometheus| prometheus.update(sheet)));
         }
     }
 
@@ -67,8 +79,13 @@ impl Sinks<'_> {
     }
 
     pub fn finish(self, notes: &[Note], exit_status: u8) -> Result<()> {
-        let saved = self.saver.map_or(Ok(()), |side| side.finish(|saver| saver.finish(notes, exit_status)));
-        saved.and(self.prometheus.map_or(Ok(()), |side| side.finish(|_| Ok(()))))
+        let saved = self.saver.map_or(Ok(()), |side| {
+            side.finish(|saver| saver.finish(notes, exit_status))
+        });
+        saved.and(
+            self.prometheus
+                .map_or(Ok(()), |side| side.finish(|_| Ok(()))),
+        )
     }
 }
 
@@ -83,7 +100,10 @@ impl Observer for Sinks<'_> {
     }
 
     fn between_passes(&mut self) -> Result<Option<Signal>> {
-        self.hooks.after(self.signals)?.map_or_else(|| self.hooks.before(self.signals), |signal| Ok(Some(signal)))
+        self.hooks.after(self.signals)?.map_or_else(
+            || self.hooks.before(self.signals),
+            |signal| Ok(Some(signal)),
+        )
     }
 
     fn interval(&mut self, frame: &Frame) -> io::Result<()> {
@@ -92,7 +112,9 @@ impl Observer for Sinks<'_> {
         self.printer.print(&self.sheet)?;
         // A dashboard would go on showing the last good file as if it were current.
         match &self.prometheus {
-            Some(Side { state: Err(error), .. }) => Err(error.kind().into()),
+            Some(Side {
+                state: Err(error), ..
+            }) => Err(error.kind().into()),
             _ => Ok(()),
         }
     }

@@ -60,7 +60,10 @@ pub struct Scripted {
 
 impl Scripted {
     pub fn new(script: Script) -> Self {
-        Self { script, state: Arc::default() }
+        Self {
+            script,
+            state: Arc::default(),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -70,8 +73,18 @@ impl Scripted {
     /// Every event that was ever opened, but for the trials on the caller's own thread.
     pub fn counting_opens(&self) -> Vec<(Attr, GroupOptions)> {
         let mut opens = Vec::new();
-        for group in self.state().groups.iter().filter(|group| group.options.site != Site::CALLER) {
-            opens.extend(group.members.iter().map(|(attr, _)| (*attr, group.options.clone())));
+        for group in self
+            .state()
+            .groups
+            .iter()
+            .filter(|group| group.options.site != Site::CALLER)
+        {
+            opens.extend(
+                group
+                    .members
+                    .iter()
+                    .map(|(attr, _)| (*attr, group.options.clone())),
+            );
         }
         opens
     }
@@ -91,8 +104,14 @@ impl Scripted {
         let script = &self.script;
         let is_flexible = |group: &Group| group.on && !group.leader().flags.pinned;
         let flexible = || (0..context.len()).filter(|&turn| is_flexible(&groups[context[turn]]));
-        let first = flexible().nth((elapsed / TICK) as usize % flexible().count().max(1)).unwrap_or(0);
-        let held = if elapsed >= script.held.1 { script.held.0 } else { 0 };
+        let first = flexible()
+            .nth((elapsed / TICK) as usize % flexible().count().max(1))
+            .unwrap_or(0);
+        let held = if elapsed >= script.held.1 {
+            script.held.0
+        } else {
+            0
+        };
 
         let mut on_counters: ArrayVec<Attr, 128> = ArrayVec::new();
         let mut is_full = false;
@@ -103,8 +122,13 @@ impl Scripted {
                     continue;
                 }
                 let before = on_counters.len();
-                on_counters
-                    .extend(group.members.iter().map(|(attr, _)| *attr).filter(|attr| script.pmu(attr).is_some()));
+                on_counters.extend(
+                    group
+                        .members
+                        .iter()
+                        .map(|(attr, _)| *attr)
+                        .filter(|attr| script.pmu(attr).is_some()),
+                );
                 let fits = !is_full && script.can_schedule(&on_counters, Some(held));
                 if !fits {
                     on_counters.truncate(before);
@@ -121,10 +145,16 @@ impl Scripted {
         let cpu = script.cpu_at(elapsed);
         let is_away = match group.options.site {
             Site::Task(0) | Site::Cpu(_) | Site::Cgroup(..) => false,
-            Site::Task(_) => script.pmu(group.leader()).is_some_and(|pmu| !script.covers(pmu, cpu)),
+            Site::Task(_) => script
+                .pmu(group.leader())
+                .is_some_and(|pmu| !script.covers(pmu, cpu)),
             Site::TaskOnCpu(_, own) => own != cpu,
         };
-        let time = if script.runs_guests && group.leader().flags.exclude_guest { time / 2 } else { time };
+        let time = if script.runs_guests && group.leader().flags.exclude_guest {
+            time / 2
+        } else {
+            time
+        };
         group.enabled += time;
         if is_on_counters && !is_away {
             group.running += time;
@@ -153,8 +183,16 @@ impl Kernel for Scripted {
             running: 0,
         });
         let context = (options.site.clone(), self.script.pmu(&leader));
-        state.contexts.entry(context.clone()).or_default().push(index);
-        Ok(Box::new(ScriptedGroup { kernel: self.clone(), context, index }))
+        state
+            .contexts
+            .entry(context.clone())
+            .or_default()
+            .push(index);
+        Ok(Box::new(ScriptedGroup {
+            kernel: self.clone(),
+            context,
+            index,
+        }))
     }
 
     fn affinity(&self, _: Pid) -> Result<Vec<u32>, Errno> {
@@ -177,7 +215,9 @@ impl Kernel for Scripted {
         let state = &mut *self.state();
         let is_pause = watches.is_empty();
         if !is_pause {
-            let first = state.allocations.map_or(allocations::so_far(), |(first, _)| first);
+            let first = state
+                .allocations
+                .map_or(allocations::so_far(), |(first, _)| first);
             state.allocations = Some((first, allocations::so_far()));
         }
         if state.began.is_none() {
@@ -221,9 +261,11 @@ impl KernelGroup for ScriptedGroup {
         let group = &mut self.kernel.state().groups[self.index];
         let members = group.members.iter().map(|(attr, _)| *attr).chain([member]);
         let hardware: Vec<Attr> = members.filter(|attr| script.pmu(attr).is_some()).collect();
-        let mixes_pmus = hardware.iter().any(|attr| script.pmu(attr) != script.pmu(&hardware[0]));
+        let mixes_pmus = hardware
+            .iter()
+            .any(|attr| script.pmu(attr) != script.pmu(&hardware[0]));
         if mixes_pmus || !script.can_schedule(&hardware, None) {
-            return Err(Errno::EINVAL);
+            return Err(Errno::INVAL);
         }
         group.members.push((member, 0));
         Ok(())
@@ -251,7 +293,7 @@ impl KernelGroup for ScriptedGroup {
             state.cpu_time += script.read_cost;
             state.reads += 1;
             if script.unreadable.contains(&(state.reads - 1)) {
-                return Err(Errno::ECHILD);
+                return Err(Errno::CHILD);
             }
         }
         let group = &state.groups[self.index];

@@ -60,7 +60,9 @@ impl Script {
         let core = if self.chip == Chip::Monaka { 10 } else { 4 };
         match attr.kind {
             Attr::SOFTWARE | Attr::TRACEPOINT => None,
-            Attr::HARDWARE | Attr::CACHE if attr.config[0] >> 32 != 0 => Some((attr.config[0] >> 32) as u32),
+            Attr::HARDWARE | Attr::CACHE if attr.config[0] >> 32 != 0 => {
+                Some((attr.config[0] >> 32) as u32)
+            }
             Attr::HARDWARE | Attr::CACHE | Attr::RAW => Some(core),
             other => Some(other),
         }
@@ -68,7 +70,11 @@ impl Script {
 
     /// The CPU that the command is on.
     pub(super) fn cpu_at(&self, elapsed: u64) -> u32 {
-        if self.chip == Chip::Hybrid && elapsed < self.duration / 4 { 2 } else { 0 }
+        if self.chip == Chip::Hybrid && elapsed < self.duration / 4 {
+            2
+        } else {
+            0
+        }
     }
 
     /// Whether a PMU counts on a CPU.
@@ -87,7 +93,12 @@ impl Script {
     /// Each set of counters that would do for the event.
     fn choices(&self, attr: &Attr) -> ArrayVec<u64, 17> {
         let general = |count: u32| (0..count).map(|counter| 1 << counter);
-        let fixed = |counter: u32, count: u32| [1 << (FIXED + counter)].into_iter().chain(general(count)).collect();
+        let fixed = |counter: u32, count: u32| {
+            [1 << (FIXED + counter)]
+                .into_iter()
+                .chain(general(count))
+                .collect()
+        };
         match (self.chip, attr.kind, attr.config[0]) {
             (_, 12, _) => general(16).collect(),
             (_, Attr::BREAKPOINT | 14 | 15, _) => general(4).collect(),
@@ -111,13 +122,18 @@ impl Script {
         let Some((first, rest)) = attrs.split_first() else {
             return true;
         };
-        self.choices(first).iter().any(|choice| choice & taken == 0 && self.assign(rest, taken | choice))
+        self.choices(first)
+            .iter()
+            .any(|choice| choice & taken == 0 && self.assign(rest, taken | choice))
     }
 
     /// How many different values Westmere's events of this code want in their extra register.
     fn register_values(&self, attrs: &[Attr], code: u64) -> usize {
         let mut values: ArrayVec<u64, 64> = ArrayVec::new();
-        for attr in attrs.iter().filter(|attr| self.chip == Chip::Westmere && attr.config[0] & 0xffff == code) {
+        for attr in attrs
+            .iter()
+            .filter(|attr| self.chip == Chip::Westmere && attr.config[0] & 0xffff == code)
+        {
             if !values.contains(&attr.config[1]) {
                 values.push(attr.config[1]);
             }
@@ -138,7 +154,11 @@ impl Script {
             }
             taken |= u64::from(self.watchdog) << (FIXED + 1);
         }
-        let usable = attrs.iter().flat_map(|attr| self.choices(attr)).fold(0, |all, choice| all | choice) & !taken;
+        let usable = attrs
+            .iter()
+            .flat_map(|attr| self.choices(attr))
+            .fold(0, |all, choice| all | choice)
+            & !taken;
         self.register_values(attrs, 0x1b7) <= 2
             && self.register_values(attrs, 0x100b) <= 1
             && attrs.len() <= usable.count_ones() as usize

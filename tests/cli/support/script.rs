@@ -18,16 +18,28 @@ pub struct Folder(TempDir);
 impl Folder {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        for (name, target) in [("pmuctl", PMUCTL), ("perf", PMUCTL), ("workload", workload())] {
+        for (name, target) in [
+            ("pmuctl", PMUCTL),
+            ("perf", PMUCTL),
+            ("workload", workload()),
+        ] {
             std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
         }
         Self(folder)
     }
 
     pub fn sh(&self, script: &str) -> Command {
-        let path = format!("{}:{}", self.0.path().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            self.0.path().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = shielded("sh");
-        command.args(["-c", &format!("{PRELUDE}{script}")]).current_dir(&self.0).env("PATH", path).env("WORK", WORK);
+        command
+            .args(["-c", &format!("{PRELUDE}{script}")])
+            .current_dir(&self.0)
+            .env("PATH", path)
+            .env("WORK", WORK);
         command
     }
 
@@ -54,7 +66,10 @@ pub fn bare(name: &str) -> &str {
 
 #[track_caller]
 pub fn assert_matches(text: &str, pattern: &str) {
-    assert!(regex_lite::Regex::new(pattern).unwrap().is_match(text), "no match for {pattern} in:\n{text}");
+    assert!(
+        regex_lite::Regex::new(pattern).unwrap().is_match(text),
+        "no match for {pattern} in:\n{text}"
+    );
 }
 
 /// A process that runs beside the test, and is killed if the test fails first.
@@ -66,8 +81,17 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        Self { stderr: BufReader::new(child.stderr.take().unwrap()), child, seen: String::new() }
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Self {
+            stderr: BufReader::new(child.stderr.take().unwrap()),
+            child,
+            seen: String::new(),
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -78,12 +102,19 @@ impl Running {
     #[track_caller]
     pub fn line(&mut self) -> String {
         let start = self.seen.len();
-        assert_ne!(self.stderr.read_line(&mut self.seen).unwrap(), 0, "it ended after:\n{}", self.seen);
+        assert_ne!(
+            self.stderr.read_line(&mut self.seen).unwrap(),
+            0,
+            "it ended after:\n{}",
+            self.seen
+        );
         self.seen[start..].trim_end().to_owned()
     }
 
     pub fn signal(&self, name: &str) {
-        shielded("sh").args(["-c", &format!("kill -{name} {}", self.pid())]).succeed();
+        shielded("sh")
+            .args(["-c", &format!("kill -{name} {}", self.pid())])
+            .succeed();
     }
 
     pub fn close_stdin(&mut self) {
@@ -94,7 +125,12 @@ impl Running {
     pub fn finish(mut self) -> Ran {
         self.stderr.read_to_string(&mut self.seen).unwrap();
         let status = self.child.wait().unwrap();
-        std::process::Output { status, stdout: Vec::new(), stderr: self.seen.clone().into() }.into()
+        std::process::Output {
+            status,
+            stdout: Vec::new(),
+            stderr: self.seen.clone().into(),
+        }
+        .into()
     }
 }
 

@@ -21,7 +21,13 @@ impl Printed {
 
     /// These fields of each row of `-x,` output, with spaces between them.
     fn fields(&self, wanted: &[usize]) -> Vec<String> {
-        let pick = |row: &Vec<String>| wanted.iter().map(|&at| row[at].as_str()).collect::<Vec<_>>().join(" ");
+        let pick = |row: &Vec<String>| {
+            wanted
+                .iter()
+                .map(|&at| row[at].as_str())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         csv_rows(&self.text).iter().map(pick).collect()
     }
 }

@@ -13,7 +13,10 @@ use super::vendor::linux_tables;
 use crate::guest::driver::{SCRATCH, run_all};
 use crate::support::Run;
 
-const PRELUDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/guest/x86/prelude.sh");
+const PRELUDE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/cli/guest/x86/prelude.sh"
+);
 
 /// In a case's commands, this stands for the flag that loads the model's table, if it needs one.
 const TABLES: &str = "$tables";
@@ -27,7 +30,11 @@ pub struct Case {
 impl Case {
     /// `commands` can use `$tables` and all that `prelude.sh` defines.
     pub fn new(name: &str, commands: &str, check: impl Fn(&Output) + 'static) -> Self {
-        Self { name: name.to_owned(), commands: commands.to_owned(), check: Box::new(check) }
+        Self {
+            name: name.to_owned(),
+            commands: commands.to_owned(),
+            check: Box::new(check),
+        }
     }
 
     pub fn with_watchdog(self) -> Self {
@@ -50,11 +57,15 @@ fn pmuctl() -> &'static Path {
     static BUILT: OnceLock<std::path::PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
         if let Some(path) = std::env::var_os("PMUCTL_X86") {
-            return Path::new(&path).canonicalize().expect("PMUCTL_X86 names no file");
+            return Path::new(&path)
+                .canonicalize()
+                .expect("PMUCTL_X86 names no file");
         }
         let target = Path::new(SCRATCH).parent().unwrap();
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--release", "--target-dir"]).arg(target);
+        cargo
+            .args(["build", "--release", "--target-dir"])
+            .arg(target);
         cargo.current_dir(env!("CARGO_MANIFEST_DIR")).succeed();
         target.join("release/pmuctl")
     })
@@ -62,7 +73,9 @@ fn pmuctl() -> &'static Path {
 
 /// Links the model's table into a tree of its own. Returns false if there is no table to link.
 fn stage_table(model: &Model, tree: &Path) -> bool {
-    let Some(linux) = linux_tables() else { return false };
+    let Some(linux) = linux_tables() else {
+        return false;
+    };
     let folder = tree.join("arch/x86");
     std::fs::create_dir_all(&folder).unwrap();
     for name in ["mapfile.csv", model.table] {
@@ -75,7 +88,10 @@ fn stage_table(model: &Model, tree: &Path) -> bool {
 fn skip_named_events(model: &Model, cases: &mut Vec<Case>) {
     for case in cases.iter().filter(|case| case.commands.contains(TABLES)) {
         // Unlike `eprintln!`, this is shown even when the test passes.
-        let line = format!("{}: skipped for want of Linux's tables: {}\n", model.name, case.name);
+        let line = format!(
+            "{}: skipped for want of Linux's tables: {}\n",
+            model.name, case.name
+        );
         std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     cases.retain(|case| !case.commands.contains(TABLES));
@@ -92,7 +108,14 @@ pub fn run(model: &Model, options: &str, mut cases: Vec<Case>) {
     symlink(pmuctl(), &program).unwrap();
     // The watchdog is on at boot so that a case can turn it on again.
     let mut all_options = vec!["--cpu", model.name, "--icount", "--perf", "--watchdog"];
-    all_options.extend(["--timeout", "900", "--add", PRELUDE, "--add", program.to_str().unwrap()]);
+    all_options.extend([
+        "--timeout",
+        "900",
+        "--add",
+        PRELUDE,
+        "--add",
+        program.to_str().unwrap(),
+    ]);
     all_options.extend(options.split_whitespace());
     let mut tables = "";
     if !model.is_built_in() {
@@ -110,13 +133,24 @@ pub fn run(model: &Model, options: &str, mut cases: Vec<Case>) {
     let script = |case: &Case| format!(". /added/prelude.sh; tables='{tables}'\n{}", case.commands);
     let scripts: Vec<String> = cases.iter().map(script).collect();
     let mut failed = Vec::new();
-    for (case, printed) in cases.iter().zip(run_all("x86-guest", &all_options, &scripts)) {
+    for (case, printed) in cases
+        .iter()
+        .zip(run_all("x86-guest", &all_options, &scripts))
+    {
         let check = || (case.check)(&Output::parse(&printed.text));
         if catch_unwind(AssertUnwindSafe(check)).is_err() {
-            eprintln!("FAILED on {}: {}\n$ {:.2000}", model.name, case.name, case.commands);
+            eprintln!(
+                "FAILED on {}: {}\n$ {:.2000}",
+                model.name, case.name, case.commands
+            );
             eprintln!("{}\n", Output::abridged(&printed.text));
             failed.push(&case.name);
         }
     }
-    assert!(failed.is_empty(), "{} of {} cases failed: {failed:#?}", failed.len(), cases.len());
+    assert!(
+        failed.is_empty(),
+        "{} of {} cases failed: {failed:#?}",
+        failed.len(),
+        cases.len()
+    );
 }

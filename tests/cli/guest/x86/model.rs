@@ -13,7 +13,12 @@ pub struct Model {
 }
 
 const fn model(name: &'static str, table: &'static str, counters: usize, width: u64) -> Model {
-    Model { name, table, counters, width }
+    Model {
+        name,
+        table,
+        counters,
+        width,
+    }
 }
 
 pub const ZEN3: Model = model("zen3", "amdzen3", 6, 0);
@@ -61,7 +66,10 @@ pub struct Known {
 
 impl Known {
     pub fn new(name: &str, rate: u64) -> Self {
-        Self { name: name.to_owned(), rate }
+        Self {
+            name: name.to_owned(),
+            rate,
+        }
     }
 }
 
@@ -96,7 +104,11 @@ impl Model {
     }
 
     pub fn kinds(&self) -> &'static [Kind] {
-        if self.is_hybrid() { &[Kind::Core, Kind::Atom] } else { &[Kind::Core] }
+        if self.is_hybrid() {
+            &[Kind::Core, Kind::Atom]
+        } else {
+            &[Kind::Core]
+        }
     }
 
     /// The PMU of CPU 0.
@@ -106,13 +118,21 @@ impl Model {
 
     /// What keeps pmuctl to one kind of core, where there are two.
     pub fn only(&self, kind: Kind) -> String {
-        if self.is_hybrid() { format!("--cputype {}", kind.name()) } else { String::new() }
+        if self.is_hybrid() {
+            format!("--cputype {}", kind.name())
+        } else {
+            String::new()
+        }
     }
 
     /// The rate of a core event. `extra` is the value of its extra register, if it has one.
     pub fn rate(&self, kind: Kind, code: u64, extra: u64) -> u64 {
         const ANY_THREAD: u64 = 1 << 21;
-        let cycles = if kind == Kind::Atom { 3 * MILLION } else { 2 * MILLION };
+        let cycles = if kind == Kind::Atom {
+            3 * MILLION
+        } else {
+            2 * MILLION
+        };
         let reference_cycles = 3 * MILLION / 2;
         let hashed = hashed_rate(code, extra, kind as u64);
         if self.is_amd() {
@@ -135,7 +155,11 @@ impl Model {
     /// The generic events of a plain `stat`, with the codes that Linux gives them.
     pub fn generic(&self, kind: Kind) -> Vec<Known> {
         let names = ["instructions", "cycles", "branches", "branch-misses"];
-        let codes = if self.is_amd() { [0xc0, 0x76, 0xc2, 0xc3] } else { [0xc0, 0x3c, 0xc4, 0xc5] };
+        let codes = if self.is_amd() {
+            [0xc0, 0x76, 0xc2, 0xc3]
+        } else {
+            [0xc0, 0x3c, 0xc4, 0xc5]
+        };
         let mut events = Vec::new();
         for (name, code) in names.into_iter().zip(codes) {
             events.push(Known::new(name, self.rate(kind, code, 0)));

@@ -23,7 +23,10 @@ pub struct Row {
 /// Splits `pmu/event/u`, `event:u [pmu]` or `event:u` into the event and the PMU.
 fn split_name(name: &str) -> (String, String) {
     let name = name.to_lowercase();
-    let (name, pmu) = name.trim_end_matches(']').split_once(" [").unwrap_or((&name, ""));
+    let (name, pmu) = name
+        .trim_end_matches(']')
+        .split_once(" [")
+        .unwrap_or((&name, ""));
     let (event, pmu) = match name.split('/').collect::<Vec<_>>()[..] {
         [pmu, event, _] => (event, pmu),
         _ => (name, pmu),
@@ -48,13 +51,20 @@ impl Row {
     pub fn assert_near(&self, truth: f64, percent: f64) {
         let count = self.count();
         let is_near = (count - truth).abs() <= truth * percent / 100.0;
-        assert!(is_near, "{} is {count}, not within {percent}% of {truth}", self.event);
+        assert!(
+            is_near,
+            "{} is {count}, not within {percent}% of {truth}",
+            self.event
+        );
     }
 
     #[track_caller]
     pub fn assert_share(&self, least: f64, most: f64) {
         let (event, share) = (&self.event, self.share);
-        assert!(least <= share && share <= most, "{event} ran {share}%, not {least}-{most}%");
+        assert!(
+            least <= share && share <= most,
+            "{event} ran {share}%, not {least}-{most}%"
+        );
     }
 }
 
@@ -68,14 +78,18 @@ pub struct Counts {
 
 impl Counts {
     fn add(&mut self, line: &str) {
-        let Ok(json) = serde_json::from_str::<Value>(line) else { return };
+        let Ok(json) = serde_json::from_str::<Value>(line) else {
+            return;
+        };
         let text = |key: &str| json[key].as_str().unwrap_or_default();
         if let Ok(value) = text("metric-value").parse::<f64>()
             && value.is_finite()
         {
             // The name comes after the unit, and before the PMU if there is one.
             let mut words = text("metric-unit").split_whitespace();
-            let name = words.rfind(|word| !word.starts_with('[')).unwrap_or_default();
+            let name = words
+                .rfind(|word| !word.starts_with('['))
+                .unwrap_or_default();
             self.metrics.push((name.to_owned(), value));
         }
         if !text("event").is_empty() {
@@ -94,8 +108,17 @@ impl Counts {
     /// The event's rows. A name without a PMU means those of any PMU but `cpu_atom`.
     pub fn rows_of(&self, name: &str) -> Vec<&Row> {
         let (event, pmu) = split_name(name);
-        let on_pmu = |row: &Row| if pmu.is_empty() { row.pmu != "cpu_atom" } else { row.pmu == pmu };
-        self.rows.iter().filter(|row| row.event == event && on_pmu(row)).collect()
+        let on_pmu = |row: &Row| {
+            if pmu.is_empty() {
+                row.pmu != "cpu_atom"
+            } else {
+                row.pmu == pmu
+            }
+        };
+        self.rows
+            .iter()
+            .filter(|row| row.event == event && on_pmu(row))
+            .collect()
     }
 
     #[track_caller]
@@ -108,8 +131,13 @@ impl Counts {
     #[track_caller]
     pub fn assert_metric(&self, name: &str, truth: f64, tolerance: f64) {
         let found = self.metrics.iter().find(|(metric, _)| metric == name);
-        let Some((_, value)) = found else { panic!("{name} has no value") };
-        assert!((value - truth).abs() <= tolerance, "{name} is {value}, not {truth}");
+        let Some((_, value)) = found else {
+            panic!("{name} has no value")
+        };
+        assert!(
+            (value - truth).abs() <= tolerance,
+            "{name} is {value}, not {truth}"
+        );
     }
 }
 
@@ -157,7 +185,10 @@ impl Output {
     pub fn abridged(text: &str) -> String {
         let lines = text.lines().filter(|line| !line.starts_with("saved: "));
         let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-        let lines: Vec<String> = lines.take(80).map(|line| format!("{:.2000}", squeeze(line))).collect();
+        let lines: Vec<String> = lines
+            .take(80)
+            .map(|line| format!("{:.2000}", squeeze(line)))
+            .collect();
         lines.join("\n")
     }
 
@@ -187,12 +218,19 @@ impl Output {
     pub fn saved_count(&self, name: &str) -> &Value {
         let printed_name = &self.stat.row(name).json["event"];
         let counts = items(&self.saved["runs"][0]["total"]["counts"]);
-        counts.iter().find(|count| count["event"] == *printed_name).unwrap()
+        counts
+            .iter()
+            .find(|count| count["event"] == *printed_name)
+            .unwrap()
     }
 
     #[track_caller]
     pub fn assert_marked(&self, name: &str, status: &str) {
-        assert_eq!(self.saved_count(name)["status"], status, "the status of {name}");
+        assert_eq!(
+            self.saved_count(name)["status"],
+            status,
+            "the status of {name}"
+        );
     }
 
     /// Each event is within `percent` of what it counts in `millions` of instructions.
@@ -201,7 +239,9 @@ impl Output {
         self.assert_succeeded();
         assert!(!events.is_empty());
         for event in events {
-            self.stat.row(&event.name).assert_near((event.rate * millions) as f64, percent);
+            self.stat
+                .row(&event.name)
+                .assert_near((event.rate * millions) as f64, percent);
         }
     }
 
@@ -217,12 +257,22 @@ impl Output {
     /// `percent` of perf's. Software events are not compared: the tools cause some themselves.
     #[track_caller]
     pub fn assert_agrees_with_perf(&self, percent: f64) {
-        const SOFTWARE: [&str; 4] = ["task-clock", "context-switches", "cpu-migrations", "page-faults"];
+        const SOFTWARE: [&str; 4] = [
+            "task-clock",
+            "context-switches",
+            "cpu-migrations",
+            "page-faults",
+        ];
         self.assert_succeeded();
         let mut compared = 0;
         for theirs in &self.witness.rows {
-            if theirs.is_counted() && theirs.pmu != "cpu_atom" && !SOFTWARE.contains(&theirs.event.as_str()) {
-                self.stat.row(&theirs.event).assert_near(theirs.count(), percent);
+            if theirs.is_counted()
+                && theirs.pmu != "cpu_atom"
+                && !SOFTWARE.contains(&theirs.event.as_str())
+            {
+                self.stat
+                    .row(&theirs.event)
+                    .assert_near(theirs.count(), percent);
                 compared += 1;
             }
         }
@@ -236,7 +286,11 @@ impl Output {
         assert_eq!(self.plan["probed"], true);
         for event in items(&self.plan["events"]) {
             let row = self.stat.row(event["name"].as_str().unwrap());
-            assert_eq!(row.is_counted(), event["problem"].is_null(), "{event} against {row:?}");
+            assert_eq!(
+                row.is_counted(),
+                event["problem"].is_null(),
+                "{event} against {row:?}"
+            );
             if row.is_counted() {
                 let planned = 100.0 * event["coverage"].as_f64().unwrap();
                 row.assert_share(planned - 4.0, planned + 4.0);

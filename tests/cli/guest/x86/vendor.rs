@@ -21,13 +21,17 @@ pub struct Record(Value);
 pub fn records(model: &Model) -> Vec<Record> {
     let tree = match linux_tables() {
         Some(tree) => tree,
-        None if model.is_built_in() => Path::new(env!("CARGO_MANIFEST_DIR")).join("pmu-events/arch/x86"),
+        None if model.is_built_in() => {
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("pmu-events/arch/x86")
+        }
         None => return Vec::new(),
     };
     let mut by_name = BTreeMap::new();
     for file in fs::read_dir(tree.join(model.table)).unwrap() {
         let text = fs::read_to_string(file.unwrap().path()).unwrap();
-        let Value::Array(entries) = serde_json::from_str(&text).unwrap() else { continue };
+        let Value::Array(entries) = serde_json::from_str(&text).unwrap() else {
+            continue;
+        };
         for record in entries.into_iter().map(Record) {
             if !record.name().is_empty() {
                 by_name.insert((record.name(), record.unit().to_owned()), record);
@@ -39,12 +43,19 @@ pub fn records(model: &Model) -> Vec<Record> {
 
 /// The events of one kind of core that count at a steady rate, which is all but `ls_ret_cpuid`.
 pub fn core_events(model: &Model, kind: Kind) -> Vec<Known> {
-    let unit = if model.is_hybrid() { format!("cpu_{}", kind.name()) } else { String::new() };
+    let unit = if model.is_hybrid() {
+        format!("cpu_{}", kind.name())
+    } else {
+        String::new()
+    };
     let mut events = Vec::new();
     for record in records(model) {
         if record.unit() == unit && record.name() != "ls_ret_cpuid" {
             let rate = model.rate(kind, record.core_code(), record.number("MSRValue"));
-            events.push(Known { name: record.name(), rate });
+            events.push(Known {
+                name: record.name(),
+                rate,
+            });
         }
     }
     events

@@ -16,16 +16,23 @@ fn assert_forbidden(output: &Output, event: &str) {
 fn assert_has_perfs_metrics(output: &Output) {
     assert!(!output.witness.metrics.is_empty());
     for (name, _) in &output.witness.metrics {
-        assert!(output.stat.metrics.iter().any(|(ours, _)| ours == name), "{name} has no value");
+        assert!(
+            output.stat.metrics.iter().any(|(ours, _)| ours == name),
+            "{name} has no value"
+        );
     }
 }
 
 pub fn cases(model: &Model) -> Vec<Case> {
     let commands = "count -e cycles:k,instructions -- x86-probe u20";
-    let one = Case::new("the rest is counted beside a forbidden event", commands, |output| {
-        assert_forbidden(output, "cycles");
-        output.assert_counts(&[Known::new("instructions", MILLION)], 20, 0.2);
-    });
+    let one = Case::new(
+        "the rest is counted beside a forbidden event",
+        commands,
+        |output| {
+            assert_forbidden(output, "cycles");
+            output.assert_counts(&[Known::new("instructions", MILLION)], 20, 0.2);
+        },
+    );
     let commands = "count -e cycles:k -- x86-probe u1";
     let all = Case::new("a run that can count nothing fails", commands, |output| {
         assert_eq!(output.status, Some(125));
@@ -35,10 +42,14 @@ pub fn cases(model: &Model) -> Vec<Case> {
     if *model == SAPPHIRE_RAPIDS {
         let run = "-M TopdownL4 -- x86-probe u300";
         let commands = format!("count $tables {run}; witness {run}");
-        cases.push(Case::new("level 4 of top-down does without the TSC", &commands, |output| {
-            assert_forbidden(output, "msr/tsc/");
-            assert_has_perfs_metrics(output);
-        }));
+        cases.push(Case::new(
+            "level 4 of top-down does without the TSC",
+            &commands,
+            |output| {
+                assert_forbidden(output, "msr/tsc/");
+                assert_has_perfs_metrics(output);
+            },
+        ));
     }
     cases.into_iter().map(Case::without_root).collect()
 }
@@ -48,20 +59,28 @@ pub fn any_thread(model: &Model) -> Vec<Case> {
     let case = match *model {
         WESTMERE => {
             let commands = "count -e uops_executed.core_active_cycles,cycles -- x86-probe u20";
-            Case::new("cycles are counted beside an AnyThread event", commands, |output| {
-                assert_forbidden(output, "uops_executed.core_active_cycles");
-                output.says("AnyThread");
-                output.assert_counts(&[Known::new("cycles", 2 * MILLION)], 20, 0.2);
-            })
+            Case::new(
+                "cycles are counted beside an AnyThread event",
+                commands,
+                |output| {
+                    assert_forbidden(output, "uops_executed.core_active_cycles");
+                    output.says("AnyThread");
+                    output.assert_counts(&[Known::new("cycles", 2 * MILLION)], 20, 0.2);
+                },
+            )
         }
         SKYLAKE => {
             let commands = "count $tables --topdown -- x86-probe u100
                             witness -M TopdownL1 -- x86-probe u100";
-            Case::new("top-down gives what needs no AnyThread event", commands, |output| {
-                assert_forbidden(output, "int_misc.recovery_cycles_any");
-                output.says("AnyThread");
-                assert_has_perfs_metrics(output);
-            })
+            Case::new(
+                "top-down gives what needs no AnyThread event",
+                commands,
+                |output| {
+                    assert_forbidden(output, "int_misc.recovery_cycles_any");
+                    output.says("AnyThread");
+                    assert_has_perfs_metrics(output);
+                },
+            )
         }
         _ => return Vec::new(),
     };

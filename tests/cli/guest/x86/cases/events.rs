@@ -15,10 +15,14 @@ pub fn basics(model: &Model) -> Vec<Case> {
 
 fn default_events(model: &Model) -> Case {
     let events = model.generic(Kind::Core);
-    Case::new("the default events are exact", "count -- x86-probe u100", move |output| {
-        output.assert_counts(&events, 100, 2.0);
-        output.assert_shares(&events, 100.0, 100.0);
-    })
+    Case::new(
+        "the default events are exact",
+        "count -- x86-probe u100",
+        move |output| {
+            output.assert_counts(&events, 100, 2.0);
+            output.assert_shares(&events, 100.0, 100.0);
+        },
+    )
 }
 
 fn multiplexed(model: &Model) -> Case {
@@ -39,7 +43,10 @@ fn cpuid() -> Case {
         // The C library runs a few of its own at start-up.
         let start_up = output.witness.row("ls_ret_cpuid").count();
         assert!(start_up < 100.0);
-        output.stat.row("ls_ret_cpuid").assert_near(1000.0 + start_up, 0.0);
+        output
+            .stat
+            .row("ls_ret_cpuid")
+            .assert_near(1000.0 + start_up, 0.0);
     })
 }
 
@@ -58,10 +65,16 @@ pub fn every_core_event(model: &Model) -> Vec<Case> {
             assert!(events.len() > 200);
             // Start-up adds about 1% to so short a run, but it adds the same to every pass.
             let first = &events[0];
-            output.stat.row(&first.name).assert_near(2.0 * first.rate as f64, 2.0);
+            output
+                .stat
+                .row(&first.name)
+                .assert_near(2.0 * first.rate as f64, 2.0);
             let millions = output.stat.row(&first.name).count() / first.rate as f64;
             for event in &events {
-                output.stat.row(&event.name).assert_near(millions * event.rate as f64, 0.2);
+                output
+                    .stat
+                    .row(&event.name)
+                    .assert_near(millions * event.rate as f64, 0.2);
             }
             output.assert_shares(&events, 100.0, 100.0);
             output.assert_succeeded();

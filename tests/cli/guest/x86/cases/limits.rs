@@ -8,16 +8,28 @@ use crate::guest::x86::output::{items, pmu_in};
 
 pub fn cases(model: &Model) -> Vec<Case> {
     let only_core = model.only(Kind::Core);
-    let mut cases = vec![as_planned("-ddd", &format!("{only_core} -ddd")), details(model)];
+    let mut cases = vec![
+        as_planned("-ddd", &format!("{only_core} -ddd")),
+        details(model),
+    ];
     if model.width > 0 {
-        let codes = [0x1c4, 0x148, 0x248, 0x448, 0x151, 0x124, 0x224, 0x424, 0x824];
+        let codes = [
+            0x1c4, 0x148, 0x248, 0x448, 0x151, 0x124, 0x224, 0x424, 0x824,
+        ];
         let options = format!("{only_core} -e {}", list(&model.raw(Kind::Core, &codes)));
-        cases.push(as_planned("raw codes for the first four counters", &options));
+        cases.push(as_planned(
+            "raw codes for the first four counters",
+            &options,
+        ));
     }
     match *model {
         WESTMERE => {
-            let generic = "LLC-loads,LLC-load-misses,LLC-stores,LLC-store-misses,node-loads,node-load-misses";
-            cases.push(as_planned("six generic offcore events", &format!("-e {generic}")));
+            let generic =
+                "LLC-loads,LLC-load-misses,LLC-stores,LLC-store-misses,node-loads,node-load-misses";
+            cases.push(as_planned(
+                "six generic offcore events",
+                &format!("-e {generic}"),
+            ));
             cases.push(in_two_turns(
                 "named and generic offcore events",
                 "-e offcore_response.any_data.any_llc_miss,offcore_response.any_rfo.any_llc_miss,\
@@ -42,23 +54,31 @@ fn plan_and_count(options: &str) -> String {
 }
 
 fn as_planned(what: &str, options: &str) -> Case {
-    Case::new(&format!("the plan holds for {what}"), &plan_and_count(options), |output| {
-        output.assert_plan_held();
-        output.blames_nobody();
-    })
+    Case::new(
+        &format!("the plan holds for {what}"),
+        &plan_and_count(options),
+        |output| {
+            output.assert_plan_held();
+            output.blames_nobody();
+        },
+    )
 }
 
 fn in_two_turns(what: &str, options: &str) -> Case {
     let commands = plan_and_count(options);
-    Case::new(&format!("{what} get half of the time each"), &commands, |output| {
-        output.assert_plan_held();
-        output.blames_nobody();
-        assert_eq!(output.plan["multiplexed"], true);
-        assert_eq!(output.plan["passes"], 2);
-        for row in &output.stat.rows {
-            row.assert_share(46.0, 54.0);
-        }
-    })
+    Case::new(
+        &format!("{what} get half of the time each"),
+        &commands,
+        |output| {
+            output.assert_plan_held();
+            output.blames_nobody();
+            assert_eq!(output.plan["multiplexed"], true);
+            assert_eq!(output.plan["passes"], 2);
+            for row in &output.stat.rows {
+                row.assert_share(46.0, 54.0);
+            }
+        },
+    )
 }
 
 fn details(model: &Model) -> Case {
@@ -92,15 +112,19 @@ fn places(group: &Value, prefix: &str) -> Vec<usize> {
 fn first_two_counters() -> Case {
     let commands = "plan -e branches,branch-misses,l1d_prefetch.miss,l1d_prefetch.requests,\
                     l1d_prefetch.triggers";
-    Case::new("events for counters 0 and 1 lead their groups", commands, |output| {
-        let mut found = 0;
-        for group in items(&output.plan["groups"]) {
-            let places = places(group, "l1d_prefetch");
-            assert!(places.iter().all(|&place| place < 2), "{group}");
-            found += places.len();
-        }
-        assert_eq!(found, 3);
-    })
+    Case::new(
+        "events for counters 0 and 1 lead their groups",
+        commands,
+        |output| {
+            let mut found = 0;
+            for group in items(&output.plan["groups"]) {
+                let places = places(group, "l1d_prefetch");
+                assert!(places.iter().all(|&place| place < 2), "{group}");
+                found += places.len();
+            }
+            assert_eq!(found, 3);
+        },
+    )
 }
 
 fn fixed_counter_only() -> Case {
@@ -109,15 +133,19 @@ fn fixed_counter_only() -> Case {
          br_misp_retired.ret,idq.dsb_cycles_ok,idq.mite_uops,l2_rqsts.code_rd_hit,\
          l2_rqsts.swpf_hit,l1d_pend_miss.pending",
     );
-    Case::new("an event of one fixed counter hides no general ones", &commands, |output| {
-        assert_eq!(pmu_in(&output.plan, "cpu")["counters"], 8);
-        assert_eq!(output.plan["passes"], 2);
-        output.assert_plan_held();
-        // Five events share the first four counters.
-        for row in &output.stat.rows {
-            row.assert_share(76.0, 100.0);
-        }
-    })
+    Case::new(
+        "an event of one fixed counter hides no general ones",
+        &commands,
+        |output| {
+            assert_eq!(pmu_in(&output.plan, "cpu")["counters"], 8);
+            assert_eq!(output.plan["passes"], 2);
+            output.assert_plan_held();
+            // Five events share the first four counters.
+            for row in &output.stat.rows {
+                row.assert_share(76.0, 100.0);
+            }
+        },
+    )
 }
 
 /// The threads of a Westmere core share its two offcore registers, so a group that needs both can
@@ -130,13 +158,17 @@ pub fn shared_by_siblings(model: &Model) -> Vec<Case> {
                    offcore_response.any_ifetch.any_llc_miss,offcore_response.corewb.any_llc_miss,\
                    cycles,instructions,branches,branch-misses";
     let commands = format!("plan {options}; count -A {options} -- sleep 0.4");
-    vec![Case::new("offcore events starve neither thread of a core", &commands, |output| {
-        for group in items(&output.plan["groups"]) {
-            assert!(places(group, "offcore").len() <= 1, "{group}");
-        }
-        assert_eq!(output.stat.rows.len(), 16);
-        for row in &output.stat.rows {
-            row.assert_share(10.0, 100.0);
-        }
-    })]
+    vec![Case::new(
+        "offcore events starve neither thread of a core",
+        &commands,
+        |output| {
+            for group in items(&output.plan["groups"]) {
+                assert!(places(group, "offcore").len() <= 1, "{group}");
+            }
+            assert_eq!(output.stat.rows.len(), 16);
+            for row in &output.stat.rows {
+                row.assert_share(10.0, 100.0);
+            }
+        },
+    )]
 }

@@ -21,7 +21,9 @@ const CACHE_EVENTS: [&str; 10] = [
 ];
 
 /// Recent Intel cores can count the codes below 0x90 only on their first four counters.
-const RAW_CODES: [u64; 10] = [0x148, 0x248, 0x448, 0x151, 0x124, 0x224, 0x424, 0x1c4, 0x2c4, 0x1c5];
+const RAW_CODES: [u64; 10] = [
+    0x148, 0x248, 0x448, 0x151, 0x124, 0x224, 0x424, 0x1c4, 0x2c4, 0x1c5,
+];
 
 const SEEDS: u64 = 8;
 
@@ -31,8 +33,17 @@ pub fn random_sets(model: &Model) -> Vec<Case> {
         let named = vendor::core_events(model, kind);
         for seed in 0..SEEDS {
             // The first two sets have no named events, so they run even without a table.
-            let case = random_set(model, kind, if seed < 2 { None } else { Some(&named) }, seed);
-            cases.push(if seed % 2 == 0 { case } else { case.with_watchdog() });
+            let case = random_set(
+                model,
+                kind,
+                if seed < 2 { None } else { Some(&named) },
+                seed,
+            );
+            cases.push(if seed % 2 == 0 {
+                case
+            } else {
+                case.with_watchdog()
+            });
         }
     }
     cases
@@ -57,10 +68,19 @@ fn random_set(model: &Model, kind: Kind, named: Option<&[Known]>, seed: u64) -> 
     random.shuffle(&mut names);
 
     let tables = if named.is_some() { "$tables" } else { "" };
-    let options = format!("{tables} {} --all-user -e {}", model.only(kind), names.join(","));
-    let commands =
-        format!("taskset -p {} $shell >/dev/null; plan {options}; count {options} -- x86-probe u150", kind.mask());
-    let name = format!("random {} events follow the plan (seed {seed})", kind.name());
+    let options = format!(
+        "{tables} {} --all-user -e {}",
+        model.only(kind),
+        names.join(",")
+    );
+    let commands = format!(
+        "taskset -p {} $shell >/dev/null; plan {options}; count {options} -- x86-probe u150",
+        kind.mask()
+    );
+    let name = format!(
+        "random {} events follow the plan (seed {seed})",
+        kind.name()
+    );
     Case::new(&name, &commands, move |output| {
         output.assert_plan_held();
         output.assert_counts(&known, 150, 3.0);

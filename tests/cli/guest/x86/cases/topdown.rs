@@ -96,13 +96,18 @@ fn as_set(model: &Model, pipeline: Pipeline) -> Case {
         }
     }
     let only_core = model.only(Kind::Core);
-    let commands = format!("x86-probe {steps}; count $tables {only_core} --topdown -- x86-probe u100");
-    Case::new("top-down gives the shares that were set", &commands, move |output| {
-        output.assert_succeeded();
-        for &(metric, share) in &pipeline.shares {
-            output.stat.assert_metric(metric, share, 0.5);
-        }
-    })
+    let commands =
+        format!("x86-probe {steps}; count $tables {only_core} --topdown -- x86-probe u100");
+    Case::new(
+        "top-down gives the shares that were set",
+        &commands,
+        move |output| {
+            output.assert_succeeded();
+            for &(metric, share) in &pipeline.shares {
+                output.stat.assert_metric(metric, share, 0.5);
+            }
+        },
+    )
 }
 
 /// `slots` and the events of PERF_METRICS need no general counter.
@@ -119,12 +124,27 @@ pub fn groups(model: &Model) -> Vec<Case> {
     let (own, others) = (list(&events), list(&model.plain(20)));
     let mut cases = Vec::new();
     for (when, options, events) in [
-        ("with --no-group", format!("--no-group -e {own}"), &events[..]),
-        ("among rotating groups", format!("-e {others},{own}"), &events[..]),
-        ("at level 3", "$tables --topdown --td-level 3".to_owned(), &events[1..]),
+        (
+            "with --no-group",
+            format!("--no-group -e {own}"),
+            &events[..],
+        ),
+        (
+            "among rotating groups",
+            format!("-e {others},{own}"),
+            &events[..],
+        ),
+        (
+            "at level 3",
+            "$tables --topdown --td-level 3".to_owned(),
+            &events[1..],
+        ),
     ] {
         let events = events.to_vec();
-        let commands = format!("count {} {options} -- x86-probe u100", model.only(Kind::Core));
+        let commands = format!(
+            "count {} {options} -- x86-probe u100",
+            model.only(Kind::Core)
+        );
         let name = format!("top-down events run all the time {when}");
         cases.push(Case::new(&name, &commands, move |output| {
             output.assert_counts(&events, 100, 4.0);

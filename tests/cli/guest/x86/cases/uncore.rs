@@ -28,52 +28,85 @@ fn records(model: &Model, units: &[&str]) -> Vec<Record> {
 }
 
 fn list(records: &[Record]) -> String {
-    records.iter().map(Record::name).collect::<Vec<_>>().join(",")
+    records
+        .iter()
+        .map(Record::name)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 /// The row is the sum of these L3s, sockets or controllers. Its time is the sum of theirs.
 #[track_caller]
 fn assert_covers(row: &Row, record: &Record, instances: &[u64]) {
-    let total_rate: u64 = instances.iter().map(|&instance| record.uncore_rate(instance)).sum();
+    let total_rate: u64 = instances
+        .iter()
+        .map(|&instance| record.uncore_rate(instance))
+        .sum();
     assert!(row.running_ms > 0.0, "{} did not run", row.event);
-    row.assert_near(total_rate as f64 * row.running_ms / instances.len() as f64, 0.2);
+    row.assert_near(
+        total_rate as f64 * row.running_ms / instances.len() as f64,
+        0.2,
+    );
 }
 
 fn instances_in(record: &Record, socket: u64) -> Vec<u64> {
-    if record.unit() == "DFPMC" { vec![socket] } else { vec![2 * socket, 2 * socket + 1] }
+    if record.unit() == "DFPMC" {
+        vec![socket]
+    } else {
+        vec![2 * socket, 2 * socket + 1]
+    }
 }
 
 fn every_event_by_socket(model: &Model) -> Case {
     let records = records(model, &["L3PMC", "DFPMC", "UMCPMC"]);
-    let commands = format!("count -a --exact --per-socket -e {} -- sleep 0.5", list(&records));
-    Case::new("every uncore event reaches its socket's row", &commands, move |output| {
-        output.assert_succeeded();
-        assert!(records.len() >= 20);
-        for record in &records {
-            let rows = output.stat.rows_of(&record.name());
-            assert_eq!(rows.len(), 2, "{}", record.name());
-            for (socket, row) in (0..).zip(rows) {
-                assert_eq!(row.json["socket"], format!("S{socket}"));
-                assert_covers(row, record, &instances_in(record, socket));
+    let commands = format!(
+        "count -a --exact --per-socket -e {} -- sleep 0.5",
+        list(&records)
+    );
+    Case::new(
+        "every uncore event reaches its socket's row",
+        &commands,
+        move |output| {
+            output.assert_succeeded();
+            assert!(records.len() >= 20);
+            for record in &records {
+                let rows = output.stat.rows_of(&record.name());
+                assert_eq!(rows.len(), 2, "{}", record.name());
+                for (socket, row) in (0..).zip(rows) {
+                    assert_eq!(row.json["socket"], format!("S{socket}"));
+                    assert_covers(row, record, &instances_in(record, socket));
+                }
             }
-        }
-    })
+        },
+    )
 }
 
 fn every_l3_event_by_cache(model: &Model) -> Case {
     let records = records(model, &["L3PMC"]);
-    let commands = format!("count -a --exact --per-cache -e {} -- sleep 0.5", list(&records));
-    Case::new("every L3 event reaches its cache's row", &commands, move |output| {
-        output.assert_succeeded();
-        for record in &records {
-            let rows = output.stat.rows_of(&record.name());
-            assert_eq!(rows.len(), 4, "{}", record.name());
-            for (cache, row) in (0..).zip(rows) {
-                assert!(row.json["cache"].as_str().unwrap().starts_with(&format!("S{}-", cache / 2)));
-                assert_covers(row, record, &[cache]);
+    let commands = format!(
+        "count -a --exact --per-cache -e {} -- sleep 0.5",
+        list(&records)
+    );
+    Case::new(
+        "every L3 event reaches its cache's row",
+        &commands,
+        move |output| {
+            output.assert_succeeded();
+            for record in &records {
+                let rows = output.stat.rows_of(&record.name());
+                assert_eq!(rows.len(), 4, "{}", record.name());
+                for (cache, row) in (0..).zip(rows) {
+                    assert!(
+                        row.json["cache"]
+                            .as_str()
+                            .unwrap()
+                            .starts_with(&format!("S{}-", cache / 2))
+                    );
+                    assert_covers(row, record, &[cache]);
+                }
             }
-        }
-    })
+        },
+    )
 }
 
 /// Any CPU stands for its L3 and its socket, not only the one in the PMU's `cpumask`.
@@ -83,40 +116,64 @@ fn on_cpus(model: &Model, cpus: &str, caches: &'static [u64], sockets: &'static 
         chosen.extend(records(model, &[unit]).into_iter().next());
     }
     let commands = format!("count -C {cpus} -e {},cycles -- sleep 0.5", list(&chosen));
-    Case::new(&format!("-C {cpus} counts the uncore of those CPUs"), &commands, move |output| {
-        output.assert_succeeded();
-        for record in &chosen {
-            let instances = match record.unit() {
-                "L3PMC" => caches.to_vec(),
-                _ => sockets.iter().flat_map(|&socket| instances_in(record, socket)).collect(),
-            };
-            assert_covers(output.stat.row(&record.name()), record, &instances);
-        }
-    })
+    Case::new(
+        &format!("-C {cpus} counts the uncore of those CPUs"),
+        &commands,
+        move |output| {
+            output.assert_succeeded();
+            for record in &chosen {
+                let instances = match record.unit() {
+                    "L3PMC" => caches.to_vec(),
+                    _ => sockets
+                        .iter()
+                        .flat_map(|&socket| instances_in(record, socket))
+                        .collect(),
+                };
+                assert_covers(output.stat.row(&record.name()), record, &instances);
+            }
+        },
+    )
 }
 
 fn user_mode_only(model: &Model) -> Case {
     let event = records(model, &["L3PMC"])[0].name();
     let commands = format!("count -a --all-user -e instructions,{event} -- x86-probe u50");
-    Case::new("an uncore event with --all-user costs only its own row", &commands, move |output| {
-        output.assert_succeeded();
-        output.stat.row("instructions").assert_near(50e6, 3.0);
-        assert_eq!(output.stat.row(&event).printed, "<not supported>");
-        output.says("privilege levels");
-    })
+    Case::new(
+        "an uncore event with --all-user costs only its own row",
+        &commands,
+        move |output| {
+            output.assert_succeeded();
+            output.stat.row("instructions").assert_near(50e6, 3.0);
+            assert_eq!(output.stat.row(&event).printed, "<not supported>");
+            output.says("privilege levels");
+        },
+    )
 }
 
 fn user_mode_metrics() -> Case {
     let commands = "count -a --all-user -M memory -- true";
-    Case::new("uncore metrics with --all-user say why they fail", commands, |output| {
-        output.says("privilege levels");
-    })
+    Case::new(
+        "uncore metrics with --all-user say why they fail",
+        commands,
+        |output| {
+            output.says("privilege levels");
+        },
+    )
 }
 
 fn oversized_group() -> Case {
     let commands = "count -a -e '{umc_mem_clk,umc_cas_cmd.rd,umc_cas_cmd.wr,umc_cas_cmd.all,\
                     umc_act_cmd.all}' -- true";
-    Case::new("an oversized group is reported once for all controllers", commands, |output| {
-        assert_eq!(output.said.matches("can never run").count(), 1, "{}", output.said);
-    })
+    Case::new(
+        "an oversized group is reported once for all controllers",
+        commands,
+        |output| {
+            assert_eq!(
+                output.said.matches("can never run").count(),
+                1,
+                "{}",
+                output.said
+            );
+        },
+    )
 }

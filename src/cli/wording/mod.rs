@@ -1,0 +1,15 @@
+//! Puts findings and errors into words. Only here, and in each command, are flags named.
+
+pub mod events;
+
+use std::error::Error;
+
+/// An error with its causes, each with its next step where it has one.
+pub fn error(error: &anyhow::Error) -> String {
+    let causes: Vec<String> = error.chain().map(one_cause).collect();
+    causes.join(": ")
+}
+
+fn one_cause(cause: &(dyn Error + 'static)) -> String {
+    events::error(cause).unwrap_or_else(|| cause.to_string())
+}

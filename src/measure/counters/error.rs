@@ -1,0 +1,94 @@
+//! What can go wrong in opening counters, and while they count.
+
+use crate::events::{Denial, Part};
+use crate::sys::{Errno, Site};
+
+/// Why a target cannot be counted at all.
+#[derive(Debug, Clone, PartialEq)]
+pub enum OpenError {
+    Forbidden {
+        event: String,
+        denial: Denial,
+    },
+    /// The kernel took the event by itself, but not on this target or in its group.
+    Refused {
+        event: String,
+        site: Site,
+        errno: Errno,
+    },
+    BadFilter {
+        event: String,
+        filter: String,
+    },
+    /// There was no descriptor left even to try an event with.
+    NoDescriptor {
+        event: String,
+    },
+    OutOfDescriptors {
+        needed: usize,
+        limit: u64,
+    },
+    /// Every thread of the target had ended.
+    Gone,
+}
+
+impl OpenError {
+    pub(super) fn of(event: &str, part: &Part, site: &Site, errno: Errno) -> Self {
+        let event = event.to_owned();
+        if crate::sys::is_denial(errno) || errno == Errno::NOSYS {
+            Self::Forbidden {
+                event,
+                denial: Denial::of(part, site, errno),
+            }
+        } else {
+            Self::Refused {
+                event,
+                site: site.clone(),
+                errno,
+            }
+        }
+    }
+
+    pub(super) fn errno(&self) -> Option<Errno> {
+        match self {
+            Self::Forbidden { denial, .. } => Some(denial.errno),
+            Self::Refused { errno, .. } => Some(*errno),
+            _ => None,
+        }
+    }
+}
+
+/// Something that happened while counting, and makes some counts worth less.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trouble {
+    Offline {
+        cpu: u32,
+    },
+    /// A pinned group lost its counters.
+    Evicted,
+    /// Groups were kept off the counters, and were split into smaller ones.
+    Split,
+    Unreadable(Errno),
+}
+
+/// Each kind of trouble once, in order of first sight. It never allocates after it is made.
+pub(super) struct Troubles(Vec<Trouble>);
+
+impl Troubles {
+    pub fn new() -> Self {
+        Self(Vec::with_capacity(64))
+    }
+
+    pub fn note(&mut self, outcome: Result<(), Trouble>) {
+        if let Err(trouble) = outcome
+            && !self.0.contains(&trouble)
+            && self.0.len() < self.0.capacity()
+        {
+            self.0.push(trouble);
+        }
+    }
+
+    pub fn as_slice(&self) -> &[Trouble] {
+        &self.0
+    }
+}

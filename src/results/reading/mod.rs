@@ -1,0 +1,254 @@
+//! Counts with their enabled and running times, and what can honestly be said from them.
+
+mod series;
+
+use serde::{Deserialize, Serialize};
+
+pub use series::{Series, Turns};
+
+use crate::time::Nanos;
+
+/// A counter's totals, or the change in them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub count: u64,
+    /// The time for which there was something for it to count.
+    pub enabled: Nanos,
+    /// The part of that time for which it was on the PMU.
+    pub running: Nanos,
+    /// Time that can be neither counted nor estimated, as after a CPU went offline.
+    pub lost: Nanos,
+    /// Time for which its task ran on CPUs that it does not cover, and is not meant to.
+    pub away: Nanos,
+}
+
+impl Reading {
+    pub const ZERO: Self = Self {
+        count: 0,
+        enabled: Nanos::ZERO,
+        running: Nanos::ZERO,
+        lost: Nanos::ZERO,
+        away: Nanos::ZERO,
+    };
+
+    pub fn plus(self, later: Self) -> Self {
+        Self {
+            count: self.count.saturating_add(later.count),
+            enabled: self.enabled + later.enabled,
+            running: self.running + later.running,
+            lost: self.lost + later.lost,
+            away: self.away + later.away,
+        }
+    }
+
+    /// Adds a copy of the event that takes turns with this one.
+    ///
+    /// The copies are read one after another. Their running times cover at least the least of
+    /// their enabled times, so taking that one makes no gap out of the time between the reads.
+    pub fn with_copy(self, copy: Self) -> Self {
+        let running = self.running + copy.running;
+        Self {
+            count: self.count.saturating_add(copy.count),
+            enabled: self.enabled.min(copy.enabled).max(running),
+            running,
+            lost: self.lost.max(copy.lost),
+            away: self.away.min(copy.away),
+        }
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        let running = self.running - earlier.running;
+        Self {
+            count: self.count.saturating_sub(earlier.count),
+            enabled: (self.enabled - earlier.enabled).max(running),
+            running,
+            lost: self.lost - earlier.lost,
+            away: self.away - earlier.away,
+        }
+    }
+}
+
+/// `count * to / from`. In 64 bits the product would overflow within seconds.
+fn scale(count: u64, to: u64, from: u64) -> u64 {
+    let scaled =
+        (u128::from(count) * u128::from(to) + u128::from(from / 2)).checked_div(from.into());
+    scaled.map_or(0, |scaled| scaled.try_into().unwrap_or(u64::MAX))
+}
+
+/// One event summed over CPUs, threads or PMUs, each of which was scaled by itself first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub raw: u64,
+    #[serde(rename = "enabled_ns")]
+    pub enabled: u64,
+    #[serde(rename = "running_ns")]
+    pub running: u64,
+    /// The scaled counts of the parts that ran.
+    pub scaled: u64,
+    pub variance: f64,
+    /// The enabled time of the parts that never ran.
+    #[serde(rename = "unseen_ns")]
+    pub unseen: u64,
+    #[serde(rename = "lost_ns")]
+    pub lost: u64,
+    /// The time for which tasks ran on CPUs that their counters are not meant to cover.
+    #[serde(rename = "away_ns", default, skip_serializing_if = "is_zero")]
+    pub away: u64,
+    /// How many counters were summed; 0 where the event does not apply.
+    pub sources: u32,
+}
+
+fn is_zero(time: &u64) -> bool {
+    *time == 0
+}
+
+/// Zero never stands for unknown.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Value {
+    Counted(u64),
+    /// `margin` is half the width of a 95% interval, as a fraction; an estimate of 0 has none.
+    Estimated {
+        count: u64,
+        margin: Option<f64>,
+    },
+    /// Part of the time could be neither counted nor estimated, so the truth may be more.
+    Incomplete(u64),
+    NotCounted,
+    NotSupported,
+}
+
+impl Value {
+    pub fn count(self) -> Option<u64> {
+        match self {
+            Self::Counted(count) | Self::Estimated { count, .. } | Self::Incomplete(count) => {
+                Some(count)
+            }
+            Self::NotCounted | Self::NotSupported => None,
+        }
+    }
+
+    pub fn with_count(self, count: u64) -> Self {
+        match self {
+            Self::Counted(_) => Self::Counted(count),
+            Self::Estimated { margin, .. } => Self::Estimated { count, margin },
+            Self::Incomplete(_) => Self::Incomplete(count),
+            unknown => unknown,
+        }
+    }
+}
+
+/// Plain scaling, for a counter that was seen only once.
+impl From<Reading> for Tally {
+    fn from(reading: Reading) -> Self {
+        let Reading {
+            count,
+            enabled: Nanos(enabled),
+            running: Nanos(running),
+            lost: Nanos(lost),
+            away: Nanos(away),
+        } = reading;
+        let tally = Self {
+            raw: count,
+            enabled,
+            running,
+            scaled: count,
+            lost,
+            away,
+            sources: 1,
+            ..Self::default()
+        };
+        if running >= enabled {
+            return tally;
+        }
+        if running == 0 {
+            return Self {
+                unseen: enabled,
+                ..tally
+            };
+        }
+        // One look shows nothing of how the rate varies: all that is added is in doubt.
+        let scaled = scale(count, enabled, running);
+        Self {
+            scaled,
+            variance: ((scaled - count) as f64 / 2.0).powi(2),
+            ..tally
+        }
+    }
+}
+
+impl Tally {
+    /// A time that pmuctl measured itself.
+    pub fn exactly(count: u64, time: u64) -> Self {
+        Self {
+            raw: count,
+            scaled: count,
+            enabled: time,
+            running: time,
+            sources: 1,
+            ..Self::default()
+        }
+    }
+
+    /// Adds another CPU, thread or machine over the same time.
+    pub fn merge(&mut self, other: &Self) {
+        self.raw = self.raw.saturating_add(other.raw);
+        self.enabled = self.enabled.saturating_add(other.enabled);
+        self.running = self.running.saturating_add(other.running);
+        self.scaled = self.scaled.saturating_add(other.scaled);
+        self.variance += other.variance;
+        self.unseen = self.unseen.saturating_add(other.unseen);
+        self.lost = self.lost.saturating_add(other.lost);
+        self.away = self.away.saturating_add(other.away);
+        self.sources = self.sources.saturating_add(other.sources);
+    }
+
+    /// Adds a later interval or run of the same counters.
+    pub fn extend(&mut self, later: &Self) {
+        let sources = self.sources.max(later.sources);
+        self.merge(later);
+        self.sources = sources;
+    }
+
+    /// Whether the tasks ran, but never on a CPU where this is counted. It adds a true 0 to a sum,
+    /// but by itself says nothing about them.
+    pub fn was_away(&self) -> bool {
+        self.enabled == 0 && self.away > 0
+    }
+
+    pub fn value(&self) -> Value {
+        // A task's clocks advance only while it is on a CPU, so one that slept is a true zero.
+        if self.running >= self.enabled && self.lost == 0 {
+            return Value::Counted(self.raw);
+        }
+        if self.running == 0 {
+            return Value::NotCounted;
+        }
+        // Parts that never ran are taken to be like the others, and all of that guess is in doubt.
+        let count = scale(
+            self.scaled,
+            self.enabled,
+            self.enabled.saturating_sub(self.unseen).max(1),
+        );
+        let guess = count.saturating_sub(self.scaled) as f64;
+        match self.lost {
+            0 => Value::Estimated {
+                count,
+                margin: (count > 0)
+                    .then(|| (4.0 * self.variance + guess * guess).sqrt() / count as f64),
+            },
+            _ => Value::Incomplete(count),
+        }
+    }
+
+    /// The running share in hundredths of a percent. Only an exact count gets 100.00.
+    pub fn share(&self) -> u16 {
+        match self.value() {
+            Value::Counted(_) => 10_000,
+            _ => scale(self.running, 10_000, self.enabled.saturating_add(self.lost)).min(9_999)
+                as u16,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
