@@ -14,7 +14,7 @@ mod time;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use sys::{Held, Launch, Status};
+use sys::{Held, Launch};
 
 const PMUCTL: &str = env!("CARGO_BIN_EXE_pmuctl");
 const FOUR: &str = "page-faults,context-switches,cpu-migrations,minor-faults";
@@ -49,10 +49,10 @@ fn usage(line: &str) -> [f64; 2] {
     let held = Held::spawn(&launch).expect(line);
     let start = Instant::now();
     let exit = held.release().and_then(|child| child.reap()).expect(line);
-    assert_eq!(exit.status, Status::Exited(0), "{line}");
+    assert!(exit.status.success(), "{line}");
     [
         start.elapsed().as_secs_f64(),
-        (exit.user_ns + exit.system_ns) as f64 / 1e3,
+        (exit.user + exit.system).as_f64() / 1e3,
     ]
 }
 

@@ -11,8 +11,7 @@ use crate::host::{Class, CpuList, Host, Level, tasks};
 use crate::measure::counters::{Scope, Sites};
 use crate::process::Settings;
 use crate::results::{Aggregation, Bucket};
-use crate::sys::process::Ending;
-use crate::sys::{CgroupFolder, Errno, Pid};
+use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Target {
@@ -61,7 +60,7 @@ pub struct Located {
     pub aggregation: Aggregation,
     pub buckets: Vec<Bucket>,
     /// One for each process or thread that was named and is still alive.
-    pub endings: Vec<Ending>,
+    pub endings: Vec<TaskEnd>,
 }
 
 pub fn locate(host: &Host, settings: &Settings, request: &Request) -> Result<Located> {
@@ -87,9 +86,9 @@ pub fn locate(host: &Host, settings: &Settings, request: &Request) -> Result<Loc
                     Vec::new()
                 });
                 match if is_process {
-                    Ending::of_process(process)
+                    TaskEnd::of_process(process)
                 } else {
-                    Ending::of_thread(id)
+                    TaskEnd::of_thread(id)
                 } {
                     Ok(ending) => endings.push(ending),
                     // Opening the counters meets the same denial, and explains it.

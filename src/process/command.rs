@@ -1,6 +1,7 @@
 //! Starting a command, waiting for it, and ending it with all that it started.
 
 use std::ffi::OsStr;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -12,9 +13,10 @@ use crate::sys::{
     Caught, Child, Errno, Exit, Held, Kernel, Launch, Linux, Pid, Signal, Signals, Watch, process,
 };
 use crate::text::Printable;
+use crate::time::Nanos;
 
 /// How long a command has to act on a signal before it is killed.
-const GRACE: u64 = 2_000_000_000;
+const GRACE: Nanos = Nanos::from_secs(2);
 
 pub(super) const TERMINATE: Caught = Caught {
     signal: Signal::TERM,
@@ -58,7 +60,7 @@ impl Family {
         self,
         child: Child,
         signals: &Signals,
-        deadline: Option<u64>,
+        deadline: Option<Nanos>,
     ) -> Result<(Exit, Option<Signal>)> {
         match until_ended(&child, signals, deadline, Child::reap_others) {
             Waited::Ended => Ok((child.reap()?, None)),
@@ -83,10 +85,10 @@ impl Family {
         }
         let exit = finish(
             child,
-            (!caught.from_keyboard).then(|| Linux.now().0 + GRACE),
+            (!caught.from_keyboard).then(|| Linux.now() + GRACE),
             Child::reap_others,
         )?;
-        let deadline = Linux.now().0 + GRACE;
+        let deadline = Linux.now() + GRACE;
         // Ending one generation orphans the next.
         loop {
             let mut orphans = tasks::own_children();
@@ -126,7 +128,7 @@ pub(super) fn release(held: Held, launch: &Launch) -> Result<Child, ExecError> {
 }
 
 /// Runs a command that is not counted, such as `--pre`.
-pub fn run_plain(launch: &Launch, signals: &Signals) -> Result<Ending> {
+pub fn run_uncounted(launch: &Launch, signals: &Signals) -> Result<Ending> {
     let family = Family::gather();
     let (exit, interrupt) = family.wait(release(hold(launch)?, launch)?, signals, None)?;
     Ok(Ending {
@@ -146,16 +148,19 @@ enum Waited {
 fn until_ended(
     child: &Child,
     signals: &Signals,
-    deadline: Option<u64>,
+    deadline: Option<Nanos>,
     meanwhile: fn(&Child),
 ) -> Waited {
     loop {
-        let mut watches = [Watch::new(signals.fd()), Watch::new(child.fd())];
-        Linux.wait(&mut watches, deadline.map(crate::time::Nanos));
+        let mut watches = [
+            Watch::new(signals.as_fd().as_raw_fd()),
+            Watch::new(child.as_fd().as_raw_fd()),
+        ];
+        Linux.wait(&mut watches, deadline);
         match signals.take() {
             Some(caught) => return Waited::Interrupted(caught),
             None if watches[1].is_ready() => return Waited::Ended,
-            None if deadline.is_some_and(|deadline| Linux.now().0 >= deadline) => {
+            None if deadline.is_some_and(|deadline| Linux.now() >= deadline) => {
                 return Waited::TooLong;
             }
             None => meanwhile(child),

@@ -2,14 +2,13 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrayvec::ArrayVec;
 
-use crate::sys::Watch;
 use crate::sys::process::{self, Access};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,6 +38,8 @@ pub struct Control {
     orders: Option<File>,
     acks: Option<File>,
     pending: ArrayVec<u8, 256>,
+    /// Whether an order has come that was not understood.
+    pub(super) had_unknown_order: bool,
 }
 
 impl Control {
@@ -69,13 +70,13 @@ impl Control {
                 .map(|acks| open(kind, acks, Access::Write))
                 .transpose()?,
             pending: ArrayVec::new(),
+            had_unknown_order: false,
         })
     }
 
-    pub(super) fn watch(&self) -> Watch {
-        self.orders
-            .as_ref()
-            .map_or(Watch::NOTHING, |file| Watch::new(file.as_raw_fd()))
+    /// The descriptor on which orders come, until the other end closes it.
+    pub(super) fn orders(&self) -> Option<BorrowedFd<'_>> {
+        self.orders.as_ref().map(File::as_fd)
     }
 
     /// Reads once. Call it only when the watch is ready.

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Control, Observer, Outcome, Session, pass};
 use crate::results::Note;
-use crate::sys::{Launch, Signals, Status};
+use crate::sys::{Launch, Signals};
 
 /// Where standard input stood before the first pass.
 enum Input {
@@ -63,7 +63,8 @@ pub(super) fn run(
     for number in 1..passes {
         // A command may always exit 1, as grep does. One that crashed is not run again.
         let ending = &mut outcome.ending;
-        let crashed = matches!(ending.status, Some(Status::Killed(_))) && !ending.timed_out;
+        let crashed =
+            ending.status.is_some_and(|status| status.code().is_none()) && !ending.timed_out;
         if !crashed && ending.interrupt.is_none() {
             ending.interrupt = observer.between_passes()?;
         }

@@ -14,7 +14,7 @@ pub use crate::measure::findings::{oversized, shortages};
 pub use crate::measure::layout::encoding;
 pub use crate::measure::prepare::with_options;
 pub use crate::measure::target::{Grouping, Target, sites};
-pub use command::{ExecError, run_plain};
+pub use command::{ExecError, run_uncounted};
 pub use control::Control;
 
 use crate::cli::diagnosis;
@@ -25,7 +25,7 @@ use crate::measure::target::Located;
 use crate::measure::{layout, prepare, target};
 use crate::plan::Plan;
 use crate::results::{Frame, Layout, Note, View};
-use crate::sys::{Kernel, Launch, Signal, Signals, Status, process};
+use crate::sys::{Kernel, Launch, Signal, Signals, process};
 use crate::text::Printable;
 
 #[derive(Debug, Clone, Default)]
@@ -78,7 +78,7 @@ impl Observer for () {}
 #[derive(Debug, Default)]
 pub struct Ending {
     /// The command's, if there was one.
-    pub status: Option<Status>,
+    pub status: Option<std::process::ExitStatus>,
     /// The signal that told pmuctl to stop.
     pub interrupt: Option<Signal>,
     pub timed_out: bool,
@@ -87,10 +87,15 @@ pub struct Ending {
 
 impl Ending {
     pub fn code(&self) -> u8 {
-        self.interrupt
-            .map(Status::Killed)
-            .or(self.status)
-            .map_or(0, Status::code)
+        use std::os::unix::process::ExitStatusExt;
+        match self
+            .interrupt
+            .map(Signal::number)
+            .or(self.status.and_then(|status| status.signal()))
+        {
+            Some(signal) => 128 + signal as u8,
+            None => self.status.and_then(|status| status.code()).unwrap_or(0) as u8,
+        }
     }
 
     pub fn failed(&self) -> bool {

@@ -1,6 +1,7 @@
 //! One run of the command under one set of counters, and the read loop at its heart.
 
 use std::io;
+use std::os::fd::{AsFd, AsRawFd};
 
 use anyhow::Result;
 
@@ -49,7 +50,6 @@ struct Loop<'a, 'k> {
     timeout: Option<u64>,
     intervals: u64,
     troubles_told: usize,
-    unknown_order: bool,
     /// Whether the command is one that its own counters cannot follow.
     is_setuid: bool,
 }
@@ -92,10 +92,12 @@ pub(super) fn run(
             .iter()
             .any(|column| matches!(column.source, Source::Time(Tool::User | Tool::System)));
     let mut watches = vec![
-        Watch::new(signals.fd()),
-        control
-            .as_ref()
-            .map_or(Watch::NOTHING, |control| control.watch()),
+        Watch::new(signals.as_fd().as_raw_fd()),
+        control.as_ref().map_or(Watch::NOTHING, |control| {
+            control
+                .orders()
+                .map_or(Watch::NOTHING, |fd| Watch::new(fd.as_raw_fd()))
+        }),
     ];
     watches.extend(held.iter().map(|held| Watch::new(held.fd())));
     watches.extend(
@@ -127,7 +129,6 @@ pub(super) fn run(
         timeout: None,
         intervals: 0,
         troubles_told: 0,
-        unknown_order: false,
         is_setuid,
     };
 
@@ -234,11 +235,13 @@ impl Loop<'_, '_> {
                 Order::Enable | Order::Disable => self.counters.switch(order == Order::Enable),
                 Order::Stop => stop = true,
                 Order::Ping => {}
-                Order::Unknown => self.unknown_order = true,
+                Order::Unknown => control.had_unknown_order = true,
             }
             control.acknowledge();
         }
-        self.watches[CONTROL] = control.watch();
+        self.watches[CONTROL] = control
+            .orders()
+            .map_or(Watch::NOTHING, |fd| Watch::new(fd.as_raw_fd()));
         self.control = Some(control);
         stop
     }
@@ -313,7 +316,7 @@ impl Loop<'_, '_> {
             (Some((child, family)), Some(caught)) => Some(family.end(child, caught, signals)?),
             (Some((child, _)), None) if ran_to_its_end => Some(child.reap()?),
             (Some((child, family)), None) => {
-                let (exit, interrupt) = family.wait(child, signals, self.timeout)?;
+                let (exit, interrupt) = family.wait(child, signals, self.timeout.map(Nanos))?;
                 ending.interrupt = interrupt;
                 Some(exit)
             }
@@ -321,7 +324,7 @@ impl Loop<'_, '_> {
         ending.status = exit.map(|exit| exit.status);
         let mut notes = Vec::new();
         if wants_last_frame {
-            self.read_frame(now, exit.map(|exit| (exit.user_ns, exit.system_ns)));
+            self.read_frame(now, exit.map(|exit| (exit.user.0, exit.system.0)));
             self.total.clock.peak_bytes = exit.and_then(|exit| exit.peak_bytes);
             if let Some(lost) = exit
                 .filter(|_| ran_to_its_end && !self.is_setuid)
@@ -343,7 +346,11 @@ impl Loop<'_, '_> {
                 "the command is setuid or setgid, and the kernel detaches counters from such a program",
             ));
         }
-        if self.unknown_order {
+        if self
+            .control
+            .as_ref()
+            .is_some_and(|control| control.had_unknown_order)
+        {
             notes.push(Note::Warning(
                 "--control ignored an order that was not enable, disable, ping or stop".into(),
             ));
@@ -364,7 +371,7 @@ impl Loop<'_, '_> {
             && settings.start == Start::AtOnce
             && self.control.is_none()
             && !settings.no_inherit;
-        let (seen, used) = (self.counters.task_time()?.0, exit.user_ns + exit.system_ns);
+        let (seen, used) = (self.counters.task_time()?.0, exit.user.0 + exit.system.0);
         (follows_all && used > 4 * seen + 10_000_000).then(|| used - seen)
     }
 }

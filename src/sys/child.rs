@@ -1,47 +1,33 @@
 //! A command that is created, held while its counters are opened, and then let go.
 
-use std::ffi::{CString, OsString, c_char, c_int, c_void};
+use std::ffi::{CString, OsString, c_char};
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::mem::{MaybeUninit, zeroed};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::mem::zeroed;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::ptr;
 
 use super::signals::Inherited;
-use super::{Errno, Pid, Signal, check, process};
+use super::{Errno, Pid, Signal, check, process, task_end};
+use crate::time::Nanos;
 
 #[derive(Debug, Clone, Default)]
 pub struct Launch {
     pub argv: Vec<OsString>,
     /// Which of stdin, stdout and stderr become /dev/null.
     pub silenced: &'static [RawFd],
-    /// Whether [`Exit::peak_bytes`] is wanted. Otherwise the child shares our memory until its
-    /// exec, which saves copying page tables.
+    /// Whether [`Exit::peak_bytes`] is wanted.
     pub measure_memory: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Exited(u8),
-    Killed(Signal),
-}
-
-impl Status {
-    /// As a shell reports it.
-    pub fn code(self) -> u8 {
-        match self {
-            Self::Exited(code) => code,
-            Self::Killed(signal) => 128 + signal.0 as u8,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Exit {
-    pub status: Status,
-    pub user_ns: u64,
-    pub system_ns: u64,
+    pub status: ExitStatus,
+    pub user: Nanos,
+    pub system: Nanos,
     /// The kernel's high-water mark survives an exec, so it is never below the size of our own
     /// copy. `None` unless the command clearly outgrew that.
     pub peak_bytes: Option<u64>,
@@ -81,16 +67,12 @@ pub struct Held {
     /// The child's resident size, if it is measured; then an errno, unless the exec closes it.
     news: PipeReader,
     _go_reader: PipeReader,
-    script: Box<Script>,
-    _stack: Box<[MaybeUninit<u128>]>,
+    script: Script,
 }
 
-extern "C" fn child_main(script: *mut c_void) -> c_int {
-    // SAFETY: `Held` keeps the script and this stack alive until the exec or the exit. Only
-    // async-signal-safe calls follow. With shared memory errno is shared too, so nothing then can
-    // fail before the read returns, and after that the parent is waiting for us.
+fn child_main(script: &Script) -> ! {
+    // SAFETY: the pointers are into the script, and no call allocates or takes a lock.
     unsafe {
-        let script = &*script.cast::<Script>();
         libc::close(script.go[1]);
         for (null, &fd) in script.null.iter().cycle().zip(script.silenced) {
             libc::dup2(null.as_raw_fd(), fd);
@@ -138,7 +120,7 @@ impl Held {
             .then(|| File::options().read(true).write(true).open("/dev/null"))
             .transpose()
             .map_err(super::errno_of)?;
-        let script = Box::new(Script {
+        let script = Script {
             argv: strings
                 .iter()
                 .map(|word| word.as_ptr())
@@ -152,25 +134,13 @@ impl Held {
             silenced: launch.silenced,
             signals: Inherited::get(),
             open_files: process::inherited_file_limit(),
-        });
-        // execvp keeps a path, and for a script a copy of argv, on the stack.
-        let mut stack = Box::new_uninit_slice(4096 + launch.argv.len());
-        let flags = libc::SIGCHLD
-            | if launch.measure_memory {
-                0
-            } else {
-                libc::CLONE_VM
-            };
-        // SAFETY: the stack is aligned to 16 bytes and grows down from its end; see `child_main`.
-        let pid = check(unsafe {
-            libc::clone(
-                child_main,
-                stack.as_mut_ptr_range().end.cast(),
-                flags,
-                ptr::from_ref(&*script).cast_mut().cast(),
-            )
-        })?;
-        let pidfd = match process::pidfd(pid) {
+        };
+        // SAFETY: the child runs only `child_main`, which never returns.
+        let pid = check(unsafe { libc::fork() })?;
+        if pid == 0 {
+            child_main(&script);
+        }
+        let pidfd = match task_end::pidfd(pid) {
             Ok(pidfd) => pidfd,
             Err(errno) => {
                 kill_and_reap(pid);
@@ -190,7 +160,6 @@ impl Held {
             news,
             _go_reader: go_reader,
             script,
-            _stack: stack,
         })
     }
 
@@ -198,9 +167,11 @@ impl Held {
         self.child.as_ref().map_or(0, Child::pid)
     }
 
-    /// As [`Child::fd`].
+    /// The descriptor that becomes ready when the child has ended.
     pub fn fd(&self) -> RawFd {
-        self.child.as_ref().map_or(-1, Child::fd)
+        self.child
+            .as_ref()
+            .map_or(-1, |child| child.as_fd().as_raw_fd())
     }
 
     /// Returns once the command is running, or with the reason why it is not.
@@ -249,16 +220,13 @@ fn reap(pid: Pid, size_at_exec: Option<u64>) -> Result<Exit, Errno> {
         check(libc::wait4(pid, &mut status, 0, &mut usage))?;
         usage
     };
-    let nanos =
-        |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+    let nanos = |time: libc::timeval| {
+        Nanos::from_secs(time.tv_sec as u64) + Nanos::from_micros(time.tv_usec as u64)
+    };
     Ok(Exit {
-        status: if libc::WIFSIGNALED(status) {
-            Status::Killed(Signal(libc::WTERMSIG(status)))
-        } else {
-            Status::Exited(libc::WEXITSTATUS(status) as u8)
-        },
-        user_ns: nanos(usage.ru_utime),
-        system_ns: nanos(usage.ru_stime),
+        status: ExitStatus::from_raw(status),
+        user: nanos(usage.ru_utime),
+        system: nanos(usage.ru_stime),
         peak_bytes: Some(peak_bytes(&usage))
             .filter(|&peak| size_at_exec.is_some_and(|ours| peak > ours + EXEC_GROWTH)),
     })
@@ -281,10 +249,17 @@ pub struct Child {
     size_at_exec: Option<u64>,
 }
 
+/// The descriptor becomes ready when the child has ended.
+impl AsFd for Child {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.pidfd.as_fd()
+    }
+}
+
 impl Child {
     /// Takes charge of an orphan that the kernel has made our child.
     pub fn adopt(pid: Pid) -> Result<Self, Errno> {
-        process::pidfd(pid).map(|pidfd| Self {
+        task_end::pidfd(pid).map(|pidfd| Self {
             pid,
             pidfd,
             size_at_exec: None,
@@ -293,11 +268,6 @@ impl Child {
 
     pub fn pid(&self) -> Pid {
         self.pid
-    }
-
-    /// Becomes ready when the child has ended.
-    pub fn fd(&self) -> RawFd {
-        self.pidfd.as_raw_fd()
     }
 
     /// Whether we have any children, which is far cheaper to ask than to list them.

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::mem::zeroed;
 use std::os::fd::{AsRawFd, OwnedFd};
+#[cfg(feature = "cli")]
 use std::ptr;
 
 use super::{Errno, check, own};
@@ -139,6 +140,7 @@ unsafe fn text(pointer: *const libc::c_char) -> String {
 }
 
 /// The user's locale's separator of thousands (often none) and decimal point.
+#[cfg(feature = "cli")]
 pub fn number_punctuation() -> Option<(String, String)> {
     // Even the plainest locale is read from several files, which a short run would feel.
     let name = ["LC_ALL", "LC_NUMERIC", "LANG"]
@@ -163,6 +165,7 @@ pub fn number_punctuation() -> Option<(String, String)> {
 }
 
 /// The local time in `ctime`'s layout.
+#[cfg(feature = "cli")]
 pub fn date() -> String {
     let mut buffer = [0; 64];
     // SAFETY: tm is plain data, and strftime terminates what it writes within the buffer.
@@ -179,6 +182,7 @@ pub fn date() -> String {
     }
 }
 
+#[cfg(feature = "cli")]
 pub fn sync() {
     // SAFETY: sync takes nothing and cannot fail.
     unsafe { libc::sync() };

@@ -5,6 +5,7 @@
 #[cfg(test)]
 pub mod allocations;
 mod attr;
+#[cfg(feature = "cli")]
 mod child;
 mod kernel;
 mod linux;
@@ -12,23 +13,33 @@ pub mod machine;
 pub mod process;
 #[cfg(test)]
 pub mod scripted;
+#[cfg(feature = "cli")]
 mod signals;
+mod task_end;
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 pub use attr::{Attr, Flags};
-pub use child::{Child, Exit, Held, Launch, Status};
+#[cfg(feature = "cli")]
+pub use child::{Child, Exit, Held, Launch};
 pub use kernel::{CgroupFolder, GroupOptions, Kernel, KernelGroup, Site, Watch};
 pub use linux::Linux;
 pub use rustix::io::Errno;
+#[cfg(feature = "cli")]
 pub use signals::{Caught, Signal, Signals};
+pub use task_end::TaskEnd;
 
 pub type Pid = libc::pid_t;
 
 /// Whether the kernel, or a filter in front of it, refused for want of permission.
 pub fn is_denial(errno: Errno) -> bool {
     matches!(errno, Errno::ACCESS | Errno::PERM)
+}
+
+/// Refuses 0 and negative numbers, by which system calls mean the caller or a whole group.
+fn checked_pid(pid: Pid) -> Result<rustix::process::Pid, Errno> {
+    rustix::process::Pid::from_raw(pid.max(0)).ok_or(Errno::INVAL)
 }
 
 fn errno_of(error: io::Error) -> Errno {

@@ -1,18 +1,15 @@
 //! This process's limits, descriptors and affinity, and watching other processes end.
 
-use std::fs::File;
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::ptr;
-use std::sync::OnceLock;
+#[cfg(feature = "cli")]
+use super::own;
+#[cfg(feature = "cli")]
+use std::{fs::File, io, os::fd::RawFd, os::unix::fs::OpenOptionsExt, path::Path, sync::OnceLock};
 
-use super::{Attr, Errno, GroupOptions, Pid, Site, check, own};
-
+#[cfg(feature = "cli")]
 static INHERITED_FILE_LIMIT: OnceLock<libc::rlimit> = OnceLock::new();
 
 /// Raises the soft limit on open files to the hard one, and returns it. Commands still get the old one.
+#[cfg(feature = "cli")]
 pub fn raise_file_limit() -> u64 {
     let inherited = INHERITED_FILE_LIMIT.get_or_init(|| {
         let mut limit = libc::rlimit {
@@ -42,10 +39,12 @@ pub fn file_limit() -> u64 {
         .unwrap_or(u64::MAX)
 }
 
+#[cfg(feature = "cli")]
 pub(super) fn inherited_file_limit() -> Option<libc::rlimit> {
     INHERITED_FILE_LIMIT.get().copied()
 }
 
+#[cfg(feature = "cli")]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
@@ -53,6 +52,7 @@ pub enum Access {
 }
 
 /// A private copy of a descriptor that the user named by number. The error completes "it is".
+#[cfg(feature = "cli")]
 pub fn duplicate(fd: RawFd, access: Access) -> Result<File, &'static str> {
     // SAFETY: fcntl checks the number, and these requests take no argument.
     let (flags, mode) = unsafe {
@@ -74,6 +74,7 @@ pub fn duplicate(fd: RawFd, access: Access) -> Result<File, &'static str> {
 }
 
 /// Opens a FIFO at both ends, so that the open never waits and a writer's exit is no end of file.
+#[cfg(feature = "cli")]
 pub fn open_fifo(path: &Path) -> io::Result<File> {
     File::options()
         .read(true)
@@ -83,64 +84,15 @@ pub fn open_fifo(path: &Path) -> io::Result<File> {
 }
 
 /// The effective user and group.
+#[cfg(feature = "cli")]
 pub fn identity() -> (u32, u32) {
     // SAFETY: neither call can fail.
     unsafe { (libc::geteuid(), libc::getegid()) }
 }
 
 /// From now on, our descendants' orphans become our children.
+#[cfg(feature = "cli")]
 pub fn adopt_orphans(on: bool) {
     // SAFETY: this prctl takes no pointers.
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, libc::c_ulong::from(on)) };
-}
-
-pub(super) fn pidfd(pid: Pid) -> Result<OwnedFd, Errno> {
-    // SAFETY: pidfd_open takes no pointers, and returns a new close-on-exec descriptor.
-    unsafe { own(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
-}
-
-/// A descriptor that becomes ready when someone else's process or thread ends.
-pub struct Ending {
-    fd: OwnedFd,
-    page: Option<*mut libc::c_void>,
-}
-
-impl Ending {
-    pub fn of_process(pid: Pid) -> Result<Self, Errno> {
-        pidfd(pid).map(|fd| Self { fd, page: None })
-    }
-
-    /// A pidfd watches a whole process. A mapped event that is not inherited hangs up with its thread.
-    pub fn of_thread(tid: Pid) -> Result<Self, Errno> {
-        let fd = super::linux::open_event(Attr::dummy(), &GroupOptions::at(Site::Task(tid)), None)?;
-        // SAFETY: the kernel chooses the address. The mapping, rounded up to a page, is never read.
-        let page = unsafe {
-            libc::mmap(
-                ptr::null_mut(),
-                1,
-                libc::PROT_READ,
-                libc::MAP_SHARED,
-                fd.as_raw_fd(),
-                0,
-            )
-        };
-        check(if page == libc::MAP_FAILED { -1 } else { 0 })?;
-        Ok(Self {
-            fd,
-            page: Some(page),
-        })
-    }
-
-    pub fn fd(&self) -> RawFd {
-        self.fd.as_raw_fd()
-    }
-}
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        if let Some(page) = self.page {
-            // SAFETY: this is the page that `of_thread` mapped, and nothing points into it.
-            unsafe { libc::munmap(page, 1) };
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Signals that end a count, taken from a descriptor, and the state that a command must inherit.
 
 use std::mem::zeroed;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
 
@@ -13,6 +13,10 @@ pub struct Signal(pub(super) i32);
 impl Signal {
     pub const TERM: Self = Self(libc::SIGTERM);
     pub const KILL: Self = Self(libc::SIGKILL);
+
+    pub fn number(self) -> i32 {
+        self.0
+    }
 
     /// Only for our own children, whose pids cannot be reused until we reap them.
     pub fn send(self, pid: Pid) {
@@ -108,6 +112,12 @@ impl Inherited {
 /// when a child ends.
 pub struct Signals(OwnedFd);
 
+impl AsFd for Signals {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 impl Signals {
     pub fn catch() -> Result<Self, Errno> {
         // nohup is respected. An ignored SIGINT is not: shells ignore it for background jobs,
@@ -137,16 +147,16 @@ impl Signals {
         }
     }
 
-    pub fn fd(&self) -> RawFd {
-        self.0.as_raw_fd()
-    }
-
     /// The next signal that asks us to stop.
     pub fn take(&self) -> Option<Caught> {
         // SAFETY: the struct is plain integers, and the length is its own.
         let (info, bytes) = unsafe {
             let mut info: libc::signalfd_siginfo = zeroed();
-            let bytes = libc::read(self.fd(), (&raw mut info).cast(), size_of_val(&info));
+            let bytes = libc::read(
+                self.0.as_raw_fd(),
+                (&raw mut info).cast(),
+                size_of_val(&info),
+            );
             (info, bytes)
         };
         let signal = Signal(info.ssi_signo as i32);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 
-use crate::process::run_plain;
+use crate::process::run_uncounted;
 use crate::sys::{Launch, Signal, Signals, machine};
 
 /// Each step returns the signal that interrupted it, if one did.
@@ -36,7 +36,7 @@ fn run(flag: &str, script: Option<&OsString>, signals: &Signals) -> Result<Optio
         argv: vec!["/bin/sh".into(), "-c".into(), script.clone()],
         ..Launch::default()
     };
-    let ending = run_plain(&launch, signals)?;
+    let ending = run_uncounted(&launch, signals)?;
     ensure!(
         !ending.failed() || ending.interrupt.is_some(),
         "the {flag} command failed with status {}",
