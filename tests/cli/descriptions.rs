@@ -6,39 +6,54 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::{Run, pmuctl, reference};
+use crate::support::{Run, linux_tables_or_skip, pmuctl};
 
 /// A Cortex-A53. It has no table, so it gets the architected events.
 const UNKNOWN_MIDR: &str = "0x00000000410fd030";
 
 /// The shortest run of words that counts as copied.
-const RUN: usize = 8;
+const RUN_LENGTH: usize = 8;
 
 fn list(args: &[&str]) -> Vec<Value> {
     serde_json::from_str(&pmuctl(["list", "--json"]).args(args).succeed().stdout).unwrap()
 }
 
+/// The built-in models, and a CPU that has no table.
 fn models() -> Vec<String> {
-    let built_in = list(&["--models"])
-        .into_iter()
-        .filter(|model| model["built_in"] == true);
-    built_in
-        .map(|model| model["name"].as_str().unwrap().to_owned())
-        .chain([UNKNOWN_MIDR.to_owned()])
-        .collect()
+    let mut models = Vec::new();
+    for model in list(&["--models"]) {
+        if model["built_in"] == true {
+            models.push(model["name"].as_str().unwrap().to_owned());
+        }
+    }
+    models.push(UNKNOWN_MIDR.to_owned());
+    models
 }
 
 /// The model's events, then its metrics and groups.
 fn entries(model: &str) -> Vec<Value> {
-    let kinds: [&[&str]; 2] = [&[], &["--kind", "metric", "--kind", "group"]];
-    kinds
-        .into_iter()
-        .flat_map(|kinds| list(&[&["--deprecated", "--model", model], kinds].concat()))
-        .collect()
+    let mut entries = list(&["--deprecated", "--model", model]);
+    entries.extend(list(&[
+        "--deprecated",
+        "--model",
+        model,
+        "--kind",
+        "metric",
+        "--kind",
+        "group",
+    ]));
+    entries
 }
 
 fn description(entry: &Value) -> &str {
     entry["description"].as_str().unwrap_or_default()
+}
+
+fn descriptions_of(entries: &[Value]) -> Vec<String> {
+    entries
+        .iter()
+        .map(|entry| description(entry).to_owned())
+        .collect()
 }
 
 /// A group with no text of its own is listed with only the names of its metrics.
@@ -48,46 +63,59 @@ fn explains(text: &str) -> bool {
 
 /// The descriptions in every JSON file below `path`.
 fn descriptions_in(path: &Path) -> Vec<String> {
+    let mut descriptions = Vec::new();
     if path.is_dir() {
-        return fs::read_dir(path)
-            .unwrap()
-            .flat_map(|entry| descriptions_in(&entry.unwrap().path()))
-            .collect();
-    }
-    if path.extension().is_none_or(|extension| extension != "json") {
-        return Vec::new();
-    }
-    let file: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
-    let texts: Vec<&Value> = match &file {
-        // metricgroups.json
-        Value::Object(groups) => groups.values().collect(),
-        records => {
-            let fields = records
-                .as_array()
-                .unwrap()
-                .iter()
-                .flat_map(|record| record.as_object().unwrap());
-            fields
-                .filter(|(key, _)| key.contains("Descr"))
-                .map(|(_, text)| text)
-                .collect()
+        for entry in fs::read_dir(path).unwrap() {
+            descriptions.extend(descriptions_in(&entry.unwrap().path()));
         }
-    };
-    texts
-        .into_iter()
-        .filter_map(Value::as_str)
-        .map(str::to_owned)
-        .collect()
+    } else if path
+        .extension()
+        .is_some_and(|extension| extension == "json")
+    {
+        let file: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        for field in description_fields(&file) {
+            if let Some(text) = field.as_str() {
+                descriptions.push(text.to_owned());
+            }
+        }
+    }
+    descriptions
 }
 
-/// Every run of words in `text`, with case and punctuation ignored. A name such as `ls_dispatch` is one word.
+fn description_fields(file: &Value) -> Vec<&Value> {
+    // metricgroups.json maps each group's name to its description.
+    if let Value::Object(groups) = file {
+        return groups.values().collect();
+    }
+    let mut fields = Vec::new();
+    for record in file.as_array().unwrap() {
+        for (key, field) in record.as_object().unwrap() {
+            if key.contains("Descr") {
+                fields.push(field);
+            }
+        }
+    }
+    fields
+}
+
+/// Every run of words in `text`, with case and punctuation ignored. A name such as `ls_dispatch` is
+/// one word.
 fn runs(text: &str) -> Vec<String> {
     let text = text.to_lowercase();
     let words: Vec<&str> = text
         .split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
         .collect();
-    words.windows(RUN).map(|run| run.join(" ")).collect()
+    words.windows(RUN_LENGTH).map(|run| run.join(" ")).collect()
+}
+
+/// The runs of words in `texts` that are also among `originals`.
+fn copied_runs(texts: &[String], originals: &HashSet<String>) -> BTreeSet<String> {
+    texts
+        .iter()
+        .flat_map(|text| runs(text))
+        .filter(|run| originals.contains(run))
+        .collect()
 }
 
 #[test]
@@ -101,52 +129,48 @@ fn every_built_in_event_metric_and_group_is_described_in_sentences() {
                 "{model} lists nothing of the kind {kind}"
             );
         }
-        // What the kernel names in sysfs or tracefs is not built in.
-        let built_in = entries
-            .iter()
-            .filter(|entry| entry["kind"] != "sysfs" && entry["kind"] != "tracepoint");
-        let faulty = built_in.filter(|entry| !explains(description(entry)));
-        undescribed.extend(
-            faulty.map(|entry| format!("{model}: {}: {}", entry["name"], entry["description"])),
-        );
+        for entry in &entries {
+            // What the kernel names in sysfs or tracefs is not built in.
+            let is_built_in = entry["kind"] != "sysfs" && entry["kind"] != "tracepoint";
+            if is_built_in && !explains(description(entry)) {
+                undescribed.push(format!(
+                    "{model}: {}: {}",
+                    entry["name"], entry["description"]
+                ));
+            }
+        }
     }
     assert!(undescribed.is_empty(), "{undescribed:#?}");
 }
 
 #[test]
-#[ignore = "needs the reference folder"]
+#[ignore = "needs Linux's tables, and is slow"]
 fn no_description_shares_eight_words_in_a_row_with_linux() {
-    let tables = reference().join("linux-pmu-events");
+    let Some(tables) = linux_tables_or_skip("all of it") else {
+        return;
+    };
     let linux: HashSet<String> = descriptions_in(&tables)
         .iter()
         .flat_map(|text| runs(text))
         .collect();
-    let shared = |texts: Vec<String>| -> BTreeSet<String> {
-        texts
-            .iter()
-            .flat_map(|text| runs(text))
-            .filter(|run| linux.contains(run))
-            .collect()
-    };
-    let printed = |entries: Vec<Value>| {
-        entries
-            .iter()
-            .map(|entry| description(entry).to_owned())
-            .collect()
-    };
 
     let control = list(&["--tables", tables.to_str().unwrap(), "--model", "amdzen4"]);
     assert!(
-        !shared(printed(control)).is_empty(),
+        !copied_runs(&descriptions_of(&control), &linux).is_empty(),
         "Linux's own descriptions were not recognised"
     );
 
     let stored = descriptions_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("pmu-events"));
     assert!(!stored.is_empty());
-    assert_eq!(shared(stored), BTreeSet::new(), "in pmu-events/");
+    assert_eq!(
+        copied_runs(&stored, &linux),
+        BTreeSet::new(),
+        "in pmu-events/"
+    );
     for model in models() {
+        let listed = descriptions_of(&entries(&model));
         assert_eq!(
-            shared(printed(entries(&model))),
+            copied_runs(&listed, &linux),
             BTreeSet::new(),
             "listed for {model}"
         );

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, WORK, csv_rows, pmuctl, reference, workload};
+use crate::support::{Run, WORK, csv_rows, linux_tables_or_skip, pmuctl, workload};
 
 fn objects(args: &[&str]) -> Vec<Value> {
     serde_json::from_str(&pmuctl(args).arg("--json").succeed().stdout).unwrap()
@@ -135,9 +135,11 @@ fn every_built_in_cpu_has_each_short_group_or_says_why_not() {
 }
 
 #[test]
-#[ignore = "needs the reference folder"]
+#[ignore = "needs Linux's tables, and is slow"]
 fn each_of_linuxs_metrics_is_planned_or_names_what_is_lacking() {
-    let tables = reference().join("linux-pmu-events");
+    let Some(tables) = linux_tables_or_skip("all of it") else {
+        return;
+    };
     let tables = ["--tables", tables.to_str().unwrap()];
     for model in names(&objects(&[&["list", "--models"], &tables[..]].concat())) {
         let metrics =

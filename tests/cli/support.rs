@@ -1,8 +1,10 @@
 //! Running pmuctl, and reading what it printed.
 
+pub mod oracle;
 pub mod script;
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -101,11 +103,29 @@ pub fn csv_rows(text: &str) -> Vec<Vec<String>> {
         .collect()
 }
 
-/// The folder with perf's answers (`oracle/`) and Linux's tables (`linux-pmu-events/`), which are
-/// not ours to ship: `PMUCTL_REFERENCE`, or `shared` beside the checkout.
+/// The folder that may hold a copy of Linux's tables, as `linux-pmu-events`. It is the one that
+/// `PMUCTL_REFERENCE` names, or else `shared` beside the checkout.
 pub fn reference() -> PathBuf {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    std::env::var_os("PMUCTL_REFERENCE").map_or_else(beside, PathBuf::from)
+    match std::env::var_os("PMUCTL_REFERENCE") {
+        Some(folder) => PathBuf::from(folder),
+        None => Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared"),
+    }
+}
+
+/// Linux's `pmu-events` tree, which is not ours to ship. If this machine has no copy, this says on
+/// the terminal that the running test skips `what`.
+pub fn linux_tables_or_skip(what: &str) -> Option<PathBuf> {
+    let tables = reference().join("linux-pmu-events");
+    if tables.is_dir() {
+        return Some(tables);
+    }
+    let line = format!(
+        "{}: skipped for want of Linux's tables: {what} (see tests/oracle/README.md)\n",
+        std::thread::current().name().unwrap_or("a test")
+    );
+    // Unlike `eprintln!`, this is shown even when the test passes.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    None
 }
 
 /// tests/workload.c, compiled once.

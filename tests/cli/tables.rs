@@ -12,16 +12,21 @@ use crate::support::{Ran, Run, pmuctl};
 const MAPFILE: &str = "Family-model,Version,Filename,EventType\nGenuineIntel-6-2C,v1,toy,core\n";
 const EVENTS: &str = r#"[{"EventName": "toy.one", "EventCode": "0xab", "UMask": "0x1f"}]"#;
 
+/// A temporary folder with these files, each given as its path and its text.
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let dir = tempfile::tempdir().unwrap();
     for (name, text) in files {
-        let file = dir.path().join(name);
-        fs::create_dir_all(file.parent().unwrap()).unwrap();
-        fs::write(file, text).unwrap();
+        write_file(&dir.path().join(name), text);
     }
     dir
 }
 
+fn write_file(file: &Path, text: &str) {
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(file, text).unwrap();
+}
+
+/// A tree of tables whose only model is `toy`.
 fn toy(mapfile: &str, events: &str) -> TempDir {
     folder(&[("x86/mapfile.csv", mapfile), ("x86/toy/core.json", events)])
 }
@@ -35,16 +40,15 @@ fn describe(tables: &Path, model: &str, name: &str) -> Ran {
 /// The values of `keys` in each object that was printed.
 #[track_caller]
 fn values(ran: Ran, keys: &[&str]) -> Value {
-    let objects: Vec<Value> =
-        serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"));
-    objects
-        .iter()
-        .map(|object| {
-            keys.iter()
-                .map(|&key| object[key].clone())
-                .collect::<Value>()
-        })
-        .collect()
+    let Ok(objects) = serde_json::from_str::<Vec<Value>>(&ran.stdout) else {
+        panic!("{ran:#?}");
+    };
+    let mut rows = Vec::new();
+    for object in &objects {
+        let row: Value = keys.iter().map(|&key| object[key].clone()).collect();
+        rows.push(row);
+    }
+    Value::Array(rows)
 }
 
 #[test]
@@ -95,19 +99,28 @@ fn a_tree_comes_first_and_built_in_tables_serve_where_it_has_no_folder() {
 
 #[test]
 fn a_table_that_a_person_typed_reads_like_a_clean_one() {
-    for (mapfile, events) in [
-        (
-            format!("\u{feff}{}", MAPFILE.replace('\n', "\r\n")),
-            format!("\u{feff}{}\r\n", EVENTS.replace(", ", ",\r\n")),
-        ),
-        (MAPFILE.replace('\n', "\r"), r#"[{"EventName": "toy.one", "EventCode": 171, "UMask": "31"}]"#.into()),
-        (
-            "\n# No header.\n GenuineIntel-6-2C , v1 , toy/ , core \n\n,,,\n".into(),
-            r#"[{"eventname": " TOY.ONE ", "EventCode": "0XAB", "Umask": "0x1F", "Invert": false, "Unit": ""}]"#.into(),
-        ),
-    ] {
-        let ran = describe(toy(&mapfile, &events).path(), "GenuineIntel-6-2C-2", "toy.one");
-        assert_eq!(values(ran, &["config", "caveats"]), json!([["0x1fab", []]]), "{mapfile:?}");
+    let from_windows = (
+        format!("\u{feff}{}", MAPFILE.replace('\n', "\r\n")),
+        format!("\u{feff}{}\r\n", EVENTS.replace(", ", ",\r\n")),
+    );
+    let in_decimal = (
+        MAPFILE.replace('\n', "\r"),
+        r#"[{"EventName": "toy.one", "EventCode": 171, "UMask": "31"}]"#.to_owned(),
+    );
+    let untidy = (
+        "\n# No header.\n GenuineIntel-6-2C , v1 , toy/ , core \n\n,,,\n".to_owned(),
+        r#"[{"eventname": " TOY.ONE ", "EventCode": "0XAB", "Umask": "0x1F",
+             "Invert": false, "Unit": ""}]"#
+            .to_owned(),
+    );
+    for (mapfile, events) in [from_windows, in_decimal, untidy] {
+        let tree = toy(&mapfile, &events);
+        let ran = describe(tree.path(), "GenuineIntel-6-2C-2", "toy.one");
+        assert_eq!(
+            values(ran, &["config", "caveats"]),
+            json!([["0x1fab", []]]),
+            "{mapfile:?}"
+        );
     }
 }
 
@@ -163,11 +176,11 @@ fn a_broken_table_is_refused_with_its_file_place_and_cause() {
         (" ".repeat((32 << 20) + 1), ["limit of 32 MiB", "split it"]),
     ] {
         let ran = describe(toy(MAPFILE, &events).path(), "toy", "toy.one");
-        let is_said = |text: &&str| ran.stderr.contains(text);
-        assert!(
-            ran.code == 1 && is_said(&"x86/toy/core.json: ") && expected.iter().all(is_said),
-            "{ran:#?}"
-        );
+        assert_eq!(ran.code, 1, "{ran:#?}");
+        assert!(ran.stderr.contains("x86/toy/core.json: "), "{ran:#?}");
+        for text in expected {
+            assert!(ran.stderr.contains(text), "{ran:#?}");
+        }
     }
 }
 
@@ -205,23 +218,24 @@ fn an_event_that_cannot_be_encoded_for_certain_says_why() {
             {"EventName": "slip", "EventCode": "0xab", "UMsk": "1"},
             {"EventName": "far", "EventCode": "0x35", "UMask": "0x1", "Unit": "CHA"}]"#,
     );
-    let found = |name| {
-        values(
-            describe(tree.path(), "toy", name),
-            &["config", "terms", "gap", "caveats"],
-        )[0]
-        .clone()
+    let described = |name| {
+        let ran = describe(tree.path(), "toy", name);
+        serde_json::from_str::<Value>(&ran.stdout).unwrap()[0].take()
     };
-    let [wide, slip, far] = ["wide", "slip", "far"].map(found);
+
+    let wide = described("wide");
+    assert!(wide["config"].is_null(), "{wide}");
+    assert!(wide["gap"].to_string().contains("too wide"), "{wide}");
+
+    let slip = described("slip");
     assert!(
-        wide[0].is_null() && wide[2].to_string().contains("too wide"),
-        "{wide}"
+        slip["caveats"].to_string().contains("unknown key UMsk"),
+        "{slip}"
     );
-    assert!(slip[3].to_string().contains("unknown key UMsk"), "{slip}");
-    assert!(
-        far[0].is_null() && far[1] == "event=0x35,umask=0x1",
-        "{far}"
-    );
+
+    let far = described("far");
+    assert!(far["config"].is_null(), "{far}");
+    assert_eq!(far["terms"], "event=0x35,umask=0x1", "{far}");
 }
 
 #[test]
@@ -234,10 +248,11 @@ fn uncore_and_system_events_find_every_instance_of_their_pmu() {
         ),
         (
             "arm64/maker/soc/sys/mesh.json",
-            r#"[{"EventName": "miss", "EventidCode": "0x1", "NodeType": "0x5", "Unit": "arm_cmn", "Compat": "(434|436).*"}]"#,
+            r#"[{"EventName": "miss", "EventidCode": "0x1", "NodeType": "0x5",
+                 "Unit": "arm_cmn", "Compat": "(434|436).*"}]"#,
         ),
     ]);
-    let mut files = Vec::new();
+    let sysfs = tempfile::tempdir().unwrap();
     for (pmu, kind, identifier) in [
         ("hisi_sccl1_l3c0", "10", ""),
         ("hisi_sccl3_l3c1", "11", ""),
@@ -245,23 +260,13 @@ fn uncore_and_system_events_find_every_instance_of_their_pmu() {
         ("arm_cmn_0", "13", "43601"),
         ("arm_cmn_1", "14", "99900"),
     ] {
-        let own = [("type", kind), ("cpumask", "0"), ("identifier", identifier)];
-        let format = [
-            ("format/type", "config:0-15"),
-            ("format/eventid", "config:16-26"),
-        ];
-        files.extend(
-            own.iter()
-                .chain(&format)
-                .map(|(file, text)| (format!("bus/event_source/devices/{pmu}/{file}"), *text)),
-        );
+        let device = sysfs.path().join("bus/event_source/devices").join(pmu);
+        write_file(&device.join("type"), kind);
+        write_file(&device.join("cpumask"), "0");
+        write_file(&device.join("identifier"), identifier);
+        write_file(&device.join("format/type"), "config:0-15");
+        write_file(&device.join("format/eventid"), "config:16-26");
     }
-    let sysfs = folder(
-        &files
-            .iter()
-            .map(|(file, text)| (file.as_str(), *text))
-            .collect::<Vec<_>>(),
-    );
     let mut command = pmuctl(["describe", "--json", "rd,miss"]);
     command
         .env("PMUCTL_TABLES", tree.path())
@@ -273,7 +278,8 @@ fn uncore_and_system_events_find_every_instance_of_their_pmu() {
     );
 }
 
-/// Runs the build script on a crate whose only table is `own`; also gives the source that it wrote.
+/// Runs the build script on a crate with the table `own`, and with the tree `foreign` to compile in.
+/// Also gives the words that it stored from that tree.
 fn build(own: &str, foreign: Option<&Path>) -> (Ran, String) {
     let root = folder(&[
         ("pmu-events/pmus.json", r#"{"Pmus": [], "Corrections": []}"#),
@@ -286,10 +292,9 @@ fn build(own: &str, foreign: Option<&Path>) -> (Ran, String) {
         .current_dir(root.path())
         .env("OUT_DIR", ".")
         .env("PMUCTL_BUILD_TABLES", foreign.unwrap_or(Path::new("")));
-    (
-        script.run(),
-        fs::read_to_string(root.path().join("foreign.words")).unwrap_or_default(),
-    )
+    let ran = script.run();
+    let words = fs::read_to_string(root.path().join("foreign.words")).unwrap_or_default();
+    (ran, words)
 }
 
 #[test]
@@ -321,36 +326,22 @@ fn a_bad_table_or_formula_fails_the_build_with_its_file_and_name() {
         ),
     ] {
         let (ran, _) = build(&format!("[{{{keys}}}]"), None);
-        assert!(
-            ran.code == 1
-                && ran
-                    .stderr
-                    .contains(&format!("x86/toy/more.json: bad: {cause}")),
-            "{ran:#?}"
-        );
+        let expected = format!("x86/toy/more.json: bad: {cause}");
+        assert!(ran.code == 1 && ran.stderr.contains(&expected), "{ran:#?}");
     }
-    assert_eq!(
-        build(
-            r#"[{"MetricName": "good", "MetricExpr": "toy.one / cycles"}]"#,
-            None
-        )
-        .0
-        .code,
-        0
-    );
+    let good = r#"[{"MetricName": "good", "MetricExpr": "toy.one / cycles"}]"#;
+    let (ran, _) = build(good, None);
+    assert_eq!(ran.code, 0, "{ran:#?}");
 }
 
 #[test]
 fn the_build_compiles_in_the_tree_that_it_is_given() {
-    let (ran, words) = build(
-        "[]",
-        Some(toy(MAPFILE, &EVENTS.replace("toy.one", "toy.extra")).path()),
-    );
+    let good = toy(MAPFILE, &EVENTS.replace("toy.one", "toy.extra"));
+    let (ran, words) = build("[]", Some(good.path()));
     assert!(ran.code == 0 && words.contains("toy.extra"), "{ran:#?}");
-    let (ran, _) = build(
-        "[]",
-        Some(toy(MAPFILE, r#"[{"MetricName": "bad", "MetricExpr": "("}]"#).path()),
-    );
+
+    let bad = toy(MAPFILE, r#"[{"MetricName": "bad", "MetricExpr": "("}]"#);
+    let (ran, _) = build("[]", Some(bad.path()));
     assert!(
         ran.code == 1 && ran.stderr.contains("core.json: bad: "),
         "{ran:#?}"
