@@ -39,10 +39,7 @@ impl Environment {
     pub(super) fn catalog(&self, model: Option<&str>) -> Result<Catalog> {
         let library = Arc::new(Library::new(self.tables.as_deref())?);
         if let Some(model) = model {
-            return Ok(Catalog::of_model(
-                library.identify(model).map_err(Error::msg)?,
-                library,
-            ));
+            return Ok(Catalog::of_model(library.identify(model)?, library));
         }
         let id = self
             .cpu_id

@@ -262,24 +262,26 @@ fn summarise(
             problem,
         }
     };
-    let metric =
-        |metric: &crate::events::Metric| {
-            let unsupported = metric
-                .operands
-                .iter()
-                .map(|&operand| &request.columns[operand])
-                .filter(|column| column.unsupported.is_some());
-            let missing = Some(listing(unsupported.map(|column| &column.event.name)))
-                .filter(|names| !names.is_empty());
-            let lacking =
-                metric.value.clone().err().or(missing
-                    .map(|names| format!("it needs {names}, which this machine cannot count")));
-            Metric {
-                name: metric.formula.name().to_owned(),
-                together: !plan.is_staggered(request, &metric.operands),
-                lacking,
-            }
-        };
+    let metric = |metric: &crate::events::Metric| {
+        let unsupported = metric
+            .operands
+            .iter()
+            .map(|&operand| &request.columns[operand])
+            .filter(|column| column.unsupported.is_some());
+        let missing = Some(listing(unsupported.map(|column| &column.event.name)))
+            .filter(|names| !names.is_empty());
+        let lacking = metric
+            .value
+            .as_ref()
+            .err()
+            .map(ToString::to_string)
+            .or(missing.map(|names| format!("it needs {names}, which this machine cannot count")));
+        Metric {
+            name: metric.formula.name().to_owned(),
+            together: !plan.is_staggered(request, &metric.operands),
+            lacking,
+        }
+    };
     Summary {
         probed,
         multiplexed: plan.cycle().is_some(),

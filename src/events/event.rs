@@ -2,14 +2,12 @@
 
 use std::fmt::{self, Display};
 
+use super::Caveat;
 use crate::host::{Alias, Class, CpuList, PmuRef};
 use crate::sys::{Attr, Flags};
 use crate::table::facts::Effect;
 use crate::table::generic::{Code, Tool};
 use crate::table::{self, CpuId};
-
-/// A reason to doubt any count of an event.
-pub type Caveat = String;
 
 /// One row of output.
 #[derive(Clone)]
@@ -30,7 +28,7 @@ pub struct Event {
     /// Whether it is a tracepoint that fires with a program's own registers, and so counts in user mode.
     pub(super) fires_in_user_mode: bool,
     /// Ways in which the text that named it does not do what its author may expect.
-    pub(super) remarks: Vec<String>,
+    pub(super) remarks: Vec<Caveat>,
 }
 
 #[derive(Clone)]
@@ -184,7 +182,7 @@ impl Event {
 
     /// Reasons to doubt any count of this event.
     pub fn caveats(&self) -> Vec<Caveat> {
-        let mut caveats: Vec<String> = self.parts.iter().flat_map(Part::caveats).collect();
+        let mut caveats: Vec<Caveat> = self.parts.iter().flat_map(Part::caveats).collect();
         caveats.dedup();
         caveats.extend_from_slice(&self.remarks);
         caveats
@@ -342,31 +340,27 @@ impl Part {
         }
     }
 
-    fn caveats(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<Caveat> {
         let errata = self
             .effects()
             .into_iter()
             .filter_map(|effect| match effect {
-                Effect::Miscounts(text) => Some(text.to_owned()),
+                Effect::Miscounts(text) => Some(Caveat::Erratum(text)),
                 _ => None,
             });
-        let mut caveats: Vec<String> = errata.collect();
+        let mut caveats: Vec<Caveat> = errata.collect();
         if crate::events::catalog::is_offline(&self.pmu) {
-            caveats.push(format!(
-                "none of the CPUs of {} is online, so it cannot be counted",
-                self.pmu.name
-            ));
+            caveats.push(Caveat::CoreOffline {
+                pmu: self.pmu.name.clone(),
+            });
         }
         if let Some(event) = self.table_event() {
             if event.sampling_only() {
-                caveats.push(
-                    "the vendor defines this event for precise sampling only, so its plain count may mean nothing"
-                        .into(),
-                );
+                caveats.push(Caveat::SamplingOnly);
             }
-            caveats.extend(event.unknown_keys().map(|keys| {
-                format!("its table entry has the unknown key {keys}, which may have been meant to change the encoding")
-            }));
+            if let Some(keys) = event.unknown_keys() {
+                caveats.push(Caveat::UnknownKeys(keys));
+            }
         }
         caveats
     }

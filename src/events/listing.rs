@@ -2,28 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::search::Kind;
 use super::{Error, Origin, Part, Resolver};
 use crate::host::{Class, PmuRef};
 use crate::sys::Attr;
 use crate::table::generic::{Code, Fact, Tool};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum EntryKind {
-    Hardware,
-    Cache,
-    Software,
-    Tool,
-    Vendor,
-    Sysfs,
-    Tracepoint,
-}
 
 /// One name on one PMU. It is encoded only on demand, since most listings show no codes.
 #[derive(Clone)]
 pub struct Entry {
     /// What `-e` takes.
     pub name: String,
-    pub kind: EntryKind,
+    pub kind: Kind,
     pub pmu: Option<PmuRef>,
     pub origin: Origin,
 }
@@ -74,16 +64,13 @@ impl Resolver<'_> {
         for code in Code::all() {
             let name = code.names().swap_remove(0);
             let (kind, pmus) = match code {
-                Code::Hardware(_) => (
-                    EntryKind::Hardware,
-                    cores.iter().cloned().map(Some).collect(),
-                ),
-                Code::Cache(_) => (EntryKind::Cache, cores.iter().cloned().map(Some).collect()),
+                Code::Hardware(_) => (Kind::Hardware, cores.iter().cloned().map(Some).collect()),
+                Code::Cache(_) => (Kind::Cache, cores.iter().cloned().map(Some).collect()),
                 Code::Software(_) => (
-                    EntryKind::Software,
+                    Kind::Software,
                     vec![Some(self.catalog.fixed_pmu(Attr::SOFTWARE))],
                 ),
-                Code::Tool(_) => (EntryKind::Tool, vec![None]),
+                Code::Tool(_) => (Kind::Tool, vec![None]),
             };
             entries.extend(pmus.into_iter().map(|pmu| Entry {
                 name: name.clone(),
@@ -100,7 +87,7 @@ impl Resolver<'_> {
                 }));
                 entries.push(Entry {
                     name: fact.name().to_owned(),
-                    kind: EntryKind::Tool,
+                    kind: Kind::Tool,
                     pmu: None,
                     origin,
                 });
@@ -109,7 +96,7 @@ impl Resolver<'_> {
         for (pmu, event) in self.catalog.table_events()? {
             entries.push(Entry {
                 name: event.name().to_owned(),
-                kind: EntryKind::Vendor,
+                kind: Kind::Vendor,
                 pmu: Some(pmu),
                 origin: Origin::Table(event),
             });
@@ -136,7 +123,7 @@ impl Resolver<'_> {
                 };
                 entries.push(Entry {
                     name,
-                    kind: EntryKind::Sysfs,
+                    kind: Kind::Sysfs,
                     pmu: Some(pmu.clone()),
                     origin: Origin::Sysfs(alias),
                 });
@@ -149,7 +136,7 @@ impl Resolver<'_> {
         let pmu = Some(self.catalog.fixed_pmu(Attr::TRACEPOINT));
         let entry = |name| Entry {
             name,
-            kind: EntryKind::Tracepoint,
+            kind: Kind::Tracepoint,
             pmu: pmu.clone(),
             origin: Origin::Tracepoint,
         };
@@ -201,7 +188,7 @@ impl<'a> Namer<'a> {
     pub fn new(resolver: Resolver<'a>) -> Result<Self, Error> {
         let mut by_config: HashMap<_, Vec<Entry>> = HashMap::new();
         let mut entries = resolver.entries()?;
-        entries.retain(|entry| !matches!(entry.kind, EntryKind::Hardware | EntryKind::Cache));
+        entries.retain(|entry| !matches!(entry.kind, Kind::Hardware | Kind::Cache));
         entries.sort_by_key(|entry| {
             entry
                 .origin

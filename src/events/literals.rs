@@ -18,55 +18,65 @@ pub(super) const NAMES: &str = "smt_on, core_wide, target_cpu, num_cpus, num_cpu
 
 pub(super) enum Literal {
     Known(f64),
-    /// Why this machine cannot tell.
-    Unknown(&'static str),
+    Unknown(Unknowable),
+}
+
+/// Why a fact about the machine has no value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Unknowable {
+    #[error("only the machine itself can tell")]
+    OtherMachine,
+    #[error("sysfs does not show the machine's CPUs")]
+    NoTopology,
+    #[error("the CPU does not state the rate of its time-stamp counter")]
+    NoTscRate,
+    #[error("the PMU does not state its pipeline width in caps/slots")]
+    NoPipelineWidth,
+    #[error("the kernel reports no SVE vector length")]
+    NoSve,
 }
 
 /// `None` if there is no such literal.
 pub(super) fn value(name: &str, catalog: &Catalog, coverage: Coverage) -> Option<Literal> {
     let host = &catalog.host;
-    let count = |cpus: &CpuList| Some(cpus.as_slice().len() as f64).filter(|&count| count > 0.0);
-    let topology = |cpus: &CpuList| (count(cpus), "sysfs does not show the machine's CPUs");
-    let (value, reason) = match name.to_ascii_lowercase().as_str() {
-        "target_cpu" => (Some(coverage.target_cpu.into()), ""),
-        "core_wide" => (Some((coverage.core_wide || !host.smt_on()).into()), ""),
-        "smt_on" => (Some(host.smt_on().into()), ""),
-        "has_pmem" => (Some(host.exists("firmware/acpi/tables/NFIT").into()), ""),
-        "num_cpus" => topology(&host.cpu_list("present").unwrap_or_default()),
-        "num_cpus_online" => topology(host.online()),
-        "num_cores" => topology(&host.one_cpu_per(Level::Core)),
-        "num_dies" => topology(&host.one_cpu_per(Level::Die)),
-        "num_packages" => topology(&host.one_cpu_per(Level::Socket)),
-        // One CPU's rate, despite the name: Intel's formulas turn it into a clock frequency.
-        "system_tsc_freq" => (
-            machine::x86_tsc_hertz().filter(|_| host.is_local()),
-            "the CPU does not state the rate of its time-stamp counter",
-        ),
-        "slots" => {
-            let stated = catalog
-                .cores()
-                .unwrap_or_default()
-                .iter()
-                .find_map(|pmu| integer(&pmu.read("caps/slots")?));
-            (
-                stated.filter(|&slots| slots > 0).map(|slots| slots as f64),
-                "the PMU does not state its pipeline width in caps/slots",
-            )
-        }
-        "sve_bits" => (
-            machine::sve_bits()
-                .filter(|_| host.is_local())
-                .map(f64::from),
-            "the kernel reports no SVE vector length",
-        ),
+    let value = match name.to_ascii_lowercase().as_str() {
+        "target_cpu" => Ok(coverage.target_cpu.into()),
+        "core_wide" => Ok((coverage.core_wide || !host.smt_on()).into()),
+        "smt_on" => Ok(host.smt_on().into()),
+        "has_pmem" => Ok(host.exists("firmware/acpi/tables/NFIT").into()),
+        "num_cpus" => count(&host.cpu_list("present").unwrap_or_default()),
+        "num_cpus_online" => count(host.online()),
+        "num_cores" => count(&host.one_cpu_per(Level::Core)),
+        "num_dies" => count(&host.one_cpu_per(Level::Die)),
+        "num_packages" => count(&host.one_cpu_per(Level::Socket)),
+        "slots" => pipeline_width(catalog),
+        "system_tsc_freq" | "sve_bits" if !host.is_local() => Err(Unknowable::OtherMachine),
+        // This is one CPU's rate, despite the name: Intel's formulas turn it into a clock frequency.
+        "system_tsc_freq" => machine::x86_tsc_hertz().ok_or(Unknowable::NoTscRate),
+        "sve_bits" => machine::sve_bits().map(f64::from).ok_or(Unknowable::NoSve),
         _ => return None,
     };
-    Some(value.map_or(
-        Literal::Unknown(if host.is_local() {
-            reason
-        } else {
-            "only the machine itself can tell"
-        }),
-        Literal::Known,
-    ))
+    Some(match value {
+        Ok(value) => Literal::Known(value),
+        Err(why) if host.is_local() => Literal::Unknown(why),
+        Err(_) => Literal::Unknown(Unknowable::OtherMachine),
+    })
+}
+
+fn count(cpus: &CpuList) -> Result<f64, Unknowable> {
+    match cpus.as_slice().len() {
+        0 => Err(Unknowable::NoTopology),
+        count => Ok(count as f64),
+    }
+}
+
+fn pipeline_width(catalog: &Catalog) -> Result<f64, Unknowable> {
+    let cores = catalog.cores().unwrap_or_default();
+    let stated = cores
+        .iter()
+        .find_map(|pmu| integer(&pmu.read("caps/slots")?));
+    match stated {
+        None | Some(0) => Err(Unknowable::NoPipelineWidth),
+        Some(slots) => Ok(slots as f64),
+    }
 }

@@ -1,7 +1,7 @@
 //! Binds a metric's formula to this machine's events.
 
 use super::literals::{self, Coverage, Literal};
-use super::{Error, Event, Origin, Part, Resolver};
+use super::{Error, Event, Origin, Part, Resolver, Unknowable};
 use crate::grammar::expr::{self, BindError, Binding, Expr, Function, Name, Scope};
 use crate::grammar::spec::{self, Modifiers};
 use crate::host::matches_pmu;
@@ -53,11 +53,29 @@ impl Formula {
     }
 }
 
+/// Why a metric whose formula is right can have no value on this machine.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Uncomputable {
+    /// perf puts in the table's average, which is not a measurement of this run.
+    #[error("it needs {operand}, which is a retirement latency that only sampling can measure")]
+    NeedsSampling { operand: String },
+    #[error("it needs {operand}, which is in no table; only the machine's own kernel can name it")]
+    NamedByKernel { operand: String },
+    #[error("it needs {operand}, which this machine lacks")]
+    Missing { operand: String },
+    #[error("it needs {operand}, which is ambiguous here ({cause})")]
+    Ambiguous { operand: String, cause: String },
+    #[error("it needs {operand}, which this machine lacks ({cause})")]
+    Misfit { operand: String, cause: String },
+    #[error("#{name} is unknown: {why}")]
+    UnknownLiteral { name: String, why: Unknowable },
+}
+
 #[derive(Clone)]
 pub struct Metric {
     pub formula: Formula,
     /// Over slots, or what the machine lacks for it.
-    pub value: Result<Expr, String>,
+    pub value: Result<Expr, Uncomputable>,
     /// True when the value is worth attention.
     pub threshold: Option<Expr>,
     /// The request's columns that it reads. Once in a request, slots are columns too.
@@ -80,7 +98,9 @@ pub(super) struct Operands<'a> {
     formula: &'a Formula,
     pub events: Vec<Event>,
     /// A literal that the machine cannot tell. The events can be counted all the same.
-    pub unknown_literal: Option<String>,
+    pub unknown_literal: Option<Uncomputable>,
+    /// What the machine lacks, once binding has stopped for it.
+    lack: Option<Uncomputable>,
     /// An error that is not about the formula, such as a broken table.
     failure: Option<Error>,
 }
@@ -99,12 +119,13 @@ impl<'a> Operands<'a> {
             formula,
             events: Vec::new(),
             unknown_literal: None,
+            lack: None,
             failure: None,
         }
     }
 
     /// The inner error says what the machine lacks.
-    pub fn bind(&mut self, text: &str) -> Result<Result<Expr, String>, Error> {
+    pub fn bind(&mut self, text: &str) -> Result<Result<Expr, Uncomputable>, Error> {
         let bound = expr::bind(text, self);
         match (self.failure.take(), bound) {
             (Some(failure), _) => Err(failure),
@@ -112,7 +133,10 @@ impl<'a> Operands<'a> {
                 error.message = format!("metric {}: {}", self.formula.name(), error.message);
                 Err(error.into())
             }
-            (None, Err(BindError::Lacking(what))) => Ok(Err(what)),
+            (None, Err(BindError::Lacking(operand))) => Ok(Err(self
+                .lack
+                .take()
+                .unwrap_or(Uncomputable::Missing { operand }))),
             (None, Ok(expr)) => Ok(Ok(expr)),
         }
     }
@@ -195,21 +219,21 @@ impl<'a> Operands<'a> {
                 })
             }
             Error::Invalid(inner) | Error::Unknown(inner) => {
-                let why = match inner.message {
-                    // perf puts in the table's average, which is not a measurement of this run.
-                    _ if name.text.ends_with(":R") || name.text.ends_with("/R") => {
-                        "is a retirement latency that only sampling can measure".to_owned()
+                let operand = name.text.clone();
+                self.lack = Some(match inner.message {
+                    _ if operand.ends_with(":R") || operand.ends_with("/R") => {
+                        Uncomputable::NeedsSampling { operand }
                     }
                     _ if is_unknown && !self.resolver.catalog.host.is_local() => {
-                        "is in no table; only the machine's own kernel can name it".to_owned()
+                        Uncomputable::NamedByKernel { operand }
                     }
-                    _ if is_unknown => "this machine lacks".to_owned(),
-                    cause if self.meanings(&name.text, false).is_ok() => {
-                        format!("is ambiguous here ({cause})")
+                    _ if is_unknown => Uncomputable::Missing { operand },
+                    cause if self.meanings(&operand, false).is_ok() => {
+                        Uncomputable::Ambiguous { operand, cause }
                     }
-                    cause => format!("this machine lacks ({cause})"),
-                };
-                BindError::Lacking(format!("it needs {}, which {why}", name.text))
+                    cause => Uncomputable::Misfit { operand, cause },
+                });
+                BindError::Lacking(name.text.clone())
             }
             other => {
                 self.failure = Some(other);
@@ -264,7 +288,10 @@ impl Scope for Operands<'_> {
         match literals::value(&name.text, self.resolver.catalog, self.coverage) {
             Some(Literal::Known(value)) => Ok(value),
             Some(Literal::Unknown(reason)) => {
-                self.unknown_literal = Some(format!("#{} is unknown: {reason}", name.text));
+                self.unknown_literal = Some(Uncomputable::UnknownLiteral {
+                    name: name.text.clone(),
+                    why: reason,
+                });
                 Ok(f64::NAN)
             }
             None => Err(BindError::Invalid(

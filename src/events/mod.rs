@@ -1,6 +1,7 @@
 //! From what the user typed to what the kernel is asked for. Nothing is opened here.
 
 pub mod catalog;
+mod caveat;
 mod encode;
 mod event;
 mod family;
@@ -9,13 +10,16 @@ mod literals;
 mod metric;
 mod request;
 mod resolver;
+pub mod search;
 pub mod selection;
 mod unsupported;
 
-pub use event::{Caveat, Event, Origin, Part, Unencodable};
-pub use listing::{Entry, EntryKind, Namer};
-pub use literals::Coverage;
-pub use metric::{Formula, Metric};
+pub use caveat::Caveat;
+pub use event::{Event, Origin, Part, Unencodable};
+pub use listing::{Entry, Namer};
+pub use literals::{Coverage, Unknowable};
+#[allow(unused_imports)]
+pub use metric::{Formula, Metric, Uncomputable};
 pub use request::{BundleKind, Column, ColumnId, Query, Request};
 pub use resolver::{Levels, Resolver};
 pub use unsupported::{Denial, Lacking, Need, Unsupported};
@@ -37,4 +41,24 @@ pub enum Error {
     Tracefs(#[from] TracefsError),
     #[error("{0}")]
     Selection(String),
+    #[error("{0}")]
+    UnknownMetric(String),
+    #[error("{0}")]
+    Model(String),
 }
+
+impl Error {
+    /// Whether the text names an event, a PMU, a metric or a group that this machine does not have.
+    #[allow(dead_code)]
+    pub fn is_unknown_name(&self) -> bool {
+        matches!(self, Self::Unknown(_) | Self::UnknownMetric(_))
+    }
+}
+
+/// The library hands these between threads.
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Error>();
+    is_shareable::<catalog::Catalog>();
+    is_shareable::<Request>();
+};

@@ -2,7 +2,7 @@
 
 use super::encode::{self, is_setting, raw_code};
 use super::literals::{self, Coverage, Literal};
-use super::{Error, Event, Origin, Part, Unencodable, family};
+use super::{Caveat, Error, Event, Origin, Part, Unencodable, family};
 use crate::events::catalog::{Catalog, is_offline, nearest};
 use crate::grammar::spec::{Access, EventSpec, Modifiers, Target, Term};
 use crate::host::{Class, CpuList, Level, PmuRef};
@@ -109,10 +109,7 @@ impl<'a> Resolver<'a> {
                 }
             }
             if value("percore").is_some_and(|(_, value)| integer(value) != Some(0)) {
-                event.remarks.push(
-                    "the percore term has no effect; --per-core adds up the threads of each core"
-                        .into(),
-                );
+                event.remarks.push(Caveat::PercoreIgnored);
             }
             let flags = self.flags(modifiers);
             event.levels_chosen =
@@ -329,9 +326,7 @@ impl<'a> Resolver<'a> {
         let (mut value, mut remarks) = (None, Vec::new());
         match literals::value(fact.name(), self.catalog, self.coverage) {
             Some(Literal::Known(known)) => value = Some(known.round() as u64),
-            Some(Literal::Unknown(reason)) => {
-                remarks.push(format!("it has no value, since {reason}"))
-            }
+            Some(Literal::Unknown(reason)) => remarks.push(Caveat::NoValue(reason)),
             None => {}
         }
         Event {
@@ -616,11 +611,11 @@ fn is_word(name: &str) -> bool {
 }
 
 /// Whoever types `read` most likely means an event, on a PMU or a machine that lacks it.
-fn remark_on_raw_code(code: &str) -> Option<String> {
+fn remark_on_raw_code(code: &str) -> Option<Caveat> {
     if code != "read" {
         return None;
     }
-    Some("there is no event called `read` here, so this is the raw code 0xead; write r0xead if that is meant".into())
+    Some(Caveat::ReadIsRawCode)
 }
 
 /// Events that no PMU format describes take only the terms that encode nothing.

@@ -83,7 +83,7 @@ pub fn named(catalog: &Catalog, name: &str) -> Result<Vec<table::Metric>, Error>
         return topdown(catalog, Some(1));
     }
     refuse_if_kind_is_missing(catalog, name)?;
-    Err(Error::Selection(unknown(catalog, name)?))
+    Err(Error::UnknownMetric(unknown(catalog, name)?))
 }
 
 /// The name is right, but belongs to a kind of core that this machine does without.

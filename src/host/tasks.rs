@@ -2,6 +2,7 @@
 
 use super::{names_in, read};
 use crate::sys::Pid;
+use crate::time::Nanos;
 
 fn numbers_in(dir: &str) -> Vec<Pid> {
     let mut numbers: Vec<Pid> = names_in(dir)
@@ -57,11 +58,11 @@ impl CpuTimes {
             .map(Self)
     }
 
-    /// User and system nanoseconds, with those of the children that it has waited for.
-    pub fn read(&self) -> Option<(u64, u64)> {
+    /// User and system time, with those of the children that it has waited for.
+    pub fn read(&self) -> Option<(Nanos, Nanos)> {
         use std::os::unix::fs::FileExt;
         /// /proc counts in hundredths of a second on every architecture that we run on.
-        const TICK: u64 = 10_000_000;
+        const TICK: Nanos = Nanos::from_millis(10);
         let mut line = [0; 1024];
         let length = self.0.read_at(&mut line, 0).ok()?;
         // The name before the last parenthesis may hold anything.
@@ -73,8 +74,8 @@ impl CpuTimes {
         let [user, system, children_user, children_system] =
             [(); 4].map(|()| ticks.next().flatten());
         Some((
-            (user? + children_user?) * TICK,
-            (system? + children_system?) * TICK,
+            TICK * (user? + children_user?),
+            TICK * (system? + children_system?),
         ))
     }
 }

@@ -155,7 +155,7 @@ fn metric(request: &Request, plan: &Plan, metric: &events::Metric, position: &[u
         definition: metric.formula.text().to_owned(),
         typed: metric.formula.in_table().is_none(),
         formula: metric.value.as_ref().ok().and_then(compile),
-        lacking: metric.value.clone().err(),
+        lacking: metric.value.as_ref().err().map(ToString::to_string),
         threshold: metric.threshold.as_ref().and_then(compile),
         row: metric.row.map(|row| position[row.index()]),
         cgroup: metric.cgroup.clone(),

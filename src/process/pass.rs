@@ -180,7 +180,8 @@ impl Loop<'_, '_> {
                 return Stop::TimedOut;
             }
             if let Some((due, period)) = interval.filter(is_due).zip(settings.interval) {
-                self.read_frame(now, self.cpu_times.as_ref().and_then(CpuTimes::read));
+                let times = self.cpu_times.as_ref().and_then(CpuTimes::read);
+                self.read_frame(now, times.map(|(user, system)| (user.0, system.0)));
                 if let Err(error) = self.report_interval() {
                     return Stop::WriteFailed(error);
                 }

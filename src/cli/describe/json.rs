@@ -119,7 +119,11 @@ impl Attribute {
                 .iter()
                 .map(|entry| entry.name.clone())
                 .collect(),
-            caveats: event.caveats(),
+            caveats: event
+                .caveats()
+                .iter()
+                .map(crate::cli::wording::events::caveat)
+                .collect(),
         }
     }
 }

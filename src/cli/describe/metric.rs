@@ -74,7 +74,7 @@ pub fn explain(resolver: Resolver, name: &str) -> Result<Vec<Explained>> {
             threshold: own.and_then(|own| own.threshold()),
             events: events().map(|event| event.name.clone()).collect(),
             counters: needs(events().flat_map(|event| &event.parts).collect()),
-            lacking: metric.value.clone().err(),
+            lacking: metric.value.as_ref().err().map(ToString::to_string),
         }
     };
     Ok(request.metrics.iter().map(explain).collect())

@@ -79,10 +79,13 @@ pub(super) fn print(
                 }),
         )?;
     }
-    event
-        .caveats()
-        .iter()
-        .try_for_each(|caveat| row(screen, "Caution", caveat))?;
+    event.caveats().iter().try_for_each(|caveat| {
+        row(
+            screen,
+            "Caution",
+            &crate::cli::wording::events::caveat(caveat),
+        )
+    })?;
     row(screen, "Topic", described.topic())?;
     if event.scale != 1.0 || !event.unit.is_empty() {
         row(

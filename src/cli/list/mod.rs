@@ -1,10 +1,8 @@
 //! `pmuctl list`.
 
-mod item;
 mod models;
 mod obstacles;
 mod print;
-mod search;
 
 use std::io::Write;
 
@@ -15,12 +13,12 @@ use wildmatch::WildMatch;
 use super::terminal::Screen;
 use super::{Environment, Exit, SUCCESS, complete};
 use crate::events::Resolver;
-use crate::events::catalog::nearest;
+use crate::events::catalog::{Catalog, nearest};
+use crate::events::search::{self, Item, Kind, Search};
 use crate::host::matches_pmu;
 use crate::results::Note;
 use crate::text::Printable;
-use item::{Item, Kind};
-use search::Search;
+use clap::builder::PossibleValue;
 
 const EXAMPLES: &str = "Examples:
   pmuctl list l2 miss
@@ -71,7 +69,7 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         models::print(&catalog, args.json, &mut screen)?;
         return Ok(screen.flush().map(|()| SUCCESS)?);
     }
-    let (items, search) = (item::gather(args, &catalog)?, Search::new(&args.patterns));
+    let (items, search) = (gather(args, &catalog)?, Search::new(&args.patterns));
     let (mut shown, hidden): (Vec<Item>, Vec<Item>) = items
         .into_iter()
         .partition(|item| args.passes(item) && search.finds(item));
@@ -117,6 +115,52 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         .collect();
     environment.notes(!args.json).show(&hints);
     Ok(SUCCESS)
+}
+
+/// Everything of the kinds that are wanted, and all other events, which suggestions draw on.
+fn gather(args: &Args, catalog: &Catalog) -> Result<Vec<Item>> {
+    let mut items = search::events(catalog)?;
+    if args.wants(Kind::Tracepoint) {
+        match search::tracepoints(catalog) {
+            Ok(tracepoints) => items.extend(tracepoints),
+            Err(error) if args.kind.contains(&Kind::Tracepoint) => return Err(error.into()),
+            Err(_) => {}
+        }
+    }
+    if args.wants(Kind::Metric) || args.wants(Kind::Group) {
+        items.extend(search::metrics_and_groups(catalog)?);
+    }
+    Ok(items)
+}
+
+impl clap::ValueEnum for Kind {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Hardware,
+            Self::Cache,
+            Self::Software,
+            Self::Tool,
+            Self::Vendor,
+            Self::Sysfs,
+            Self::Tracepoint,
+            Self::Metric,
+            Self::Group,
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Hardware => "hardware",
+            Self::Cache => "cache",
+            Self::Software => "software",
+            Self::Tool => "tool",
+            Self::Vendor => "vendor",
+            Self::Sysfs => "sysfs",
+            Self::Tracepoint => "tracepoint",
+            Self::Metric => "metric",
+            Self::Group => "group",
+        }))
+    }
 }
 
 impl Args {

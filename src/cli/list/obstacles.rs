@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::item::Item;
 use crate::cli::diagnosis;
 use crate::events::Need;
 use crate::events::catalog::Catalog;
+use crate::events::search::Item;
 use crate::host::{Class, Privileges};
 use crate::text::listing;
 

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::item::{Item, Kind};
 use crate::cli::describe::json::Identity;
 use crate::cli::terminal::{self, Screen};
+use crate::events::search::{Item, Kind};
 use crate::events::{Entry, Resolver};
 use crate::host::Class;
 use crate::text::Printable;
@@ -44,6 +44,25 @@ pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<(
     Ok(screen.json(&objects)?)
 }
 
+/// An item's description, with its other names and what replaces it.
+fn summary(item: &Item) -> String {
+    let mut text = item.description.clone();
+    if !item.aliases.is_empty() {
+        text += &format!(" Also: {}.", item.aliases.join(", "));
+    }
+    if item.deprecated {
+        let event = item
+            .entry
+            .as_ref()
+            .and_then(|entry| entry.origin.table_event());
+        match event.and_then(|event| event.replaced_by()) {
+            Some(new) => text += &format!(" Deprecated: use {new}."),
+            None => text += " Deprecated.",
+        }
+    }
+    text
+}
+
 pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
     // An event's PMUs are neighbours in the list, and share a line unless they describe it differently.
     let events = || {
@@ -74,7 +93,7 @@ pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
                 Printable(&same[0].name),
                 same[0].topic,
                 pmus(same),
-                same[0].summary()
+                summary(&same[0])
             )
         });
     };
@@ -110,7 +129,7 @@ pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
         screen.hang(
             &format!("  {}", screen.paint(terminal::NAME, Printable(&item.name))),
             indent,
-            &(item.summary() + &pmu),
+            &(summary(item) + &pmu),
         )?;
     }
     Ok(())

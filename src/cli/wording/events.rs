@@ -12,5 +12,28 @@ pub fn error(error: &(dyn Error + 'static)) -> Option<String> {
 }
 
 pub fn caveat(caveat: &Caveat) -> String {
-    caveat.clone()
+    match caveat {
+        Caveat::Erratum(text) => (*text).to_owned(),
+        Caveat::CoreOffline { pmu } => {
+            format!("none of the CPUs of {pmu} is online, so it cannot be counted")
+        }
+        Caveat::SamplingOnly => {
+            "the vendor defines this event for precise sampling only, so its plain count may mean \
+             nothing"
+                .to_owned()
+        }
+        Caveat::UnknownKeys(keys) => format!(
+            "its table entry has the unknown key {keys}, which may have been meant to change the \
+             encoding"
+        ),
+        Caveat::PercoreIgnored => {
+            "the percore term has no effect; --per-core adds up the threads of each core".to_owned()
+        }
+        Caveat::ReadIsRawCode => {
+            "there is no event called `read` here, so this is the raw code 0xead; write r0xead if \
+             that is meant"
+                .to_owned()
+        }
+        Caveat::NoValue(why) => format!("it has no value, since {why}"),
+    }
 }

@@ -193,19 +193,20 @@ impl Library {
     }
 
     /// Reads `--model`: a table's name, a CPUID string or a MIDR.
-    pub fn identify(&self, wanted: &str) -> Result<CpuId, String> {
+    pub fn identify(&self, wanted: &str) -> Result<CpuId, crate::events::Error> {
         let models = self.models();
         let named: Vec<&Model> = models
             .iter()
             .filter(|model| model.answers_to(wanted))
             .collect();
-        match named[..] {
+        let id = match named[..] {
             [model] => model.example().ok_or_else(|| format!("no CPU id leads to {}; give --model a CPUID string or a MIDR", model.name())),
             [] => wanted.parse().map_err(|_| {
                 let known = listing(models.iter().map(Model::name));
                 format!("unknown model `{}`\nGive a CPUID string, a MIDR or a table's name: {known} (`pmuctl list --models`).", Printable(wanted))
             }),
             _ => Err(format!("`{}` could mean {}", Printable(wanted), listing(named.iter().map(|model| model.name())))),
-        }
+        };
+        id.map_err(crate::events::Error::Model)
     }
 }
