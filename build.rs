@@ -181,6 +181,21 @@ struct PmuRecord<'a> {
     siblings_share_registers: bool,
     #[serde(default)]
     rules: Vec<RuleRecord<'a>>,
+    #[serde(default)]
+    stand_ins: Vec<StandInRecord<'a>>,
+    #[serde(default)]
+    listed_codes: Vec<(&'a str, &'a str)>,
+    #[serde(default)]
+    vouched_by: BTreeMap<&'a str, &'a str>,
+    #[serde(default)]
+    field_synonyms: Vec<(&'a str, &'a str)>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+struct StandInRecord<'a> {
+    name: &'a str,
+    r#type: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -231,6 +246,20 @@ fn facts_source() -> Result<String> {
             "], plain: {:?},",
             record.plain.map(number).transpose()?
         )?;
+        source.push_str("stand_ins: &[");
+        for StandInRecord { name, r#type } in record.stand_ins {
+            write!(
+                source,
+                "StandIn {{ name: {name:?}, fixed_type: {type:?} }},"
+            )?;
+        }
+        source.push_str("], listed_codes: &[");
+        for (first, last) in record.listed_codes {
+            write!(source, "{}..={},", number(first)?, number(last)?)?;
+        }
+        let vouched_by = Vec::from_iter(record.vouched_by);
+        write!(source, "], vouched_by: &{vouched_by:?},")?;
+        write!(source, "field_synonyms: &{:?},", record.field_synonyms)?;
         write!(source, "offcore_caches: &{:?},", record.offcore_caches)?;
         write!(
             source,

@@ -2,7 +2,7 @@
 
 use crate::table::Arch::{Arm64, X86};
 use crate::table::Kind::*;
-use crate::table::facts::{Correction, Effect, PmuFacts, Rule};
+use crate::table::facts::{Correction, Effect, PmuFacts, Rule, StandIn};
 use crate::table::image::{
     EventRow, GroupRow, Image, MappingRow, MetricRow, Prose, TableRow, Word,
 };
