@@ -113,7 +113,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
         Target::Command
     };
     let query = Query {
-        coverage: target.coverage(&catalog.host, Grouping::Global),
+        coverage: crate::measure::target::coverage(&target, &catalog.host, Grouping::Global),
         ..args.events.query(positions)
     };
     let mut request = Request::new(args.events.resolver(&catalog), &query)?;

@@ -65,7 +65,7 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     } else if let Some(mut job) = job {
         notes.show(&job.finish());
         let sheet = job.sheet();
-        Printer::new(sheet.layout, &format, environment.stdout.clone()).print(&sheet)?;
+        Printer::new(&sheet.layout, &format, environment.stdout.clone()).print(&sheet)?;
     }
     Ok(SUCCESS)
 }
@@ -78,7 +78,7 @@ fn show(run: &Run, format: &Format, environment: &Environment) -> io::Result<()>
         &environment.stdout,
     );
     let (mut sheet, mut printer) = (
-        Sheet::new(layout),
+        Sheet::new(layout.clone().into()),
         Printer::new(layout, format, out.clone()),
     );
     notes.show(&run.notes_before);

@@ -76,16 +76,16 @@ struct Measured<'a> {
 
 impl Measured<'_> {
     fn share(&self) -> f64 {
-        self.tally.running as f64 / self.tally.enabled as f64
+        self.tally.running.0 as f64 / self.tally.enabled.0 as f64
     }
 
     fn takes_turns(&self) -> bool {
-        self.coverage < 1.0 && self.tally.enabled > 0
+        self.coverage < 1.0 && self.tally.enabled.0 > 0
     }
 
     fn is_unconfirmed_zero(&self) -> bool {
         self.tally.value().count() == Some(0)
-            && self.tally.running > 0
+            && self.tally.running.0 > 0
             && has_part(self.column, Part::is_unlisted)
     }
 }
@@ -418,7 +418,8 @@ impl Session<'_> {
 
     fn coverage_doubt(&self, event: &Measured, runs: u64, kept_counters: bool) -> Option<Doubt> {
         let tally = event.tally;
-        if matches!(tally.value(), Value::Counted(_) | Value::Incomplete(_)) || tally.enabled == 0 {
+        if matches!(tally.value(), Value::Counted(_) | Value::Incomplete(_)) || tally.enabled.0 == 0
+        {
             return None;
         }
         let taken_away = if self.waits_for_siblings() {
@@ -427,7 +428,7 @@ impl Session<'_> {
             Doubt::TakenAway
         };
         if !event.takes_turns() {
-            return (tally.running < tally.enabled).then_some(taken_away);
+            return (tally.running.0 < tally.enabled.0).then_some(taken_away);
         }
         // Each CPU rotates its own counters side by side, but one task's time adds up.
         let copies = if self.is_on_cpus() {
@@ -438,7 +439,7 @@ impl Session<'_> {
         if self
             .plan
             .cycle()
-            .is_some_and(|cycle| tally.enabled / runs / copies < ENOUGH_CYCLES * cycle.0)
+            .is_some_and(|cycle| tally.enabled.0 / runs / copies < ENOUGH_CYCLES * cycle.0)
         {
             Some(Doubt::TooShort)
         } else if event.share() < FAIR_SHARE * event.coverage {
@@ -448,7 +449,7 @@ impl Session<'_> {
                 taken_away
             })
         } else {
-            (tally.running > 0 && tally.unseen > tally.enabled / 100)
+            (tally.running.0 > 0 && tally.unseen.0 > tally.enabled.0 / 100)
                 .then_some(Doubt::PartsNeverRan)
         }
     }
@@ -460,22 +461,29 @@ impl Session<'_> {
         let printed = self
             .layout
             .metrics
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .filter(|(_, metric)| metric.requested || metric_only);
         for (index, metric) in printed {
-            let figures =
-                || (0..self.layout.buckets.len()).map(|bucket| sheet.figure(bucket, index));
+            let figures = || {
+                self.layout
+                    .rows
+                    .indices()
+                    .map(|bucket| sheet.figure(bucket, index))
+            };
             let is_estimate =
                 figures().any(|figure| matches!(figure, Figure::Known { estimate: true, .. }));
             if is_estimate && (metric.staggered || metric_only) {
                 estimates.push(&metric.name);
             }
             if figures().all(|figure| figure.value().is_none()) {
-                let reason = match sheet.figure(0, index) {
+                let reason = match sheet.figure(0usize.into(), index) {
                     Figure::Missing(Missing::Away) => continue,
-                    Figure::Missing(Missing::Operand(column)) => self.missing_operand(column),
-                    Figure::Missing(Missing::DividesByZero) => metric.why_undefined().to_owned(),
+                    Figure::Missing(Missing::Operand(column)) => {
+                        self.missing_operand(column.index())
+                    }
+                    Figure::Missing(Missing::DividesByZero) => {
+                        crate::cli::output::why_undefined(metric.may_give_nan()).to_owned()
+                    }
                     _ => metric.lacking.clone().unwrap_or_default(),
                 };
                 notes.push(Note::Warning(format!(

@@ -7,7 +7,7 @@ use crate::events::{self, ColumnId, Part, Request, selection};
 use crate::grammar::expr::{Expr, Program};
 use crate::plan::Plan;
 use crate::process::Settings;
-use crate::results::{Column, Encoding, Layout, Metric, Source};
+use crate::results::{Encoding, Layout, LayoutColumn, LayoutMetric, Source};
 
 /// Also returns the request's column behind each of the layout's. A metric's copy of an operand
 /// gets a column only if the plan gave it a counter of its own.
@@ -56,9 +56,10 @@ pub fn build(
                 .all(|&operand| request.columns[operand].unsupported.is_none())
     };
     let layout = Layout {
+        target: settings.target.clone(),
         subject: settings.subject.clone(),
         aggregation: located.aggregation,
-        buckets: located.buckets.clone(),
+        rows: located.buckets.clone().into(),
         columns: kept
             .iter()
             .map(|&index| column(&request.columns[index]))
@@ -74,7 +75,7 @@ pub fn build(
     (layout, kept)
 }
 
-fn column(column: &events::Column) -> Column {
+fn column(column: &events::Column) -> LayoutColumn {
     let event = &column.event;
     let source = match event.tool {
         _ if column.unsupported.is_some() => Source::Unsupported,
@@ -90,7 +91,7 @@ fn column(column: &events::Column) -> Column {
             ..encoding(part)
         })
         .collect();
-    Column {
+    LayoutColumn {
         name: event.name.clone(),
         spec: event.spec.clone(),
         unit: event.unit.clone(),
@@ -127,7 +128,12 @@ pub fn encoding(part: &Part) -> Encoding {
     }
 }
 
-fn metric(request: &Request, plan: &Plan, metric: &events::Metric, position: &[usize]) -> Metric {
+fn metric(
+    request: &Request,
+    plan: &Plan,
+    metric: &events::Metric,
+    position: &[usize],
+) -> LayoutMetric {
     let compile = |expr: &Expr| {
         let mut expr = expr.clone();
         expr.renumber(&|slot| position[slot]);
@@ -148,7 +154,7 @@ fn metric(request: &Request, plan: &Plan, metric: &events::Metric, position: &[u
         .map_or(metric.formula.name().to_owned(), |pmu| {
             format!("{} [{pmu}]", metric.formula.name())
         });
-    Metric {
+    LayoutMetric {
         name,
         unit: unit.to_owned(),
         scale,
@@ -157,7 +163,7 @@ fn metric(request: &Request, plan: &Plan, metric: &events::Metric, position: &[u
         formula: metric.value.as_ref().ok().and_then(compile),
         lacking: metric.value.as_ref().err().map(ToString::to_string),
         threshold: metric.threshold.as_ref().and_then(compile),
-        row: metric.row.map(|row| position[row.index()]),
+        beside: metric.row.map(|row| position[row.index()].into()),
         cgroup: metric.cgroup.clone(),
         staggered: plan.is_staggered(request, &metric.operands),
         requested: metric.requested,

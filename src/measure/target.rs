@@ -10,20 +10,8 @@ use crate::host::cgroup::Hierarchy;
 use crate::host::{Class, CpuList, Host, Level, tasks};
 use crate::measure::counters::{Scope, Sites};
 use crate::process::Settings;
-use crate::results::{Aggregation, Bucket};
+use crate::results::{Aggregation, Row, Target};
 use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd};
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub enum Target {
-    #[default]
-    Command,
-    Tasks {
-        processes: Vec<Pid>,
-        threads: Vec<Pid>,
-    },
-    /// `None` is every online CPU.
-    Cpus(Option<CpuList>),
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Grouping {
@@ -33,32 +21,30 @@ pub enum Grouping {
     Cpus(Level),
 }
 
-impl Target {
-    pub fn coverage(&self, host: &Host, grouping: Grouping) -> Coverage {
-        let splits_a_core = |cpus: &CpuList| {
-            let cores: Vec<_> = cpus
-                .iter()
-                .map(|cpu| host.domain(cpu, Level::Core).0)
-                .collect();
-            host.online().iter().any(|other| {
-                !cpus.contains(other) && cores.contains(&host.domain(other, Level::Core).0)
-            })
-        };
-        match self {
-            Self::Cpus(cpus) if grouping != Grouping::Thread => Coverage {
-                target_cpu: true,
-                core_wide: grouping != Grouping::Cpus(Level::Cpu)
-                    && !cpus.as_ref().is_some_and(splits_a_core),
-            },
-            _ => Coverage::default(),
-        }
+pub fn coverage(target: &Target, host: &Host, grouping: Grouping) -> Coverage {
+    let splits_a_core = |cpus: &CpuList| {
+        let cores: Vec<_> = cpus
+            .iter()
+            .map(|cpu| host.domain(cpu, Level::Core).0)
+            .collect();
+        host.online().iter().any(|other| {
+            !cpus.contains(other) && cores.contains(&host.domain(other, Level::Core).0)
+        })
+    };
+    match target {
+        Target::Cpus(cpus) if grouping != Grouping::Thread => Coverage {
+            target_cpu: true,
+            core_wide: grouping != Grouping::Cpus(Level::Cpu)
+                && !cpus.as_ref().is_some_and(splits_a_core),
+        },
+        _ => Coverage::default(),
     }
 }
 
 pub struct Located {
     pub sites: Sites,
     pub aggregation: Aggregation,
-    pub buckets: Vec<Bucket>,
+    pub buckets: Vec<Row>,
     /// One for each process or thread that was named and is still alive.
     pub endings: Vec<TaskEnd>,
 }
@@ -66,7 +52,7 @@ pub struct Located {
 pub fn locate(host: &Host, settings: &Settings, request: &Request) -> Result<Located> {
     let (per_thread, mut endings) = (settings.grouping == Grouping::Thread, Vec::new());
     let (scope, buckets) = match &settings.target {
-        Target::Command => (Scope::Command, everything(1)),
+        Target::Command | Target::CallingThread => (Scope::Command, everything(1)),
         Target::Tasks { processes, threads } => {
             let mut all = threads.clone();
             for (id, is_process) in processes
@@ -187,18 +173,18 @@ impl Located {
     }
 }
 
-fn everything(size: usize) -> Vec<Bucket> {
-    vec![Bucket {
+fn everything(size: usize) -> Vec<Row> {
+    vec![Row {
         label: String::new(),
         size: size as u32,
     }]
 }
 
 /// The threads are listed once. A second look would count twice those that had inherited by then.
-fn by_thread(mut threads: Vec<Pid>, per_thread: bool) -> (Scope, Vec<Bucket>) {
+fn by_thread(mut threads: Vec<Pid>, per_thread: bool) -> (Scope, Vec<Row>) {
     threads.sort_unstable();
     threads.dedup();
-    let bucket = |&tid: &Pid| Bucket {
+    let bucket = |&tid: &Pid| Row {
         label: format!("{}-{tid}", tasks::name(tid).unwrap_or_default()),
         size: 1,
     };
@@ -219,11 +205,7 @@ fn by_thread(mut threads: Vec<Pid>, per_thread: bool) -> (Scope, Vec<Bucket>) {
     )
 }
 
-fn by_cpu(
-    host: &Host,
-    chosen: Option<&CpuList>,
-    grouping: Grouping,
-) -> Result<(Scope, Vec<Bucket>)> {
+fn by_cpu(host: &Host, chosen: Option<&CpuList>, grouping: Grouping) -> Result<(Scope, Vec<Row>)> {
     let online = host.online();
     let cpus = chosen.unwrap_or(online);
     if online.first().is_none() {
@@ -254,7 +236,7 @@ fn by_cpu(
         Scope::Cpus(sites),
         domains
             .into_iter()
-            .map(|((_, label), cpus)| Bucket {
+            .map(|((_, label), cpus)| Row {
                 label,
                 size: cpus.len() as u32,
             })

@@ -13,7 +13,8 @@ use anyhow::{Result, bail};
 pub use crate::measure::findings::{oversized, shortages};
 pub use crate::measure::layout::encoding;
 pub use crate::measure::prepare::with_options;
-pub use crate::measure::target::{Grouping, Target, sites};
+pub use crate::measure::target::{Grouping, sites};
+pub use crate::results::Target;
 pub use command::{ExecError, run_uncounted};
 pub use control::Control;
 

@@ -250,27 +250,28 @@ impl Loop<'_, '_> {
     /// Reads what was counted since the last frame. `cpu_times` are the command's, from its start.
     fn read_frame(&mut self, now: u64, cpu_times: Option<(u64, u64)>) {
         let before = self.total.clock;
-        let (user_ns, system_ns) = cpu_times.unzip();
+        use crate::time::Nanos;
+        let (user, system) = cpu_times.map(|(a, b)| (Nanos(a), Nanos(b))).unzip();
         self.total.clock = Clock {
-            elapsed_ns: now - self.origin,
-            counting_ns: self.counters.time_on().0,
-            user_ns,
-            system_ns,
+            elapsed: Nanos(now - self.origin),
+            counting: self.counters.time_on(),
+            user,
+            system,
             peak_bytes: None,
         };
-        let since = |now: Option<u64>, before: Option<u64>| {
-            now.map(|now| now.saturating_sub(before.unwrap_or(0)))
+        let since = |now: Option<Nanos>, before: Option<Nanos>| {
+            now.map(|now| now - before.unwrap_or_default())
         };
         self.frame.clock = Clock {
-            counting_ns: self.total.clock.counting_ns - before.counting_ns,
-            user_ns: since(user_ns, before.user_ns),
-            system_ns: since(system_ns, before.system_ns),
+            counting: self.total.clock.counting - before.counting,
+            user: since(user, before.user),
+            system: since(system, before.system),
             ..self.total.clock
         };
         self.frame.cells.fill(Default::default());
         self.counters.collect(&mut self.frame.cells);
         if self.is_setuid {
-            let lost = self.frame.clock.counting_ns;
+            let lost = self.frame.clock.counting.0;
             mark_detached(self.session, &mut self.frame, lost);
         }
         self.total.extend(&self.frame, &self.session.layout);
@@ -386,7 +387,7 @@ fn mark_detached(session: &Session, frame: &mut Frame, lost: u64) {
                 .groups_of(column)
                 .all(|group| group.home.pmu.class != Class::Uncore)
         {
-            cell.lost += lost.max(1);
+            cell.lost.0 += lost.max(1);
         }
     }
 }

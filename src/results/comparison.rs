@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::statistics::{Change, Sample, outliers};
-use super::{Figure, Frame, Layout, Sheet, Source, When};
+use super::change::{Change, outliers};
+use super::statistics::Sample;
+use super::{Figure, Frame, Layout, RowId, Sheet, Source, When};
 use crate::results::reading::Value;
 
 pub const WALL_TIME: &str = "wall_time";
@@ -91,13 +92,13 @@ impl Contender {
     ) -> Self {
         // Buckets are summed, and counts are scaled whatever `stat` printed.
         let mut whole = layout.clone();
-        whole.buckets.truncate(1);
+        whole.rows.truncate(1);
         whole.view = Default::default();
         whole
             .columns
             .iter_mut()
             .for_each(|column| column.name = layout.distinct_name(column));
-        let mut sheet = Sheet::new(&whole);
+        let mut sheet = Sheet::new(whole.into());
         let mut measurements: Vec<_> = quantities(&sheet)
             .map(|own| Measurement::new(own.name, own.unit))
             .collect();
@@ -152,7 +153,7 @@ struct Quantity<'a> {
 
 fn quantities<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Quantity<'a>> {
     let own = [
-        (WALL_TIME, "s", Some(sheet.clock.elapsed_ns as f64 / 1e9)),
+        (WALL_TIME, "s", Some(sheet.clock.elapsed.0 as f64 / 1e9)),
         (
             PEAK_MEMORY,
             "B",
@@ -165,10 +166,10 @@ fn quantities<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Quantity<'a>> {
         value,
         estimated: false,
     });
-    let columns = sheet.layout.columns.iter().enumerate();
+    let columns = sheet.layout.columns.iter_enumerated();
     let events = columns.filter(|(_, column)| column.shown && column.source != Source::Unsupported);
     let events = events.map(|(at, column)| {
-        let (count, estimated) = match sheet.row(0, at).map(|row| row.value) {
+        let (count, estimated) = match sheet.cell(RowId::FIRST, at).map(|row| row.value) {
             Some(Value::Counted(count)) => (Some(count), false),
             Some(Value::Estimated { count, .. }) => (Some(count), true),
             _ => (None, false),
@@ -185,11 +186,10 @@ fn quantities<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Quantity<'a>> {
     let metrics = sheet
         .layout
         .metrics
-        .iter()
-        .enumerate()
+        .iter_enumerated()
         .filter(|(_, metric)| metric.requested)
         .map(|(at, metric)| {
-            let figure = sheet.figure(0, at);
+            let figure = sheet.figure(RowId::FIRST, at);
             let estimated = matches!(figure, Figure::Known { estimate: true, .. });
             Quantity {
                 name: &metric.name,

@@ -1,18 +1,41 @@
 //! What a run's numbers mean. This is all that is needed to print them, now or from a saved file.
 
+use index_vec::{IndexVec, define_index_type};
 use serde::{Deserialize, Serialize};
 
+use super::Target;
 use crate::grammar::expr::Program;
 use crate::table::generic::Tool;
 
+define_index_type! {
+    /// One of a layout's rows.
+    pub struct RowId = usize;
+}
+
+define_index_type! {
+    /// One of a layout's columns.
+    pub struct LayoutColumnId = usize;
+}
+
+define_index_type! {
+    /// One of a layout's metrics.
+    pub struct LayoutMetricId = usize;
+}
+
+impl RowId {
+    /// Every layout has this row, and one that sums all of its target has no other.
+    pub const FIRST: Self = Self::from_raw_unchecked(0);
+}
+
 #[derive(Debug, Clone)]
 pub struct Layout {
+    pub target: Target,
     /// What the heading says was counted: `'ls -l'`, `'system wide'`, `process id '12'`.
     pub subject: String,
     pub aggregation: Aggregation,
-    pub buckets: Vec<Bucket>,
-    pub columns: Vec<Column>,
-    pub metrics: Vec<Metric>,
+    pub rows: IndexVec<RowId, Row>,
+    pub columns: IndexVec<LayoutColumnId, LayoutColumn>,
+    pub metrics: IndexVec<LayoutMetricId, LayoutMetric>,
     pub view: View,
 }
 
@@ -54,14 +77,14 @@ impl Aggregation {
 
 /// A CPU, core, thread or the like that gets rows of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Bucket {
+pub struct Row {
     pub label: String,
     /// The CPUs or threads in it.
     pub size: u32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Column {
+pub struct LayoutColumn {
     pub name: String,
     /// What to give `-e` to count it again.
     pub spec: String,
@@ -99,7 +122,7 @@ pub struct Encoding {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Metric {
+pub struct LayoutMetric {
     pub name: String,
     pub unit: String,
     pub scale: f64,
@@ -112,7 +135,8 @@ pub struct Metric {
     pub lacking: Option<String>,
     pub threshold: Option<Program>,
     /// The column whose row shows it.
-    pub row: Option<usize>,
+    #[serde(rename = "row")]
+    pub beside: Option<LayoutColumnId>,
     pub cgroup: Option<String>,
     /// Whether its operands were on the counters at different times.
     pub staggered: bool,
@@ -146,18 +170,18 @@ impl View {
     }
 }
 
-impl Metric {
-    /// Why it has no value although each of its operands has one.
-    pub fn why_undefined(&self) -> &'static str {
-        if self.definition.contains("NaN") {
-            "its formula gives NaN, or divides by zero"
-        } else {
-            "it divides by zero"
-        }
+impl LayoutMetric {
+    /// Whether its formula gives NaN on purpose, to say that it has no value.
+    pub fn may_give_nan(&self) -> bool {
+        self.definition.contains("NaN")
     }
 }
 
-impl Column {
+impl LayoutColumn {
+    pub fn is_hardware(&self) -> bool {
+        self.encodings.iter().any(|own| own.kind != Some(1))
+    }
+
     /// Whether its values do not add up over time.
     pub fn is_level(&self) -> bool {
         matches!(self.source, Source::Level | Source::Time(Tool::Fact { .. }))
@@ -194,7 +218,12 @@ impl Column {
 
 impl Layout {
     pub fn cells(&self) -> usize {
-        self.buckets.len() * self.columns.len()
+        self.rows.len() * self.columns.len()
+    }
+
+    /// Where a frame keeps the tally of this row and column.
+    pub fn cell_index(&self, row: RowId, column: LayoutColumnId) -> usize {
+        row.index() * self.columns.len() + column.index()
     }
 
     pub fn has_cgroups(&self) -> bool {
@@ -203,19 +232,19 @@ impl Layout {
 
     /// Whether all that ran on some CPUs was counted, and not chosen tasks.
     pub fn counts_cpus(&self) -> bool {
-        self.subject == "'system wide'" || self.subject.starts_with("'CPU(s) ")
+        matches!(self.target, Target::Cpus(_))
     }
 
     /// A column's name, unless that would confuse it with another event: a group's modifiers and
     /// a tracepoint's filter are not part of a name.
-    pub fn distinct_name(&self, column: &Column) -> String {
+    pub fn distinct_name(&self, column: &LayoutColumn) -> String {
         let namesakes = || {
             self.columns
                 .iter()
                 .filter(|other| other.shown && other.name == column.name)
         };
         let is_another =
-            |other: &Column| other.spec != column.spec && !other.is_encoded_like(column);
+            |other: &LayoutColumn| other.spec != column.spec && !other.is_encoded_like(column);
         let name = if namesakes().any(is_another) {
             &column.spec
         } else {
@@ -231,8 +260,8 @@ impl Layout {
     }
 
     /// A bucket's name in JSON and Prometheus, where a CPU is a bare number.
-    pub fn bare_label(&self, bucket: usize) -> &str {
-        let label = &self.buckets[bucket].label;
+    pub fn bare_label(&self, bucket: RowId) -> &str {
+        let label = &self.rows[bucket].label;
         label
             .strip_prefix("CPU")
             .filter(|_| self.aggregation == Aggregation::Cpu)
@@ -241,11 +270,11 @@ impl Layout {
 
     /// A layout read from a file may point outside itself.
     pub fn check(&self) -> Result<(), String> {
-        let is_sound = |metric: &&Metric| {
+        let is_sound = |metric: &&LayoutMetric| {
             let programs = metric.formula.iter().chain(&metric.threshold);
             programs
                 .flat_map(Program::slots)
-                .chain(metric.row)
+                .chain(metric.beside.map(LayoutColumnId::index))
                 .all(|column| column < self.columns.len())
         };
         if let Some(metric) = self.metrics.iter().find(|metric| !is_sound(metric)) {
@@ -254,7 +283,7 @@ impl Layout {
                 metric.name
             ));
         }
-        if self.buckets.is_empty() {
+        if self.rows.is_empty() {
             Err("it has no buckets".into())
         } else {
             Ok(())

@@ -1,26 +1,39 @@
-//! From tallies to the figures that are printed. All arithmetic ends here; writers compute nothing.
+//! From tallies to the figures that are printed. All arithmetic ends here; writers only format.
+//!
+//! A [`Layout`] says what was counted, and a [`Frame`] holds the tallies of one interval or run.
+//! A [`Sheet`] works the two out into a value for each event and a figure for each metric.
 
+#[cfg(feature = "cli")]
+pub mod change;
+#[cfg(feature = "cli")]
 pub mod comparison;
 mod frame;
 mod layout;
+#[cfg(feature = "cli")]
 pub mod ranks;
 pub mod reading;
+#[cfg(feature = "cli")]
 pub mod saved;
 mod sheet;
 pub mod statistics;
+mod target;
 
 use serde::{Deserialize, Serialize};
 
 pub use frame::{Clock, Frame, Runs};
-pub use layout::{Aggregation, Bucket, Column, Encoding, Layout, Metric, Source, View};
-pub use sheet::{Figure, Line, Missing, Row, Sheet, Spread, When};
+pub use layout::{
+    Aggregation, Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, LayoutMetricId, Row,
+    RowId, Source, View,
+};
+pub use sheet::{Cell, Figure, Line, Missing, Sheet, Spread, When};
+pub use target::Target;
 
-/// Something to tell the user beside the counts.
+/// A note is a finding that has been put into words, as it is printed and saved beside the counts.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "text", rename_all = "snake_case")]
 pub enum Note {
-    /// Goes with text output only.
+    /// A hint goes with text output only.
     Hint(String),
-    /// A number may be wrong, so this goes with every format.
+    /// A warning says that a number may be wrong, so it goes with every format.
     Warning(String),
 }

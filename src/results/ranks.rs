@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::{
-    Aggregation, Bucket, Column, Frame, Layout, Metric, Note, Runs, Sheet, Source, Spread, When,
+    Aggregation, Frame, Layout, LayoutColumn, LayoutMetric, Note, Row, Runs, Sheet, Source, Spread,
+    When,
 };
 use crate::results::reading::{Tally, Value};
 use crate::table::generic::Tool;
 use crate::text::{Printable, counted, listing};
+use crate::time::Nanos;
 
 /// One event's counts over the ranks that have one.
 #[derive(Clone, Copy)]
@@ -70,7 +72,7 @@ impl Merger {
     pub fn new(first: &Layout, runs: u64) -> Self {
         let mut layout = first.clone();
         layout.aggregation = Aggregation::Global;
-        layout.buckets = vec![Bucket {
+        layout.rows = index_vec::index_vec![Row {
             label: String::new(),
             size: 1,
         }];
@@ -145,7 +147,14 @@ impl Merger {
         Ok(())
     }
 
-    fn add_count(&mut self, at: usize, rank: u32, column: &Column, frame: &Frame, tally: Tally) {
+    fn add_count(
+        &mut self,
+        at: usize,
+        rank: u32,
+        column: &LayoutColumn,
+        frame: &Frame,
+        tally: Tally,
+    ) {
         let own = &mut self.layout.columns[at];
         if !own.is_encoded_like(column) {
             self.differently_encoded.insert(own.name.clone());
@@ -164,16 +173,16 @@ impl Merger {
             }
             return;
         }
-        let was_on = tally.sources > 0 && (tally.enabled > 0 || frame.clock.counting_ns > 0);
+        let was_on = tally.sources > 0 && (tally.enabled.0 > 0 || frame.clock.counting.0 > 0);
         let count = match column.source {
-            Source::Time(tool) => frame.clock.time(tool),
+            Source::Time(tool) => frame.clock.count_of(tool),
             _ if !was_on => None,
             _ if self.layout.view.unscaled => tally.value().count().map(|_| tally.raw),
             _ => tally.value().count(),
         };
         let Some(count) = count else {
             // Ranks do different work, so one that has no count cannot be guessed from the others.
-            let lost = tally.enabled.max(frame.clock.elapsed_ns).max(1);
+            let lost = tally.enabled.max(frame.clock.elapsed).max(Nanos(1));
             return self.total.cells[at].merge(&Tally {
                 lost,
                 sources: 1,
@@ -217,13 +226,11 @@ impl Merger {
         notes
     }
 
-    pub fn sheet(&self) -> Sheet<'_> {
-        let mut sheet = Sheet::new(&self.layout);
+    pub fn sheet(&self) -> Sheet {
+        let mut sheet = Sheet::new(self.layout.clone().into());
         sheet.fill_mean(&self.total, When::Total, self.runs);
         for (column, extremes) in self.extremes.iter().enumerate() {
-            if let Some(row) = sheet.row_mut(column) {
-                row.spread = extremes.spread();
-            }
+            sheet.set_spread(column.into(), extremes.spread());
         }
         sheet
     }
@@ -238,7 +245,7 @@ fn settled(tally: Tally) -> Tally {
     let guess = count.saturating_sub(tally.scaled) as f64;
     Tally {
         scaled: count,
-        unseen: 0,
+        unseen: Nanos::ZERO,
         variance: tally.variance + guess * guess / 4.0,
         ..tally
     }
@@ -247,18 +254,18 @@ fn settled(tally: Tally) -> Tally {
 /// For each of `first`'s columns, the one in `other` that counts the same. Hidden copies may differ
 /// between nodes that had different counters free.
 fn match_columns(first: &Layout, other: &Layout) -> Result<Vec<usize>, String> {
-    fn key(column: &Column) -> (&String, &Option<String>) {
+    fn key(column: &LayoutColumn) -> (&String, &Option<String>) {
         (&column.name, &column.cgroup)
     }
-    fn formula(metric: &Metric) -> Option<(&String, &String)> {
+    fn formula(metric: &LayoutMetric) -> Option<(&String, &String)> {
         metric
             .requested
             .then_some((&metric.name, &metric.definition))
     }
-    let shown = |column: &&Column| column.shown;
+    let shown = |column: &&LayoutColumn| column.shown;
     let counterpart = |(at, own)| {
-        let is_same = |theirs: &Column| key(theirs) == key(own);
-        if other.columns.get(at).is_some_and(is_same) {
+        let is_same = |theirs: &LayoutColumn| key(theirs) == key(own);
+        if other.columns.raw.get(at).is_some_and(is_same) {
             Some(at)
         } else {
             other.columns.iter().position(is_same)

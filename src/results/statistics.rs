@@ -1,8 +1,5 @@
 //! Means, spreads, and whether two of them differ.
 
-use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, StudentsT};
-
 /// A running mean and variance, by Welford's method.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sample {
@@ -12,6 +9,13 @@ pub struct Sample {
 }
 
 impl Sample {
+    pub fn of_zeros(count: u64) -> Self {
+        Self {
+            count,
+            ..Self::default()
+        }
+    }
+
     pub fn add(&mut self, value: f64) {
         self.count += 1;
         let before = value - self.mean;
@@ -52,183 +56,5 @@ impl FromIterator<f64> for Sample {
         let mut sample = Self::default();
         values.into_iter().for_each(|value| sample.add(value));
         sample
-    }
-}
-
-/// How many values lie outside Tukey's fences.
-pub fn outliers(values: &[f64]) -> usize {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let (Some(low), Some(high)) = (
-        sorted.get(values.len() / 4),
-        sorted.get(values.len() * 3 / 4),
-    ) else {
-        return 0;
-    };
-    // Counters often repeat exactly, and a count that is one off is no outlier.
-    let reach = (1.5 * (high - low))
-        .max(high.abs() / 100.0)
-        .max(1.0_f64.min(high.abs()));
-    values
-        .iter()
-        .filter(|&&value| value < low - reach || value > high + reach)
-        .count()
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Higher,
-    Lower,
-    /// The interval reaches to within 1% of no change.
-    NoClearDifference,
-    /// One side has a single run.
-    TooFewRuns,
-}
-
-/// The change in the mean from a baseline.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Change {
-    pub difference: f64,
-    /// Half the width of Welch's 95% interval.
-    pub margin: Option<f64>,
-    /// The same two as percentages of the baseline; `None` if that is 0.
-    pub percent: Option<f64>,
-    pub percent_margin: Option<f64>,
-    pub verdict: Verdict,
-}
-
-impl Change {
-    pub fn between(baseline: &Sample, other: &Sample) -> Self {
-        let (difference, margin) = (other.mean - baseline.mean, welch_margin(baseline, other));
-        let negligible = baseline.mean.abs() / 100.0;
-        let verdict = match margin {
-            None => Verdict::TooFewRuns,
-            Some(margin) if difference - margin > negligible => Verdict::Higher,
-            Some(margin) if difference + margin < -negligible => Verdict::Lower,
-            Some(_) => Verdict::NoClearDifference,
-        };
-        let is_level = difference == 0.0 && margin.is_none_or(|margin| margin == 0.0);
-        let percent = |amount: f64| {
-            Some(if is_level {
-                0.0
-            } else {
-                100.0 * amount / baseline.mean.abs()
-            })
-            .filter(|share| share.is_finite())
-        };
-        Self {
-            difference,
-            margin,
-            percent: percent(difference),
-            percent_margin: margin.and_then(percent),
-            verdict,
-        }
-    }
-
-    /// Any rise from a baseline of 0 is above every limit.
-    pub fn exceeds(&self, limit_percent: f64) -> bool {
-        self.percent.map_or(self.difference > 0.0, |percent| {
-            percent > limit_percent + 1e-9
-        })
-    }
-}
-
-fn welch_margin(a: &Sample, b: &Sample) -> Option<f64> {
-    a.deviation().and(b.deviation())?;
-    let [(a_variance, a_freedom), (b_variance, b_freedom)] =
-        [a, b].map(|sample| (sample.standard_error().powi(2), (sample.count - 1) as f64));
-    let variance = a_variance + b_variance;
-    if variance == 0.0 {
-        return Some(0.0);
-    }
-    // In shares of the variance, whose square could overflow.
-    let freedom = 1.0
-        / ((a_variance / variance).powi(2) / a_freedom
-            + (b_variance / variance).powi(2) / b_freedom);
-    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975) * variance.sqrt())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sample(values: &[f64]) -> Sample {
-        values.iter().copied().collect()
-    }
-
-    #[test]
-    fn noise_is_perfs() {
-        let runs = sample(&[100.0, 200.0, 300.0]);
-        assert_eq!(format!("{} {:.2}", runs.mean(), runs.noise()), "200 28.87");
-    }
-
-    #[test]
-    fn the_interval_uses_students_t() {
-        // Both variances are 2.5, so the standard error is 1 with 8 degrees of freedom: t is 2.306.
-        let change = Change::between(
-            &sample(&[8.0, 9.0, 10.0, 11.0, 12.0]),
-            &sample(&[11.0, 12.0, 13.0, 14.0, 15.0]),
-        );
-        assert!((change.margin.unwrap() - 2.306).abs() < 0.001);
-        assert_eq!(
-            (change.percent, change.verdict),
-            (Some(30.0), Verdict::Higher)
-        );
-    }
-
-    #[test]
-    fn zero_variance_zero_baselines_and_single_runs_claim_only_what_they_show() {
-        let (zeros, fives) = (sample(&[0.0, 0.0]), sample(&[5.0, 5.0]));
-        let from_zero = Change::between(&zeros, &fives);
-        assert_eq!(
-            (from_zero.percent, from_zero.verdict, from_zero.exceeds(1e6)),
-            (None, Verdict::Higher, true)
-        );
-        let level = Change::between(&zeros, &zeros);
-        assert_eq!(
-            (level.percent, level.verdict, level.exceeds(0.0)),
-            (Some(0.0), Verdict::NoClearDifference, false)
-        );
-        assert_eq!(
-            Change::between(&sample(&[1.0]), &fives).verdict,
-            Verdict::TooFewRuns
-        );
-    }
-
-    #[test]
-    fn a_command_is_called_different_from_itself_in_at_most_about_one_trial_in_twenty() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let mut normal = move || (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
-        // Times are skewed, and small counts take few values.
-        let shapes: [fn(f64) -> f64; 4] = [
-            |z| 1000.0 + 30.0 * z,
-            |z| 1000.0 + 300.0 * z,
-            |z| 1000.0 + 200.0 * z.exp(),
-            |z| (3.0 + z).round(),
-        ];
-        for (number, shape) in shapes.into_iter().enumerate() {
-            for runs in [5, 10, 30] {
-                let mut draw = || (0..runs).map(|_| shape(normal())).collect::<Sample>();
-                let verdicts = (0..2000).map(|_| Change::between(&draw(), &draw()).verdict);
-                let different = verdicts
-                    .filter(|&verdict| verdict != Verdict::NoClearDifference)
-                    .count();
-                println!("shape {number}, {runs} runs: {different} of 2000");
-                assert!(different <= 110);
-            }
-        }
-    }
-
-    #[test]
-    fn one_stray_run_is_an_outlier_but_a_count_one_off_is_not() {
-        assert_eq!(
-            outliers(&[50.0, 51.0, 49.0, 50.0, 52.0, 50.0, 48.0, 90.0]),
-            1
-        );
-        assert_eq!(
-            outliers(&[50.0, 50.0, 50.0, 50.0, 50.0, 50.0, 50.0, 51.0]),
-            0
-        );
     }
 }

@@ -200,6 +200,7 @@ fn ranks_that_counted_the_same_cpus_get_a_warning() {
             ("/rank", json!(rank)),
             ("/host/name", json!(host)),
             ("/subject", json!("'system wide'")),
+            ("/view/cpu_times", json!(false)),
         ];
         edited(&folder, &rank.to_string(), &changes);
     }

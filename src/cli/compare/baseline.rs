@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::events::{Levels, Query};
 use crate::results::saved::{Machine, Run};
-use crate::results::{Column, Layout, Metric, Note, Source};
+use crate::results::{Layout, LayoutColumn, LayoutMetric, Note, Source};
 use crate::text::listing;
 
-fn is_compared(column: &&Column) -> bool {
+fn is_compared(column: &&LayoutColumn) -> bool {
     column.shown && column.source != Source::Unsupported
 }
 
@@ -52,7 +52,7 @@ pub fn levels(saved: &Layout) -> Levels {
 /// An event that fell back to user mode gained `:u` in its name, which counting its spec does not bring back.
 pub fn adopt_names(saved: &Layout, layout: &mut Layout) {
     for own in &mut layout.columns {
-        let fell_back = |old: &&Column| {
+        let fell_back = |old: &&LayoutColumn| {
             old.spec == own.spec && matches!(old.name.strip_prefix(&own.name), Some(":u" | "u"))
         };
         if let Some(old) = saved.columns.iter().find(fell_back) {
@@ -87,7 +87,7 @@ pub fn mismatches(saved: &Run, here: &Machine, layout: &Layout) -> Vec<Note> {
             Some((_, old)) => !old.is_encoded_like(own) && changed.insert(name),
         };
     }
-    let is_requested = |metric: &&Metric| metric.requested;
+    let is_requested = |metric: &&LayoutMetric| metric.requested;
     for own in layout.metrics.iter().filter(is_requested) {
         match saved
             .layout
@@ -113,7 +113,7 @@ pub fn mismatches(saved: &Run, here: &Machine, layout: &Layout) -> Vec<Note> {
         ));
     }
 
-    if !saved.layout.view.cpu_times {
+    if saved.layout.target != crate::results::Target::Command {
         texts.push(format!(
             "the baseline counted {}, and not a command",
             saved.layout.subject

@@ -1,7 +1,7 @@
 //! One measurement as a row of short texts.
 
+use crate::results::change::{Change, Verdict};
 use crate::results::comparison::Measurement;
-use crate::results::statistics::{Change, Verdict};
 use crate::text::Printable;
 
 pub const HEADINGS: [&str; 5] = [

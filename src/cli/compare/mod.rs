@@ -165,7 +165,7 @@ fn measure(
         }
         progress.inc(1);
     }
-    let mut sheet = Sheet::new(&session.layout);
+    let mut sheet = Sheet::new(session.layout.clone().into());
     sheet.fill_runs(&all);
     notes.extend(session.notes_after(&all, &sheet));
     Ok((frames, None))

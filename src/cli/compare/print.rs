@@ -7,8 +7,8 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::cells::{HEADINGS, cells};
 use crate::cli::terminal::{self, Screen};
+use crate::results::change::Verdict;
 use crate::results::comparison::{Contender, Measurement, PEAK_MEMORY};
-use crate::results::statistics::Verdict;
 use crate::text::{Printable, counted, listing};
 
 const GAP: usize = 2;

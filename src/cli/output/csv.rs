@@ -76,7 +76,7 @@ impl Csv {
         };
         let field = |text: &str| separator.quote(text, on_terminal) + &separator.text;
         let has_cgroups = layout.has_cgroups();
-        let column = |column: &crate::results::Column| {
+        let column = |column: &crate::results::LayoutColumn| {
             let cgroup = has_cgroups.then(|| column.cgroup.as_deref().unwrap_or_default());
             [&column.unit, &column.name]
                 .map(String::as_str)
@@ -100,7 +100,7 @@ impl Csv {
             time: Vec::with_capacity(64 + separator.text.len()),
             times: (None, Vec::with_capacity(64 + 2 * separator.text.len())),
             buckets: layout
-                .buckets
+                .rows
                 .iter()
                 .map(|bucket| field(&bucket.label))
                 .collect(),
@@ -156,16 +156,16 @@ impl Csv {
                     false,
                 );
                 separator.field(out, &text)?;
-                out.write_all(self.columns[column].as_bytes())?;
+                out.write_all(self.columns[usize::from(column)].as_bytes())?;
                 if let Some(noise) = row.noise {
                     text = numbers::fixed(noise, 2);
                     text.push('%');
                     separator.field(out, &text)?;
                 }
                 let (known, fields) = &mut self.times;
-                if known.replace((row.running_ns, row.share)) != *known {
+                if known.replace((row.running.0, row.share)) != *known {
                     fields.clear();
-                    separator.field(fields, itoa::Buffer::new().format(row.running_ns))?;
+                    separator.field(fields, itoa::Buffer::new().format(row.running.0))?;
                     separator.field(fields, &numbers::share(row.share))?;
                 }
                 out.write_all(fields)?;
@@ -176,7 +176,7 @@ impl Csv {
         }
         out.write_all(separator.text.as_bytes())?;
         if let Some((metric, _)) = line.metric {
-            out.write_all(self.metrics[metric].as_bytes())?;
+            out.write_all(self.metrics[usize::from(metric)].as_bytes())?;
         }
         // Merged ranks add four columns after perf's.
         if let Some((column, spread)) = line
@@ -204,28 +204,28 @@ impl Csv {
 
 impl Writer for Csv {
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
-        let layout = sheet.layout;
+        let layout = &sheet.layout;
         self.time.clear();
         if sheet.when == When::Interval {
             self.separator
-                .field(&mut self.time, &numbers::seconds(sheet.clock.elapsed_ns))?;
+                .field(&mut self.time, &numbers::seconds(sheet.clock.elapsed.0))?;
         } else if layout.view.intervals && self.summary_label {
             self.separator.field(&mut self.time, "summary")?;
         }
         if !layout.view.metric_only {
             return sheet.lines().try_for_each(|line| {
-                self.prefix(layout, line.bucket, line.sources, out)
+                self.prefix(layout, line.row.index(), line.sources, out)
                     .and_then(|()| self.line(sheet, line, out))
             });
         }
         out.write_all(self.header.take().unwrap_or_default().as_bytes())?;
-        for (index, bucket) in layout.buckets.iter().enumerate() {
+        for (index, bucket) in layout.rows.iter().enumerate() {
             self.prefix(layout, index, bucket.size, out)?;
             for metric in 0..layout.metrics.len() {
                 self.separator.field(
                     out,
                     &sheet
-                        .figure(index, metric)
+                        .figure(index.into(), metric.into())
                         .value()
                         .map(numbers::figure)
                         .unwrap_or_default(),

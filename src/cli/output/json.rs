@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::numbers::{self, Digits};
 use super::{Out, Writer, metric_heading, metric_label};
-use crate::results::{Layout, Row, Sheet, When};
+use crate::results::{Cell, Layout, Sheet, When};
 
 /// JSON lets DEL and the C1 controls stand bare in a string, but a terminal would act on them.
 pub fn escape_controls(json: &str) -> String {
@@ -32,13 +32,13 @@ pub(super) struct Json {
 
 impl Json {
     pub fn new(layout: &Layout) -> Self {
-        let bucket = |index| {
+        let bucket = |index: usize| {
             layout.aggregation.key().map_or(String::new(), |key| {
-                format!("\"{key}\" : {}, ", quoted(layout.bare_label(index)))
+                format!("\"{key}\" : {}, ", quoted(layout.bare_label(index.into())))
             })
         };
         let has_cgroups = layout.has_cgroups();
-        let column = |column: &crate::results::Column| {
+        let column = |column: &crate::results::LayoutColumn| {
             let cgroup = has_cgroups.then(|| {
                 format!(
                     ", \"cgroup\" : {}",
@@ -58,7 +58,7 @@ impl Json {
             metric_label
         };
         Self {
-            buckets: (0..layout.buckets.len()).map(bucket).collect(),
+            buckets: (0..layout.rows.len()).map(bucket).collect(),
             columns: layout.columns.iter().map(column).collect(),
             metrics: layout
                 .metrics
@@ -88,13 +88,19 @@ impl Json {
         }
     }
 
-    fn event(&self, scale: f64, column: usize, row: &Row, out: &mut Out) -> io::Result<()> {
+    fn event(
+        &self,
+        scale: f64,
+        column: crate::results::LayoutColumnId,
+        row: &Cell,
+        out: &mut Out,
+    ) -> io::Result<()> {
         let mut text = Digits::new();
         numbers::push_value(&mut text, row.value, scale, 6, true);
         write!(
             out,
             "\"counter-value\" : \"{text}\", {}",
-            self.columns[column]
+            self.columns[usize::from(column)]
         )?;
         if let Some(noise) = row.noise {
             write!(out, ", \"variance\" : {noise:.2}")?;
@@ -102,7 +108,7 @@ impl Json {
         write!(
             out,
             ", \"event-runtime\" : {}, \"pcnt-running\" : {}",
-            row.running_ns,
+            row.running.0,
             numbers::share(row.share)
         )?;
         let Some(spread) = row.spread else {
@@ -123,14 +129,17 @@ impl Json {
     fn metrics_only(&self, sheet: &Sheet, time: &str, out: &mut Out) -> io::Result<()> {
         for (index, bucket) in sheet
             .layout
-            .buckets
+            .rows
             .iter()
             .enumerate()
             .filter(|_| !self.metrics.is_empty())
         {
             self.open(sheet, time, index, bucket.size, out)?;
             for (metric, heading) in self.metrics.iter().enumerate() {
-                let value = sheet.figure(index, metric).value().map(numbers::figure);
+                let value = sheet
+                    .figure(index.into(), metric.into())
+                    .value()
+                    .map(numbers::figure);
                 write!(
                     out,
                     "{}{heading} : \"{}\"",
@@ -146,7 +155,7 @@ impl Json {
 
 impl Writer for Json {
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
-        let time = numbers::seconds(sheet.clock.elapsed_ns);
+        let time = numbers::seconds(sheet.clock.elapsed.0);
         if sheet.layout.view.metric_only {
             return self.metrics_only(sheet, &time, out);
         }
@@ -158,7 +167,7 @@ impl Writer for Json {
             if line.event.is_none() && metric.is_none() {
                 continue;
             }
-            self.open(sheet, &time, line.bucket, line.sources, out)?;
+            self.open(sheet, &time, line.row.index(), line.sources, out)?;
             if let Some((column, row)) = line.event {
                 self.event(sheet.layout.columns[column].scale, column, row, out)?;
             }
@@ -168,7 +177,7 @@ impl Writer for Json {
                     out,
                     "{comma}\"metric-value\" : \"{}\", \"metric-unit\" : {}",
                     numbers::figure(value),
-                    self.metrics[metric]
+                    self.metrics[usize::from(metric)]
                 )?;
             }
             out.write_all(b"}\n")?;

@@ -17,7 +17,7 @@ pub use stream::Stream;
 
 use numbers::Punctuation;
 
-use crate::results::{Layout, Metric, Note, Sheet};
+use crate::results::{Layout, LayoutMetric, Note, Sheet};
 use crate::text::Printable;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -75,7 +75,7 @@ impl Printer {
             Format::Json => Box::new(json::Json::new(layout)),
         };
         // Room for a whole sheet, so that it goes out in one write. Pages never filled cost nothing.
-        let lines = layout.buckets.len() * (layout.columns.len() + layout.metrics.len());
+        let lines = layout.rows.len() * (layout.columns.len() + layout.metrics.len());
         Self {
             writer,
             out: BufWriter::with_capacity((4096 + 256 * lines).min(4 << 20), stream),
@@ -118,8 +118,17 @@ impl Notes {
     }
 }
 
+/// Why a metric has no value although each of its operands has one.
+pub fn why_undefined(may_give_nan: bool) -> &'static str {
+    if may_give_nan {
+        "its formula gives NaN, or divides by zero"
+    } else {
+        "it divides by zero"
+    }
+}
+
 /// perf's label for a metric's value: `faults/sec  page_faults_per_second`.
-fn metric_label(metric: &Metric) -> String {
+fn metric_label(metric: &LayoutMetric) -> String {
     if metric.unit.is_empty() {
         metric.name.clone()
     } else {
@@ -128,7 +137,7 @@ fn metric_label(metric: &Metric) -> String {
 }
 
 /// The same as a column's heading under `--metric-only`, where no row names the cgroup.
-fn metric_heading(metric: &Metric) -> String {
+fn metric_heading(metric: &LayoutMetric) -> String {
     metric
         .cgroup
         .iter()

@@ -69,7 +69,7 @@ impl Prometheus {
         let shown: Vec<_> = shown
             .map(|(at, column)| (at, column, layout.distinct_name(column)))
             .collect();
-        for bucket in 0..layout.buckets.len() {
+        for bucket in 0..layout.rows.len() {
             // An event that was typed twice must not be two series with the same labels.
             let mut series = |index, labels: String| {
                 seen.insert(labels.clone()).then_some(Series {
@@ -147,10 +147,10 @@ impl Prometheus {
         let amount = |series: &Series| series.total.map(|total| column(series).in_unit(total));
         let row = |series: &Series| {
             sheet
-                .row(series.bucket, series.index)
+                .cell(series.bucket.into(), series.index.into())
                 .filter(|row| row.value != Value::NotSupported)
         };
-        let figure = |series: &Series| sheet.figure(series.bucket, series.index);
+        let figure = |series: &Series| sheet.figure(series.bucket.into(), series.index.into());
         text.clear();
         EVENTS.write(text, events, |series| {
             amount(series).filter(|_| !is_level(series))
@@ -174,7 +174,9 @@ impl Prometheus {
 
 impl Series {
     fn add(&mut self, sheet: &Sheet) {
-        let value = sheet.row(self.bucket, self.index).map(|row| row.value);
+        let value = sheet
+            .cell(self.bucket.into(), self.index.into())
+            .map(|row| row.value);
         let count = value.and_then(Value::count);
         if sheet.layout.columns[self.index].is_level() {
             self.total = count;
@@ -230,7 +232,7 @@ fn labels(
         layout
             .aggregation
             .key()
-            .map(|key| (key, layout.bare_label(bucket))),
+            .map(|key| (key, layout.bare_label(bucket.into()))),
         cgroup.as_deref().map(|cgroup| ("cgroup", cgroup)),
     ];
     pairs

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::results::reading::Value;
-use crate::results::{Column, Frame, Layout, Source};
+use crate::results::{Frame, Layout, LayoutColumn, Source};
 use crate::text::Printable;
 
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -20,9 +20,10 @@ pub fn draw(
         .iter()
         .map(|frame| frame.collapsed(layout))
         .collect();
-    let is_drawn =
-        |column: &Column| column.shown && matches!(column.source, Source::Counter | Source::Level);
-    let label = |(at, column): (usize, &Column)| {
+    let is_drawn = |column: &LayoutColumn| {
+        column.shown && matches!(column.source, Source::Counter | Source::Level)
+    };
+    let label = |(at, column): (usize, &LayoutColumn)| {
         let is_inexact = |frame: &Frame| matches!(frame.cells[at].value(), Value::Estimated { .. });
         let cgroup = column
             .cgroup
@@ -83,7 +84,7 @@ fn height(frames: &[Frame], column: usize, source: Source) -> Option<f64> {
         if source == Source::Level {
             1.0
         } else {
-            frame.clock.counting_ns as f64
+            frame.clock.counting.0 as f64
         }
     };
     let (sum, time) = (

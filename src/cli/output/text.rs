@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use super::numbers::{self, Digits};
 use super::{Out, Punctuation, Writer, metric_heading, metric_label, tree};
 use crate::results::reading::Value;
-use crate::results::{Aggregation, Figure, Layout, Line, Missing, Row, Sheet, When};
+use crate::results::{Aggregation, Cell, Figure, Layout, Line, Missing, Sheet, When};
 use crate::text::Printable;
 
 const VALUE_WIDTH: usize = 18;
@@ -45,14 +45,14 @@ impl Text {
     pub fn new(layout: &Layout, marks: Punctuation, on_terminal: bool, clear: bool) -> Self {
         let escaped = |text: &str| Printable(text).to_string();
         let labels: Vec<String> = layout
-            .buckets
+            .rows
             .iter()
             .map(|bucket| escaped(&bucket.label))
             .collect();
         let shown = || layout.columns.iter().filter(|column| column.shown);
         let unit_width = widest(shown().map(|column| &column.unit)).max(4);
         let name_width = widest(shown().map(|column| &column.name)).clamp(18, 60);
-        let column = |column: &crate::results::Column| {
+        let column = |column: &crate::results::LayoutColumn| {
             let name = column
                 .cgroup
                 .as_ref()
@@ -95,7 +95,7 @@ impl Text {
 
     fn prefix(&self, sheet: &Sheet, bucket: usize, sources: u32, out: &mut Out) -> io::Result<()> {
         if sheet.when == When::Interval {
-            write!(out, "{:>16} ", numbers::seconds(sheet.clock.elapsed_ns))?;
+            write!(out, "{:>16} ", numbers::seconds(sheet.clock.elapsed.0))?;
         }
         match sheet.layout.aggregation {
             Aggregation::Global => Ok(()),
@@ -133,7 +133,7 @@ impl Text {
     }
 
     /// What must be said of the count itself.
-    fn remark(&self, row: &Row, scale: f64, unscaled: bool) -> Digits {
+    fn remark(&self, row: &Cell, scale: f64, unscaled: bool) -> Digits {
         let mut text = Digits::new();
         let _ = match row.value {
             Value::Estimated { .. } if unscaled => write!(text, "unscaled "),
@@ -172,11 +172,11 @@ impl Text {
     fn metric(
         &self,
         layout: &Layout,
-        metric: usize,
+        metric: crate::results::LayoutMetricId,
         figure: Figure,
         out: &mut Out,
     ) -> io::Result<()> {
-        let label = &self.metrics[metric];
+        let label = &self.metrics[usize::from(metric)];
         match figure {
             Figure::Known {
                 value,
@@ -220,28 +220,28 @@ impl Text {
                         Printable(&layout.columns[column].name)
                     ),
                     Missing::Away => out.write_all(b"the target never ran on its CPUs"),
-                    Missing::DividesByZero => {
-                        out.write_all(layout.metrics[metric].why_undefined().as_bytes())
-                    }
+                    Missing::DividesByZero => out.write_all(
+                        super::why_undefined(layout.metrics[metric].may_give_nan()).as_bytes(),
+                    ),
                 }
             }
         }
     }
 
     fn line(&self, sheet: &Sheet, line: Line, out: &mut Out) -> io::Result<()> {
-        let layout = sheet.layout;
+        let layout = &sheet.layout;
         let mut metric = line
             .metric
             .filter(|&(metric, _)| !self.draws_tree || layout.metrics[metric].depth.is_none());
         if let Some((column, row)) = line.event {
             let (mut value, scale) = (Digits::new(), layout.columns[column].scale);
             numbers::push_value(&mut value, row.value, scale, 2, false);
-            self.prefix(sheet, line.bucket, line.sources, out)?;
+            self.prefix(sheet, line.row.index(), line.sources, out)?;
             write!(
                 out,
                 "{:>VALUE_WIDTH$} {}",
                 self.marks.apply(&value),
-                self.columns[column]
+                self.columns[usize::from(column)]
             )?;
             let remark = self.remark(row, scale, layout.view.unscaled);
             let noise = row.noise.filter(|_| row.value.count().is_some());
@@ -249,7 +249,7 @@ impl Text {
             let is_bare = remark.is_empty() && metric.is_none() && !has_tail;
             let padding = self
                 .column_width
-                .saturating_sub(self.columns[column].chars().count());
+                .saturating_sub(self.columns[usize::from(column)].chars().count());
             // Scripts look for a space after the name.
             spaces(out, if is_bare { 1 } else { 1 + padding })?;
             if !remark.is_empty() {
@@ -272,7 +272,7 @@ impl Text {
         let Some((metric, figure)) = metric else {
             return Ok(());
         };
-        self.prefix(sheet, line.bucket, line.sources, out)?;
+        self.prefix(sheet, line.row.index(), line.sources, out)?;
         spaces(out, VALUE_WIDTH + 2 + self.column_width)?;
         self.metric(layout, metric, figure, out)?;
         out.write_all(b"\n")
@@ -300,11 +300,11 @@ impl Text {
                 Ok(())
             };
         }
-        for (index, bucket) in sheet.layout.buckets.iter().enumerate() {
+        for (index, bucket) in sheet.layout.rows.iter().enumerate() {
             self.prefix(sheet, index, bucket.size, out)?;
             for (metric, heading) in self.metrics.iter().enumerate() {
                 let mut text = Digits::new();
-                let _ = match sheet.figure(index, metric) {
+                let _ = match sheet.figure(index.into(), metric.into()) {
                     Figure::Known {
                         value, estimate, ..
                     } => {
@@ -341,45 +341,38 @@ impl Text {
                 .listed
                 .iter()
                 .max()
-                .map_or(1.0, |&longest| longest.max(1) as f64);
-            for &elapsed in &sheet.listed {
+                .map_or(1.0, |&longest| longest.0.max(1) as f64);
+            for &crate::time::Nanos(elapsed) in &sheet.listed {
                 let (sign, bar) = (
-                    if elapsed < clock.elapsed_ns { '-' } else { '+' },
+                    if elapsed < clock.elapsed.0 { '-' } else { '+' },
                     (8.0 * elapsed as f64 / longest).ceil() as usize,
                 );
                 writeln!(
                     out,
                     "{:>VALUE_WIDTH$} ({sign}{}) {:#<bar$}",
                     seconds(elapsed),
-                    seconds(elapsed.abs_diff(clock.elapsed_ns)),
+                    seconds(elapsed.abs_diff(clock.elapsed.0)),
                     ""
                 )?;
             }
             writeln!(out, "\n{:10}# Final result:", "")?;
         }
-        write!(out, "{:>VALUE_WIDTH$} ", seconds(clock.elapsed_ns))?;
+        write!(out, "{:>VALUE_WIDTH$} ", seconds(clock.elapsed.0))?;
         if view.repeats && sheet.runs > 1 {
-            let noise = self.marks.apply(&numbers::fixed(
-                100.0 * sheet.elapsed_error_ns / clock.elapsed_ns.max(1) as f64,
-                2,
-            ));
+            let noise = self.marks.apply(&numbers::fixed(sheet.elapsed_noise, 2));
             return writeln!(
                 out,
                 "+- {} seconds time elapsed  ( +-{noise:>6}% )\n",
-                seconds(sheet.elapsed_error_ns as u64)
+                seconds(sheet.elapsed_error.0)
             );
         }
         writeln!(out, "seconds time elapsed\n")?;
-        match clock
-            .user_ns
-            .zip(clock.system_ns)
-            .filter(|_| view.cpu_times)
-        {
+        match clock.user.zip(clock.system).filter(|_| view.cpu_times) {
             Some((user, system)) => writeln!(
                 out,
                 "{:>VALUE_WIDTH$} seconds user\n{:>VALUE_WIDTH$} seconds sys\n\n",
-                seconds(user),
-                seconds(system)
+                seconds(user.0),
+                seconds(system.0)
             ),
             None => Ok(()),
         }

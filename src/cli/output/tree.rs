@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use super::{Out, Punctuation, numbers};
-use crate::results::{Aggregation, Figure, Metric, Sheet};
+use crate::results::{Aggregation, Figure, LayoutMetric, Sheet};
 use crate::text::Printable;
 
 const BAR_WIDTH: usize = 20;
 
 /// Most tables give these metrics in percent, a few as fractions.
-fn percent(metric: &Metric, figure: Figure) -> Option<f64> {
+fn percent(metric: &LayoutMetric, figure: Figure) -> Option<f64> {
     figure.value().map(|value| {
         if metric.unit.starts_with(['%', 'p']) {
             value
@@ -21,7 +21,7 @@ fn percent(metric: &Metric, figure: Figure) -> Option<f64> {
 
 /// Metrics come in tree order, each node followed by its children.
 pub(super) fn draw(sheet: &Sheet, marks: &Punctuation, out: &mut Out) -> io::Result<()> {
-    let layout = sheet.layout;
+    let layout = &sheet.layout;
     let nodes = || {
         layout
             .metrics
@@ -34,17 +34,17 @@ pub(super) fn draw(sheet: &Sheet, marks: &Punctuation, out: &mut Out) -> io::Res
         .max()
         .unwrap_or(0)
         .min(80);
-    for (bucket, label) in layout
-        .buckets
-        .iter()
-        .map(|bucket| &bucket.label)
-        .enumerate()
-    {
+    for (bucket, label) in layout.rows.iter().map(|bucket| &bucket.label).enumerate() {
         out.write_all(b"\n")?;
         if layout.aggregation != Aggregation::Global {
             writeln!(out, " {}", Printable(label))?;
         }
-        let share = |index: usize| percent(&layout.metrics[index], sheet.figure(bucket, index));
+        let share = |index: usize| {
+            percent(
+                &layout.metrics[index],
+                sheet.figure(bucket.into(), index.into()),
+            )
+        };
         // The largest of the top level, then the largest of its children, and so on down.
         let largest_below = |parent: Option<(usize, usize)>| {
             let (start, depth) = parent.map_or((0, 0), |(index, depth)| (index + 1, depth + 1));
@@ -67,7 +67,7 @@ pub(super) fn draw(sheet: &Sheet, marks: &Punctuation, out: &mut Out) -> io::Res
                 continue;
             };
             let mark = if matches!(
-                sheet.figure(bucket, index),
+                sheet.figure(bucket.into(), index.into()),
                 Figure::Known { estimate: true, .. }
             ) {
                 '~'
@@ -91,9 +91,9 @@ pub(super) fn draw(sheet: &Sheet, marks: &Punctuation, out: &mut Out) -> io::Res
         }
     }
     if nodes().any(|(index, ..)| {
-        (0..layout.buckets.len()).any(|bucket| {
+        (0..layout.rows.len()).any(|bucket| {
             matches!(
-                sheet.figure(bucket, index),
+                sheet.figure(bucket.into(), index.into()),
                 Figure::Known { estimate: true, .. }
             )
         })

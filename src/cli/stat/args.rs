@@ -309,7 +309,9 @@ impl RowArgs {
 fn subject(target: &Target, command: &[OsString]) -> String {
     let ids = |ids: &[Pid]| ids.iter().map(Pid::to_string).collect::<Vec<_>>().join(",");
     match target {
-        Target::Command => format!("'{}'", command.join(" ".as_ref()).to_string_lossy()),
+        Target::Command | Target::CallingThread => {
+            format!("'{}'", command.join(" ".as_ref()).to_string_lossy())
+        }
         Target::Cpus(None) => "'system wide'".to_owned(),
         Target::Cpus(Some(cpus)) => format!("'CPU(s) {cpus}'"),
         Target::Tasks { processes, threads } if processes.is_empty() => {

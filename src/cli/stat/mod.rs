@@ -90,7 +90,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
         })
     };
     let mut sinks = Sinks {
-        sheet: Sheet::new(layout),
+        sheet: Sheet::new(layout.clone().into()),
         hooks: &options.hooks,
         signals: &signals,
         saver: options.save.as_ref().map(save).transpose()?,
@@ -236,10 +236,11 @@ fn conclude(session: &Session, mut sinks: Sinks, series: &mut Series) -> Result<
 impl Options {
     fn query(&self, catalog: &Catalog) -> Result<Query> {
         let mut query = Query {
-            coverage: self
-                .settings
-                .target
-                .coverage(&catalog.host, self.settings.grouping),
+            coverage: crate::measure::target::coverage(
+                &self.settings.target,
+                &catalog.host,
+                self.settings.grouping,
+            ),
             each_cgroup: Vec::new(),
             ..self.query.clone()
         };
@@ -302,7 +303,7 @@ fn raw_counts(session: &Session, runs: &Runs) -> Vec<String> {
         .map(|(column, tally)| {
             format!(
                 "{}: {} {} {}",
-                column.name, tally.raw, tally.enabled, tally.running
+                column.name, tally.raw, tally.enabled.0, tally.running.0
             )
         })
         .collect()

@@ -48,7 +48,7 @@ impl<T> Side<T> {
 }
 
 pub struct Sinks<'a> {
-    pub sheet: Sheet<'a>,
+    pub sheet: Sheet,
     pub printer: Printer,
     pub notes: Notes,
     pub saver: Option<Side<Saver>>,

@@ -69,7 +69,7 @@ impl Reading {
 }
 
 /// `count * to / from`. In 64 bits the product would overflow within seconds.
-fn scale(count: u64, to: u64, from: u64) -> u64 {
+fn scale(count: u64, Nanos(to): Nanos, Nanos(from): Nanos) -> u64 {
     let scaled =
         (u128::from(count) * u128::from(to) + u128::from(from / 2)).checked_div(from.into());
     scaled.map_or(0, |scaled| scaled.try_into().unwrap_or(u64::MAX))
@@ -80,26 +80,26 @@ fn scale(count: u64, to: u64, from: u64) -> u64 {
 pub struct Tally {
     pub raw: u64,
     #[serde(rename = "enabled_ns")]
-    pub enabled: u64,
+    pub enabled: Nanos,
     #[serde(rename = "running_ns")]
-    pub running: u64,
+    pub running: Nanos,
     /// The scaled counts of the parts that ran.
     pub scaled: u64,
     pub variance: f64,
     /// The enabled time of the parts that never ran.
     #[serde(rename = "unseen_ns")]
-    pub unseen: u64,
+    pub unseen: Nanos,
     #[serde(rename = "lost_ns")]
-    pub lost: u64,
+    pub lost: Nanos,
     /// The time for which tasks ran on CPUs that their counters are not meant to cover.
     #[serde(rename = "away_ns", default, skip_serializing_if = "is_zero")]
-    pub away: u64,
+    pub away: Nanos,
     /// How many counters were summed; 0 where the event does not apply.
     pub sources: u32,
 }
 
-fn is_zero(time: &u64) -> bool {
-    *time == 0
+fn is_zero(time: &Nanos) -> bool {
+    time.is_zero()
 }
 
 /// Zero never stands for unknown.
@@ -142,10 +142,10 @@ impl From<Reading> for Tally {
     fn from(reading: Reading) -> Self {
         let Reading {
             count,
-            enabled: Nanos(enabled),
-            running: Nanos(running),
-            lost: Nanos(lost),
-            away: Nanos(away),
+            enabled,
+            running,
+            lost,
+            away,
         } = reading;
         let tally = Self {
             raw: count,
@@ -160,7 +160,7 @@ impl From<Reading> for Tally {
         if running >= enabled {
             return tally;
         }
-        if running == 0 {
+        if running.is_zero() {
             return Self {
                 unseen: enabled,
                 ..tally
@@ -178,7 +178,7 @@ impl From<Reading> for Tally {
 
 impl Tally {
     /// A time that pmuctl measured itself.
-    pub fn exactly(count: u64, time: u64) -> Self {
+    pub fn exactly(count: u64, time: Nanos) -> Self {
         Self {
             raw: count,
             scaled: count,
@@ -192,13 +192,13 @@ impl Tally {
     /// Adds another CPU, thread or machine over the same time.
     pub fn merge(&mut self, other: &Self) {
         self.raw = self.raw.saturating_add(other.raw);
-        self.enabled = self.enabled.saturating_add(other.enabled);
-        self.running = self.running.saturating_add(other.running);
+        self.enabled += other.enabled;
+        self.running += other.running;
         self.scaled = self.scaled.saturating_add(other.scaled);
         self.variance += other.variance;
-        self.unseen = self.unseen.saturating_add(other.unseen);
-        self.lost = self.lost.saturating_add(other.lost);
-        self.away = self.away.saturating_add(other.away);
+        self.unseen += other.unseen;
+        self.lost += other.lost;
+        self.away += other.away;
         self.sources = self.sources.saturating_add(other.sources);
     }
 
@@ -212,25 +212,25 @@ impl Tally {
     /// Whether the tasks ran, but never on a CPU where this is counted. It adds a true 0 to a sum,
     /// but by itself says nothing about them.
     pub fn was_away(&self) -> bool {
-        self.enabled == 0 && self.away > 0
+        self.enabled.is_zero() && !self.away.is_zero()
     }
 
     pub fn value(&self) -> Value {
         // A task's clocks advance only while it is on a CPU, so one that slept is a true zero.
-        if self.running >= self.enabled && self.lost == 0 {
+        if self.running >= self.enabled && self.lost.is_zero() {
             return Value::Counted(self.raw);
         }
-        if self.running == 0 {
+        if self.running.is_zero() {
             return Value::NotCounted;
         }
         // Parts that never ran are taken to be like the others, and all of that guess is in doubt.
         let count = scale(
             self.scaled,
             self.enabled,
-            self.enabled.saturating_sub(self.unseen).max(1),
+            (self.enabled - self.unseen).max(Nanos(1)),
         );
         let guess = count.saturating_sub(self.scaled) as f64;
-        match self.lost {
+        match self.lost.0 {
             0 => Value::Estimated {
                 count,
                 margin: (count > 0)
@@ -244,8 +244,7 @@ impl Tally {
     pub fn share(&self) -> u16 {
         match self.value() {
             Value::Counted(_) => 10_000,
-            _ => scale(self.running, 10_000, self.enabled.saturating_add(self.lost)).min(9_999)
-                as u16,
+            _ => scale(10_000, self.running, self.enabled + self.lost).min(9_999) as u16,
         }
     }
 }

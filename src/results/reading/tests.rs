@@ -195,9 +195,9 @@ fn on_phases_the_margin_is_honest_and_the_estimate_no_worse_than_scaling() {
             let (truth, (count, margin)) = (rates.iter().sum::<u64>() as f64, estimate(tally));
             covered += u32::from((count as f64 - truth).abs() <= margin * count as f64);
             error += (count as f64 / truth - 1.0).abs();
-            plain_error += (tally.raw as f64 * tally.enabled as f64 / tally.running as f64 / truth
-                - 1.0)
-                .abs();
+            plain_error +=
+                (tally.raw as f64 * tally.enabled.as_f64() / tally.running.as_f64() / truth - 1.0)
+                    .abs();
             margins += margin;
         }
         let figures = format!(

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{FrameKind, Run};
 use crate::results::ranks::Merger;
-use crate::results::{Note, Sheet};
+use crate::results::{Note, Sheet, Target};
 use crate::text::listing;
 
 /// About a screenful.
@@ -20,7 +20,7 @@ pub struct Job {
     first_end: (u64, u32),
     last_start: (u64, u32),
     /// The host and CPUs of each rank that counted whole CPUs, and a host where two were the same.
-    cpus: HashSet<(String, String)>,
+    cpus: HashSet<(String, Target)>,
     counted_twice: Option<String>,
 }
 
@@ -55,7 +55,7 @@ impl Job {
         }
         let seconds = runs
             .total()
-            .map_or(0, |total| total.clock.elapsed_ns / 1_000_000_000);
+            .map_or(0, |total| total.clock.elapsed.0 / 1_000_000_000);
         self.first_end = self
             .first_end
             .min((run.started.saturating_add(seconds), rank));
@@ -63,7 +63,7 @@ impl Job {
         if run.layout.counts_cpus()
             && !self
                 .cpus
-                .insert((run.host.name.clone(), run.layout.subject.clone()))
+                .insert((run.host.name.clone(), run.layout.target.clone()))
         {
             self.counted_twice = Some(run.host.name.clone());
         }
@@ -106,7 +106,7 @@ impl Job {
             .collect()
     }
 
-    pub fn sheet(&self) -> Sheet<'_> {
+    pub fn sheet(&self) -> Sheet {
         self.merger.sheet()
     }
 }

@@ -7,6 +7,7 @@ mod file;
 mod job;
 mod read;
 mod record;
+mod target;
 mod write;
 
 use std::env;

@@ -11,7 +11,9 @@ use serde::de::IgnoredAny;
 use super::record::bucket_label;
 use super::{FORMAT, FrameKind, Machine, Rank, VERSION};
 use crate::results::reading::Tally;
-use crate::results::{Aggregation, Bucket, Clock, Column, Frame, Layout, Metric, Note, Runs, View};
+use crate::results::{
+    Aggregation, Clock, Frame, Layout, LayoutColumn, LayoutMetric, Note, Row, Runs, View,
+};
 
 /// A run is read into memory whole.
 const MAX_BYTES: u64 = 4 << 30;
@@ -147,13 +149,14 @@ struct Document<'a> {
     started_unix: u64,
     command: Vec<String>,
     subject: String,
+    target: Option<super::target::SavedTarget>,
     host: Machine,
     rank: Option<u32>,
     job_size: Option<u32>,
     aggregation: Aggregation,
-    buckets: Vec<Bucket>,
-    events: Vec<Column>,
-    metrics: Vec<Metric>,
+    buckets: Vec<Row>,
+    events: Vec<LayoutColumn>,
+    metrics: Vec<LayoutMetric>,
     view: View,
     notes_before: Vec<Note>,
     #[serde(borrow)]
@@ -200,11 +203,15 @@ impl Document<'_> {
             ..
         } = self;
         let layout = Layout {
+            target: match self.target {
+                Some(target) => target.into(),
+                None => super::target::migrate(view, &subject),
+            },
             subject,
             aggregation,
-            buckets,
-            columns,
-            metrics,
+            rows: buckets.into(),
+            columns: columns.into(),
+            metrics: metrics.into(),
             view,
         };
         layout.check()?;
@@ -240,7 +247,7 @@ impl Document<'_> {
 impl Record<'_> {
     fn into_frame(self, layout: &Layout) -> Result<Frame, String> {
         if self.counts.len() != layout.cells()
-            || self.metrics.len() != layout.buckets.len() * layout.metrics.len()
+            || self.metrics.len() != layout.rows.len() * layout.metrics.len()
         {
             return Err("a frame does not have one entry for each event and metric".into());
         }
@@ -251,7 +258,7 @@ impl Record<'_> {
                 count.tally.unwrap_or_default(),
             );
             if count.event != *name
-                || count.bucket.as_deref() != bucket_label(layout, cell / columns)
+                || count.bucket.as_deref() != bucket_label(layout, (cell / columns).into())
             {
                 Err("a frame's counts are not in the order of the buckets and events".to_owned())
             } else if !(0.0..1e200).contains(&tally.variance) {

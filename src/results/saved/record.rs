@@ -4,19 +4,24 @@
 use serde::{Serialize, Serializer};
 
 use crate::results::reading::{Tally, Value};
-use crate::results::{Aggregation, Clock, Figure, Frame, Layout, Sheet};
+use crate::results::{
+    Aggregation, Clock, Figure, Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Sheet,
+};
 
 /// `sheet` must have been filled from `frame`. Serializing the result allocates nothing.
-pub(super) fn record<'a>(frame: &'a Frame, sheet: &'a Sheet<'a>) -> impl Serialize {
-    let layout = sheet.layout;
+pub(super) fn record<'a>(frame: &'a Frame, sheet: &'a Sheet) -> impl Serialize {
+    let layout = &sheet.layout;
     let (columns, metrics) = (layout.columns.len(), layout.metrics.len());
-    let counts = frame
-        .cells
-        .iter()
-        .enumerate()
-        .map(move |(cell, tally)| count(sheet, cell / columns, cell % columns, tally));
-    let figures = (0..layout.buckets.len() * metrics)
-        .map(move |index| figure(sheet, index / metrics, index % metrics));
+    let counts = frame.cells.iter().enumerate().map(move |(cell, tally)| {
+        count(
+            sheet,
+            (cell / columns).into(),
+            (cell % columns).into(),
+            tally,
+        )
+    });
+    let figures = (0..layout.rows.len() * metrics)
+        .map(move |index| figure(sheet, (index / metrics).into(), (index % metrics).into()));
     Record {
         clock: &frame.clock,
         counts: Each(counts),
@@ -77,13 +82,13 @@ struct MetricValue<'a> {
     unit: &'a str,
 }
 
-pub(super) fn bucket_label(layout: &Layout, bucket: usize) -> Option<&str> {
-    (layout.aggregation != Aggregation::Global).then_some(&layout.buckets[bucket].label)
+pub(super) fn bucket_label(layout: &Layout, bucket: RowId) -> Option<&str> {
+    (layout.aggregation != Aggregation::Global).then_some(&layout.rows[bucket].label)
 }
 
-fn count<'a>(sheet: &'a Sheet, bucket: usize, at: usize, tally: &'a Tally) -> Count<'a> {
+fn count<'a>(sheet: &'a Sheet, bucket: RowId, at: LayoutColumnId, tally: &'a Tally) -> Count<'a> {
     let column = &sheet.layout.columns[at];
-    let value = sheet.row(bucket, at).map(|row| match row.value {
+    let value = sheet.cell(bucket, at).map(|row| match row.value {
         // The row may be as `--no-scale` prints it.
         Value::Estimated { .. } | Value::Incomplete(_) => tally.value(),
         value => value,
@@ -105,7 +110,7 @@ fn count<'a>(sheet: &'a Sheet, bucket: usize, at: usize, tally: &'a Tally) -> Co
     };
     Count {
         event: &column.name,
-        bucket: bucket_label(sheet.layout, bucket),
+        bucket: bucket_label(&sheet.layout, bucket),
         cgroup: column.cgroup.as_deref(),
         hidden: !column.shown,
         status,
@@ -116,11 +121,11 @@ fn count<'a>(sheet: &'a Sheet, bucket: usize, at: usize, tally: &'a Tally) -> Co
     }
 }
 
-fn figure<'a>(sheet: &'a Sheet, bucket: usize, at: usize) -> MetricValue<'a> {
+fn figure<'a>(sheet: &'a Sheet, bucket: RowId, at: LayoutMetricId) -> MetricValue<'a> {
     let (metric, figure) = (&sheet.layout.metrics[at], sheet.figure(bucket, at));
     MetricValue {
         metric: &metric.name,
-        bucket: bucket_label(sheet.layout, bucket),
+        bucket: bucket_label(&sheet.layout, bucket),
         cgroup: metric.cgroup.as_deref(),
         status: match figure {
             Figure::Known {

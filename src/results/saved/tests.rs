@@ -9,7 +9,8 @@ use super::{FrameKind, Job, Run, Saver};
 use crate::cli::output::{Format, Printer, Prometheus, Stream, sparkline};
 use crate::results::comparison::Contender;
 use crate::results::reading::Tally;
-use crate::results::{Aggregation, Bucket, Clock, Frame, Note, Sheet, When};
+use crate::results::{Aggregation, Clock, Frame, Note, Row, Sheet, When};
+use crate::time::Nanos;
 
 const FIXTURE: &str = include_str!("../../../tests/fixtures/run-v1.json");
 
@@ -29,7 +30,7 @@ fn written(run: &Run) -> Vec<u8> {
         &run.notes_before,
     )
     .unwrap();
-    let mut sheet = Sheet::new(&run.layout);
+    let mut sheet = Sheet::new(run.layout.clone().into());
     for (kind, frame) in &run.frames {
         sheet.fill(frame, When::Total);
         saver.add(*kind, frame, &sheet).unwrap();
@@ -53,13 +54,13 @@ fn print_every_way(mut run: Run) {
     ];
     let print = |sheet: &Sheet| {
         for format in &formats {
-            Printer::new(sheet.layout, format, Stream::Nowhere)
+            Printer::new(&sheet.layout, format, Stream::Nowhere)
                 .print(sheet)
                 .unwrap();
         }
     };
     let (mut sheet, intervals) = (
-        Sheet::new(&run.layout),
+        Sheet::new(run.layout.clone().into()),
         Vec::from_iter(run.frames(FrameKind::Interval)),
     );
     for frame in &intervals {
@@ -140,13 +141,13 @@ fn frame(cells: usize) -> impl Strategy<Value = Frame> {
         .prop_map(
             |([raw, enabled, running, scaled, unseen, lost, away], variance, sources)| Tally {
                 raw,
-                away,
-                enabled,
-                running,
+                away: Nanos(away),
+                enabled: Nanos(enabled),
+                running: Nanos(running),
                 scaled,
                 variance,
-                unseen,
-                lost,
+                unseen: Nanos(unseen),
+                lost: Nanos(lost),
                 sources,
             },
         );
@@ -157,10 +158,10 @@ fn frame(cells: usize) -> impl Strategy<Value = Frame> {
     )
         .prop_map(
             |(elapsed_ns, counting_ns, [user_ns, system_ns, peak_bytes])| Clock {
-                elapsed_ns,
-                counting_ns,
-                user_ns,
-                system_ns,
+                elapsed: Nanos(elapsed_ns),
+                counting: Nanos(counting_ns),
+                user: user_ns.map(Nanos),
+                system: system_ns.map(Nanos),
                 peak_bytes,
             },
         );
@@ -206,7 +207,7 @@ proptest! {
         let mut run = Run { frames, exit_status, command: vec![text.clone()], notes_after, ..fixture() };
         run.frames.insert(place.index(run.frames.len() + 1), (FrameKind::Run, total));
         run.layout.aggregation = Aggregation::Thread;
-        run.layout.buckets = vec![Bucket { label: text.clone(), size: 1 }; 2];
+        run.layout.rows = index_vec::index_vec![Row { label: text.clone(), size: 1 }; 2];
         (run.layout.columns[0].name, run.layout.columns[0].scale) = (text, scale);
         // A copy is written, since evaluating a formula leaves traces on its stack.
         let read = Run::parse(&written(&run.clone())).unwrap();
@@ -229,7 +230,8 @@ fn every_cut_of_a_file_is_called_cut_short() {
 #[test]
 fn the_writer_still_writes_version_1() {
     let mut ours: Value = serde_json::from_slice(&written(&fixture())).unwrap();
-    let kept: Value = serde_json::from_str(FIXTURE).unwrap();
+    let mut kept: Value = serde_json::from_str(FIXTURE).unwrap();
+    kept["target"] = json!({"kind": "command"});
     for key in ["pmuctl", "started_unix", "rank", "job_size"] {
         ours[key] = kept[key].clone();
     }
@@ -253,12 +255,12 @@ fn prometheus_counters_add_up_and_remember_inexact_intervals() {
     let path = folder.path().join("pmuctl.prom");
     let (mut prometheus, mut sheet) = (
         Prometheus::create(&path, &run.layout).unwrap(),
-        Sheet::new(&run.layout),
+        Sheet::new(run.layout.clone().into()),
     );
     let mut frames: Vec<Frame> = run.frames(FrameKind::Interval).take(3).cloned().collect();
     frames[2].cells[1] = Tally {
-        enabled: 100,
-        unseen: 100,
+        enabled: Nanos(100),
+        unseen: Nanos(100),
         sources: 1,
         ..Tally::default()
     };

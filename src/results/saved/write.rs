@@ -50,11 +50,12 @@ impl Saver {
         )?;
         saver.field("command", command)?;
         saver.field("subject", &layout.subject)?;
+        saver.field("target", super::target::SavedTarget::from(&layout.target))?;
         saver.field("host", host)?;
         saver.field("rank", rank.map(|rank| rank.rank))?;
         saver.field("job_size", rank.and_then(|rank| rank.size))?;
         saver.field("aggregation", layout.aggregation)?;
-        saver.field("buckets", &layout.buckets)?;
+        saver.field("buckets", &layout.rows)?;
         saver.field("events", &layout.columns)?;
         saver.field("metrics", &layout.metrics)?;
         saver.field("view", layout.view)?;

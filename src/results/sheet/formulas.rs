@@ -1,0 +1,121 @@
+//! Works out a metric from the counts in one row of a sheet.
+
+use super::{Entry, Sheet};
+use crate::grammar::expr::{Operands, Program};
+use crate::results::{LayoutColumnId, LayoutMetric, RowId, Source};
+
+/// A figure is a metric's value in one row, or the reason why it has none.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Figure {
+    Known {
+        value: f64,
+        /// Whether an operand is an estimate, or the operands were counted at different times.
+        estimate: bool,
+        /// Whether it is past the metric's threshold.
+        flagged: bool,
+    },
+    Missing(Missing),
+}
+
+/// This is the reason why a metric has no value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Missing {
+    /// The machine lacks something, which the metric's `lacking` names.
+    Lacking,
+    /// This column has no value, or an incomplete one.
+    Operand(LayoutColumnId),
+    /// Every operand has a value, but the formula gives no finite number.
+    DividesByZero,
+    /// The tasks never ran on the kind of core that the metric is about.
+    Away,
+}
+
+impl Figure {
+    pub fn value(self) -> Option<f64> {
+        match self {
+            Self::Known { value, .. } => Some(value),
+            Self::Missing(_) => None,
+        }
+    }
+}
+
+pub(super) fn evaluate(sheet: &Sheet, row: RowId, metric: &LayoutMetric) -> Figure {
+    let Some(formula) = &metric.formula else {
+        return Figure::Missing(Missing::Lacking);
+    };
+    let operands = RowOperands { sheet, row };
+    if operands.were_all_away(formula) {
+        return Figure::Missing(Missing::Away);
+    }
+    let Some(value) = formula.evaluate(&operands) else {
+        return Figure::Missing(operands.why_missing(formula));
+    };
+    let has_estimate = columns(formula).any(|column| operands.entry(column).is_estimate());
+    Figure::Known {
+        value: value * metric.scale,
+        estimate: metric.staggered || has_estimate,
+        flagged: operands.are_past_threshold(metric),
+    }
+}
+
+/// The columns that a formula reads.
+fn columns(formula: &Program) -> impl Iterator<Item = LayoutColumnId> {
+    formula.slots().map(LayoutColumnId::new)
+}
+
+/// These are the counts in one row of a sheet, as a formula reads them.
+struct RowOperands<'a> {
+    sheet: &'a Sheet,
+    row: RowId,
+}
+
+impl RowOperands<'_> {
+    fn entry(&self, column: LayoutColumnId) -> &Entry {
+        match self.sheet.layout.columns[column].source {
+            // A time is kept in the first row only, but holds for all.
+            Source::Time(_) => self.sheet.entry(RowId::FIRST, column),
+            _ => self.sheet.entry(self.row, column),
+        }
+    }
+
+    /// Whether the tasks were on another kind of core, and no hardware event counted anything.
+    fn were_all_away(&self, formula: &Program) -> bool {
+        let mut some_were_away = false;
+        for column in columns(formula) {
+            let entry = self.entry(column);
+            if entry.is_away() {
+                some_were_away = true;
+            } else if entry.is_known() && self.sheet.layout.columns[column].is_hardware() {
+                return false;
+            }
+        }
+        some_were_away
+    }
+
+    fn why_missing(&self, formula: &Program) -> Missing {
+        match columns(formula).find(|&column| !self.entry(column).is_known()) {
+            Some(column) => Missing::Operand(column),
+            None => Missing::DividesByZero,
+        }
+    }
+
+    fn are_past_threshold(&self, metric: &LayoutMetric) -> bool {
+        let Some(threshold) = &metric.threshold else {
+            return false;
+        };
+        threshold.evaluate(self).is_some_and(|truth| truth != 0.0)
+    }
+}
+
+impl Operands for RowOperands<'_> {
+    fn value(&self, slot: usize) -> f64 {
+        self.entry(LayoutColumnId::new(slot)).operand
+    }
+
+    fn aggregated(&self, slot: usize) -> f64 {
+        match self.entry(LayoutColumnId::new(slot)).cell {
+            Some(cell) => cell.sources.into(),
+            None => f64::NAN,
+        }
+    }
+}
