@@ -1,9 +1,11 @@
 //! Starting a command, waiting for it, and ending it with all that it started.
 
 use std::ffi::OsStr;
+use std::fs::{self, Metadata};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::{env, fmt};
 
 use anyhow::{Context, Result};
 
@@ -18,91 +20,130 @@ use crate::time::Nanos;
 /// How long a command has to act on a signal before it is killed.
 const GRACE: Nanos = Nanos::from_secs(2);
 
+/// What a command is ended with when it is pmuctl that decides to end it, as after a timeout.
 pub(super) const TERMINATE: Caught = Caught {
     signal: Signal::TERM,
     from_keyboard: false,
 };
 
+/// A command's program could not be run.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot run {}: {}", Printable(program), if *errno == Errno::NOENT { "command not found".to_owned() } else { errno.to_string() })]
 pub struct ExecError {
     program: String,
     errno: Errno,
 }
 
 impl ExecError {
-    /// As a shell's.
+    /// The status that a shell gives: 127 if the program was not found, and otherwise 126.
     pub fn code(&self) -> u8 {
         if self.errno == Errno::NOENT { 127 } else { 126 }
     }
 }
 
-/// While this exists, what a command orphans becomes our child, and so can be found and ended.
+impl fmt::Display for ExecError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let program = Printable(&self.program);
+        match self.errno {
+            Errno::NOENT => write!(out, "cannot run {program}: command not found"),
+            errno => write!(out, "cannot run {program}: {errno}"),
+        }
+    }
+}
+
+/// Forks the process that will run the command, so that counters can be opened on it first.
+pub(super) fn hold(launch: &Launch) -> Result<Held> {
+    Held::spawn(launch).context("cannot start a process")
+}
+
+/// Lets a held process run its command.
+pub(super) fn release(held: Held, launch: &Launch) -> Result<Child, ExecError> {
+    held.release().map_err(|errno| ExecError {
+        program: launch.argv[0].to_string_lossy().into_owned(),
+        errno,
+    })
+}
+
+/// Runs a command that is not counted, such as that of `--pre`, to its end.
+pub fn run_uncounted(launch: &Launch, signals: &Signals) -> Result<Ending> {
+    let family = Family::gather();
+    let child = release(hold(launch)?, launch)?;
+    let (exit, interrupt) = family.wait(child, signals, None)?;
+    Ok(Ending {
+        status: Some(exit.status),
+        interrupt,
+        ..Ending::default()
+    })
+}
+
+/// A command's descendants. While this exists, those that the command orphans become our children,
+/// and so can be found and ended.
 pub(super) struct Family {
-    /// Children that we had already, from the shell that exec'd us or from an earlier command.
+    /// Children that are to be left alone. Most were there before the command, from the shell that
+    /// exec'd us or from an earlier command.
     strangers: Vec<Pid>,
 }
 
 impl Family {
+    /// Call this before the command is forked, or it would be taken for a stranger.
     pub fn gather() -> Self {
         process::adopt_orphans(true);
-        Self {
-            strangers: if Child::any() {
-                tasks::own_children()
-            } else {
-                Vec::new()
-            },
-        }
+        let strangers = if Child::any() {
+            tasks::own_children()
+        } else {
+            Vec::new()
+        };
+        Self { strangers }
     }
 
-    /// Waits for the command to end, or for a signal that ends it. At the deadline it gets SIGTERM.
+    /// Waits for the command to end. At the deadline it is sent SIGTERM. If a signal asks us to stop
+    /// first, that signal ends the command, and is returned.
     pub fn wait(
         self,
         child: Child,
         signals: &Signals,
         deadline: Option<Nanos>,
     ) -> Result<(Exit, Option<Signal>)> {
-        match until_ended(&child, signals, deadline, Child::reap_others) {
+        match wait_for(&child, signals, deadline, Others::Reap) {
             Waited::Ended => Ok((child.reap()?, None)),
             Waited::Interrupted(caught) => {
-                Ok((self.end(child, caught, signals)?, Some(caught.signal)))
+                let exit = self.end(child, caught, signals)?;
+                Ok((exit, Some(caught.signal)))
             }
             Waited::TooLong => Ok((self.end(child, TERMINATE, signals)?, None)),
         }
     }
 
     /// Passes the signal on, and leaves none of the command's descendants running.
-    ///
-    /// After Ctrl-C a command may take as long as it likes, since someone is there to press it again.
     pub fn end(mut self, child: Child, caught: Caught, signals: &Signals) -> Result<Exit> {
-        let finish = |child: Child, deadline, meanwhile: fn(&Child)| {
-            until_ended(&child, signals, deadline, meanwhile);
-            Signal::KILL.send(child.pid());
-            child.reap()
-        };
+        // The command has had Ctrl-C already. It may take as long as it likes over that, since
+        // someone is there to press it again.
+        let mut deadline = None;
         if !caught.from_keyboard {
             caught.signal.send(child.pid());
+            deadline = Some(Linux.now() + GRACE);
         }
-        let exit = finish(
-            child,
-            (!caught.from_keyboard).then(|| Linux.now() + GRACE),
-            Child::reap_others,
-        )?;
-        let deadline = Linux.now() + GRACE;
+        let exit = wait_or_kill(child, signals, deadline, Others::Reap)?;
+        self.end_orphans(signals);
+        Ok(exit)
+    }
+
+    fn end_orphans(&mut self, signals: &Signals) {
+        let deadline = Some(Linux.now() + GRACE);
         // Ending one generation orphans the next.
         loop {
             let mut orphans = tasks::own_children();
             orphans.retain(|pid| !self.strangers.contains(pid));
             if orphans.is_empty() {
-                return Ok(exit);
+                return;
             }
-            orphans.iter().for_each(|&pid| Signal::TERM.send(pid));
-            // None is reaped out of turn, so each pid is still ours when it is signalled.
+            for &pid in &orphans {
+                Signal::TERM.send(pid);
+            }
             for pid in orphans {
-                if Child::adopt(pid)
-                    .and_then(|orphan| finish(orphan, Some(deadline), |_| {}))
-                    .is_err()
-                {
+                let ended = Child::adopt(pid)
+                    .and_then(|orphan| wait_or_kill(orphan, signals, deadline, Others::Leave));
+                // One that cannot be waited for would otherwise be found again for ever.
+                if ended.is_err() {
                     self.strangers.push(pid);
                 }
             }
@@ -116,74 +157,84 @@ impl Drop for Family {
     }
 }
 
-pub(super) fn hold(launch: &Launch) -> Result<Held> {
-    Held::spawn(launch).context("cannot start a process")
+/// What becomes of other children that end while one is waited for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Others {
+    Reap,
+    /// They stay zombies, so that their pids are still ours when their turn comes to be signalled.
+    Leave,
 }
 
-pub(super) fn release(held: Held, launch: &Launch) -> Result<Child, ExecError> {
-    held.release().map_err(|errno| ExecError {
-        program: launch.argv[0].to_string_lossy().into_owned(),
-        errno,
-    })
-}
-
-/// Runs a command that is not counted, such as `--pre`.
-pub fn run_uncounted(launch: &Launch, signals: &Signals) -> Result<Ending> {
-    let family = Family::gather();
-    let (exit, interrupt) = family.wait(release(hold(launch)?, launch)?, signals, None)?;
-    Ok(Ending {
-        status: Some(exit.status),
-        interrupt,
-        ..Ending::default()
-    })
-}
-
+/// What ended a wait for a child.
 enum Waited {
     Ended,
     Interrupted(Caught),
     TooLong,
 }
 
-/// `meanwhile` is called when some other child ends.
-fn until_ended(
-    child: &Child,
-    signals: &Signals,
-    deadline: Option<Nanos>,
-    meanwhile: fn(&Child),
-) -> Waited {
+fn wait_for(child: &Child, signals: &Signals, deadline: Option<Nanos>, others: Others) -> Waited {
+    let mut watches = [signals.as_fd(), child.as_fd()].map(|fd| Watch::new(fd.as_raw_fd()));
     loop {
-        let mut watches = [
-            Watch::new(signals.as_fd().as_raw_fd()),
-            Watch::new(child.as_fd().as_raw_fd()),
-        ];
         Linux.wait(&mut watches, deadline);
-        match signals.take() {
-            Some(caught) => return Waited::Interrupted(caught),
-            None if watches[1].is_ready() => return Waited::Ended,
-            None if deadline.is_some_and(|deadline| Linux.now() >= deadline) => {
-                return Waited::TooLong;
-            }
-            None => meanwhile(child),
+        if let Some(caught) = signals.take() {
+            return Waited::Interrupted(caught);
+        }
+        let [_, child_end] = watches;
+        if child_end.is_ready() {
+            return Waited::Ended;
+        }
+        if deadline.is_some_and(|deadline| Linux.now() >= deadline) {
+            return Waited::TooLong;
+        }
+        if others == Others::Reap {
+            child.reap_others();
         }
     }
 }
 
+/// Reaps a child that has been asked to end, and kills it at the deadline or at another signal.
+fn wait_or_kill(
+    child: Child,
+    signals: &Signals,
+    deadline: Option<Nanos>,
+    others: Others,
+) -> Result<Exit, Errno> {
+    match wait_for(&child, signals, deadline, others) {
+        Waited::Ended => {}
+        Waited::Interrupted(_) | Waited::TooLong => Signal::KILL.send(child.pid()),
+    }
+    child.reap()
+}
+
 /// Whether running `program` changes the user or the group, which detaches all counters.
 pub(super) fn changes_identity(program: &OsStr) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders: Vec<PathBuf> = if program.as_encoded_bytes().contains(&b'/') {
-        vec![PathBuf::new()]
-    } else {
-        std::env::split_paths(&path).collect()
+    let Some(file) = find_program(program) else {
+        return false;
     };
-    let mut found = folders
-        .iter()
-        .filter_map(|folder| folder.join(Path::new(program)).metadata().ok());
-    found
-        .find(|file| file.is_file() && file.mode() & 0o111 != 0)
-        .is_some_and(|file| {
-            let is_set = |bit: u32| file.mode() & bit != 0;
-            is_set(0o4000) && file.uid() != process::identity().0
-                || is_set(0o2000) && file.gid() != process::identity().1
-        })
+    let sets_user = file.mode() & libc::S_ISUID != 0;
+    let sets_group = file.mode() & libc::S_ISGID != 0;
+    if !sets_user && !sets_group {
+        return false;
+    }
+    let (user, group) = process::identity();
+    (sets_user && file.uid() != user) || (sets_group && file.gid() != group)
+}
+
+/// Finds the file that an exec of `program` would run.
+fn find_program(program: &OsStr) -> Option<Metadata> {
+    if program.as_encoded_bytes().contains(&b'/') {
+        return executable(Path::new(program));
+    }
+    let folders = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&folders).find_map(|folder| executable(&folder.join(program)))
+}
+
+fn executable(path: &Path) -> Option<Metadata> {
+    const EXECUTE_BITS: u32 = libc::S_IXUSR | libc::S_IXGRP | libc::S_IXOTH;
+    let file = fs::metadata(path).ok()?;
+    if file.is_file() && file.mode() & EXECUTE_BITS != 0 {
+        Some(file)
+    } else {
+        None
+    }
 }

@@ -11,12 +11,16 @@ use arrayvec::ArrayVec;
 
 use crate::sys::process::{self, Access};
 
+/// The most bytes that are read at once. A line that grows this long is taken as it is.
+const LONGEST_LINE: usize = 128;
+
+/// What the other program asks for in one line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
     Enable,
     Disable,
     Stop,
-    /// Only asks for an acknowledgement.
+    /// It only asks for an acknowledgement.
     Ping,
     Unknown,
 }
@@ -33,42 +37,33 @@ impl Order {
     }
 }
 
+/// The channel on which another program's orders come, and the one on which they are acknowledged.
 pub struct Control {
-    /// `None` once the other end has closed it.
+    /// This is `None` once the other end has closed it.
     orders: Option<File>,
     acks: Option<File>,
-    pending: ArrayVec<u8, 256>,
+    /// What has been read but not yet taken: at most an unfinished line and one more read.
+    pending: ArrayVec<u8, { 2 * LONGEST_LINE }>,
     /// Whether an order has come that was not understood.
     pub(super) had_unknown_order: bool,
 }
 
 impl Control {
-    /// `fifo:CTL[,ACK]` or `fd:CTL[,ACK]`.
+    /// Opens the channels that `fifo:CTL[,ACK]` or `fd:CTL[,ACK]` names.
     pub fn open(spec: &str) -> Result<Self> {
-        let open = |kind: &str, end: &str, access| match kind {
-            "fifo" => {
-                let file = process::open_fifo(Path::new(end)).with_context(|| {
-                    format!("--control: cannot open {end}; make it with mkfifo")
-                })?;
-                ensure!(
-                    file.metadata()?.file_type().is_fifo(),
-                    "--control: {end} is not a FIFO; make one with mkfifo"
-                );
-                Ok(file)
-            }
-            "fd" => process::duplicate(end.trim().parse().unwrap_or(-1), access)
-                .map_err(|why| anyhow!("--control: `{end}` is {why}")),
-            _ => bail!("--control takes fifo:CTL[,ACK] or fd:CTL[,ACK]"),
+        let (kind, names) = spec.split_once(':').unwrap_or_default();
+        let (orders, acks) = match names.split_once(',') {
+            Some((orders, acks)) => (orders, Some(acks)),
+            None => (names, None),
         };
-        let (kind, ends) = spec.split_once(':').unwrap_or_default();
-        let (orders, acks) = ends
-            .split_once(',')
-            .map_or((ends, None), |(orders, acks)| (orders, Some(acks)));
+        let orders = open_channel(kind, orders, Access::Read)?;
+        let acks = match acks {
+            Some(acks) => Some(open_channel(kind, acks, Access::Write)?),
+            None => None,
+        };
         Ok(Self {
-            orders: Some(open(kind, orders, Access::Read)?),
-            acks: acks
-                .map(|acks| open(kind, acks, Access::Write))
-                .transpose()?,
+            orders: Some(orders),
+            acks,
             pending: ArrayVec::new(),
             had_unknown_order: false,
         })
@@ -79,42 +74,83 @@ impl Control {
         self.orders.as_ref().map(File::as_fd)
     }
 
-    /// Reads once. Call it only when the watch is ready.
+    /// Reads once. Call it only when [`Self::orders`] is ready, or it may wait.
     pub(super) fn receive(&mut self) {
-        let mut chunk = [0; 128];
-        match self.orders.as_ref().map(|mut file| file.read(&mut chunk)) {
-            Some(Ok(length @ 1..)) => self.pending.extend(chunk[..length].iter().copied()),
-            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
-            _ => self.orders = None,
+        let Some(orders) = &mut self.orders else {
+            return;
+        };
+        let mut chunk = [0; LONGEST_LINE];
+        let room = self.pending.remaining_capacity().min(chunk.len());
+        if room == 0 {
+            return;
+        }
+        match orders.read(&mut chunk[..room]) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Ok(0) | Err(_) => self.orders = None,
+            Ok(length) => self.pending.extend(chunk[..length].iter().copied()),
         }
     }
 
-    /// An order ends at a newline or a NUL. As in perf, a whole word needs neither.
+    /// Takes the next order that has been received. Blank lines are skipped.
     pub(super) fn next_order(&mut self) -> Option<Order> {
         loop {
-            let whole = (Order::of(&self.pending) != Order::Unknown || self.pending.len() >= 128)
-                .then(|| self.pending.len() - 1);
-            let end = self
-                .pending
-                .iter()
-                .position(|&byte| matches!(byte, b'\n' | 0))
-                .or(whole)?;
-            let line = self.pending[..=end]
-                .strip_suffix(b"\0")
-                .unwrap_or(&self.pending[..=end]);
-            let order = (!line.trim_ascii().is_empty()).then(|| Order::of(line));
-            self.pending.drain(..=end);
-            if order.is_some() {
-                return order;
+            let length = self.first_line_length()?;
+            let line = &self.pending[..length];
+            let line = line.strip_suffix(b"\0").unwrap_or(line);
+            let is_blank = line.trim_ascii().is_empty();
+            let order = Order::of(line);
+            self.pending.drain(..length);
+            if !is_blank {
+                return Some(order);
             }
         }
     }
 
+    /// The length of the first line with its ending, if all of it has come.
+    ///
+    /// A line ends at a newline or a NUL. As in perf, a whole order needs neither.
+    fn first_line_length(&self) -> Option<usize> {
+        let pending = &self.pending;
+        if let Some(end) = pending
+            .iter()
+            .position(|byte| matches!(byte, b'\n' | b'\0'))
+        {
+            Some(end + 1)
+        } else if Order::of(pending) != Order::Unknown || pending.len() >= LONGEST_LINE {
+            Some(pending.len())
+        } else {
+            None
+        }
+    }
+
+    /// Tells the other program that its order has taken effect, in the five bytes that perf sends.
     pub(super) fn acknowledge(&self) {
-        // perf's five bytes. A client that has stopped listening is no reason to stop counting.
-        let _ = self
-            .acks
-            .as_ref()
-            .map(|mut file| file.write_all(b"ack\n\0"));
+        if let Some(mut acks) = self.acks.as_ref() {
+            // A client that has stopped listening is no reason to stop counting.
+            let _ = acks.write_all(b"ack\n\0");
+        }
+    }
+}
+
+fn open_channel(kind: &str, name: &str, access: Access) -> Result<File> {
+    match kind {
+        "fifo" => {
+            let fifo = process::open_fifo(Path::new(name))
+                .with_context(|| format!("--control: cannot open {name}; make it with mkfifo"))?;
+            ensure!(
+                fifo.metadata()?.file_type().is_fifo(),
+                "--control: {name} is not a FIFO; make one with mkfifo"
+            );
+            Ok(fifo)
+        }
+        "fd" => {
+            let Ok(number) = name.trim().parse() else {
+                bail!("--control: `{name}` is not an open descriptor");
+            };
+            process::duplicate(number, access)
+                .map_err(|why| anyhow!("--control: `{name}` is {why}"))
+        }
+        _ => bail!("--control takes fifo:CTL[,ACK] or fd:CTL[,ACK]"),
     }
 }

@@ -7,10 +7,12 @@ thread_local! {
     static COUNT: Cell<u64> = const { Cell::new(0) };
 }
 
+/// How many allocations the calling thread has made.
 pub fn so_far() -> u64 {
     COUNT.get()
 }
 
+/// The system's allocator, with a count of the calls to it.
 struct Counting;
 
 #[global_allocator]
@@ -26,7 +28,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: as above.
+        // SAFETY: the caller's promises are passed on, and the block came from `System`.
         unsafe { System.dealloc(pointer, layout) }
     }
 }

@@ -5,9 +5,11 @@ use perf_event_open_sys::bindings;
 /// What to count: the part of `perf_event_attr` that an event's name decides.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Attr {
+    /// The kernel's `type`: one of the constants below, or the number of a PMU.
     pub kind: u32,
-    /// `config` to `config4`.
+    /// The words `config` to `config4`, whose meaning depends on the kind.
     pub config: [u64; 5],
+    /// Which accesses a breakpoint counts.
     pub bp_type: u32,
     pub flags: Flags,
 }
@@ -21,29 +23,22 @@ pub struct Flags {
     pub exclude_idle: bool,
     pub exclude_host: bool,
     pub exclude_guest: bool,
+    /// Whether the group stays on the counters, and does not take turns.
     pub pinned: bool,
+    /// Whether no other group may be on the counters beside it.
     pub exclusive: bool,
 }
 
 impl Flags {
     /// The name of each state that can be left out, and whether it is.
     pub fn excludes(self) -> [(&'static str, bool); 6] {
-        let Self {
-            exclude_user,
-            exclude_kernel,
-            exclude_hv,
-            exclude_idle,
-            exclude_host,
-            exclude_guest,
-            ..
-        } = self;
         [
-            ("user", exclude_user),
-            ("kernel", exclude_kernel),
-            ("hv", exclude_hv),
-            ("idle", exclude_idle),
-            ("host", exclude_host),
-            ("guest", exclude_guest),
+            ("user", self.exclude_user),
+            ("kernel", self.exclude_kernel),
+            ("hv", self.exclude_hv),
+            ("idle", self.exclude_idle),
+            ("host", self.exclude_host),
+            ("guest", self.exclude_guest),
         ]
     }
 }
@@ -70,6 +65,7 @@ impl Attr {
         Self::new(Self::SOFTWARE, bindings::PERF_COUNT_SW_DUMMY.into()).user_only()
     }
 
+    /// The same event, counted only in user mode.
     pub fn user_only(mut self) -> Self {
         self.flags.exclude_kernel = true;
         self.flags.exclude_hv = true;

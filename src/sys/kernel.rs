@@ -2,10 +2,10 @@
 
 use std::ffi::CStr;
 use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
-use super::{Attr, Errno, Pid};
+use super::{Attr, Errno, Pid, Watch};
 use crate::time::Nanos;
 
 /// Where a group counts.
@@ -90,32 +90,6 @@ impl GroupOptions {
             inherit: false,
             enable_on_exec: false,
         }
-    }
-}
-
-/// A descriptor to wait on.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Watch(pub(super) libc::pollfd);
-
-impl Watch {
-    /// poll skips a negative descriptor.
-    pub const NOTHING: Self = Self::new(-1);
-
-    pub const fn new(fd: RawFd) -> Self {
-        Self(libc::pollfd {
-            fd,
-            events: libc::POLLIN,
-            revents: 0,
-        })
-    }
-
-    pub fn is_ready(self) -> bool {
-        self.0.revents != 0
-    }
-
-    pub fn is_nothing(self) -> bool {
-        self.0.fd < 0
     }
 }
 

@@ -1,22 +1,22 @@
 //! The real kernel behind [`Kernel`].
 
 use std::ffi::{CStr, c_ulong};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::ptr;
-use std::time::Duration;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use perf_event_open_sys::{bindings, ioctls, perf_event_open};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Pid, Site, Watch, check, own};
+use super::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Pid, Site, Watch, check, watch};
 use crate::time::Nanos;
 
 /// The kernel that this process runs on.
 pub struct Linux;
 
-/// Linux supports 8,192 CPUs, where the C library's `cpu_set_t` holds only 1,024.
+/// Linux supports 8,192 CPUs, where the sets of the C library and of rustix hold only 1,024.
 const MOST_CPUS: usize = 8192;
 const WORD_BITS: usize = c_ulong::BITS as usize;
+
+/// A set of CPUs in the kernel's form, with one bit for each.
 type CpuMask = [c_ulong; MOST_CPUS / WORD_BITS];
 
 impl Kernel for Linux {
@@ -35,11 +35,15 @@ impl Kernel for Linux {
         check(unsafe {
             libc::sched_getaffinity(tid, size_of_val(&mask), mask.as_mut_ptr().cast())
         })?;
-        let is_set = |cpu: &usize| mask[cpu / WORD_BITS] >> (cpu % WORD_BITS) & 1 == 1;
-        Ok((0..MOST_CPUS)
-            .filter(is_set)
-            .map(|cpu| cpu as u32)
-            .collect())
+        let mut cpus = Vec::new();
+        for (index, mut word) in mask.into_iter().enumerate() {
+            while word != 0 {
+                let bit = word.trailing_zeros();
+                cpus.push((index * WORD_BITS) as u32 + bit);
+                word &= !(1 << bit);
+            }
+        }
+        Ok(cpus)
     }
 
     fn move_to(&self, cpu: u32) -> Result<(), Errno> {
@@ -61,27 +65,7 @@ impl Kernel for Linux {
     }
 
     fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>) {
-        let timeout = deadline.map(|deadline| {
-            let left = Duration::from(deadline - self.now());
-            libc::timespec {
-                tv_sec: left.as_secs() as _,
-                tv_nsec: left.subsec_nanos().into(),
-            }
-        });
-        // An interrupted poll leaves the last answers in place.
-        for watch in watches.iter_mut() {
-            watch.0.revents = 0;
-        }
-        let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
-        // SAFETY: `Watch` is a transparent pollfd, and both pointers outlive the call.
-        unsafe {
-            libc::ppoll(
-                watches.as_mut_ptr().cast(),
-                watches.len() as _,
-                timeout,
-                ptr::null(),
-            )
-        };
+        watch::wait(watches, deadline.map(|deadline| deadline - self.now()));
     }
 }
 
@@ -90,8 +74,9 @@ fn read_clock(id: ClockId) -> Nanos {
     Nanos::from_secs(time.tv_sec as u64) + Nanos(time.tv_nsec as u64)
 }
 
+/// A group of real events, with a descriptor for each.
 struct LinuxGroup {
-    /// Declared before the leader so that they are closed before it.
+    /// These are declared before the leader so that they are closed before it.
     members: Vec<OwnedFd>,
     leader: OwnedFd,
     options: GroupOptions,
@@ -99,8 +84,8 @@ struct LinuxGroup {
 
 impl KernelGroup for LinuxGroup {
     fn add(&mut self, member: Attr) -> Result<(), Errno> {
-        self.members
-            .push(open_event(member, &self.options, Some(&self.leader))?);
+        let fd = open_event(member, &self.options, Some(&self.leader))?;
+        self.members.push(fd);
         Ok(())
     }
 
@@ -153,8 +138,11 @@ pub(super) fn open_event(
     let leader = leader.map_or(-1, AsRawFd::as_raw_fd);
     // SAFETY: the attr is whole and states its own size. The kernel takes a kprobe's or a uprobe's
     // `config1` for an address, but only reads there, and answers a bad one with an error. The
-    // result is a new descriptor.
-    unsafe { own(perf_event_open(&mut raw, pid, cpu, leader, flags.into())) }
+    // result is a new descriptor, which nothing else owns.
+    unsafe {
+        let fd = check(perf_event_open(&mut raw, pid, cpu, leader, flags.into()))?;
+        Ok(OwnedFd::from_raw_fd(fd))
+    }
 }
 
 fn raw_attr(attr: Attr, options: &GroupOptions, leads: bool) -> bindings::perf_event_attr {

@@ -1,4 +1,8 @@
-//! Everything that calls the C library. This is the only module that may use `unsafe`.
+//! Safe wrappers for what pmuctl asks of the kernel and the C library.
+//!
+//! This is the only module that may use `unsafe`, and it does so only where neither the standard
+//! library nor rustix has a safe form of a call. Whatever changes the whole process, or serves only
+//! the command, is built only with the `cli` feature.
 
 #![allow(unsafe_code)]
 
@@ -8,6 +12,8 @@ mod attr;
 #[cfg(feature = "cli")]
 mod child;
 mod kernel;
+#[cfg(feature = "cli")]
+mod launch;
 mod linux;
 pub mod machine;
 pub mod process;
@@ -16,20 +22,25 @@ pub mod scripted;
 #[cfg(feature = "cli")]
 mod signals;
 mod task_end;
+mod watch;
 
+use std::ffi::c_int;
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 pub use attr::{Attr, Flags};
 #[cfg(feature = "cli")]
-pub use child::{Child, Exit, Held, Launch};
-pub use kernel::{CgroupFolder, GroupOptions, Kernel, KernelGroup, Site, Watch};
+pub use child::{Child, Exit};
+pub use kernel::{CgroupFolder, GroupOptions, Kernel, KernelGroup, Site};
+#[cfg(feature = "cli")]
+pub use launch::{Held, Launch};
 pub use linux::Linux;
 pub use rustix::io::Errno;
 #[cfg(feature = "cli")]
 pub use signals::{Caught, Signal, Signals};
 pub use task_end::TaskEnd;
+pub use watch::Watch;
 
+/// The kernel's number for a process or a thread.
 pub type Pid = libc::pid_t;
 
 /// Whether the kernel, or a filter in front of it, refused for want of permission.
@@ -42,22 +53,16 @@ fn checked_pid(pid: Pid) -> Result<rustix::process::Pid, Errno> {
     rustix::process::Pid::from_raw(pid.max(0)).ok_or(Errno::INVAL)
 }
 
-fn errno_of(error: io::Error) -> Errno {
-    Errno::from_io_error(&error).unwrap_or(Errno::IO)
+/// Why the calling thread's last call to the C library failed.
+fn last_errno() -> Errno {
+    Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)
 }
 
-/// The C convention: a negative result means that errno says why.
-fn check<T: PartialOrd + Default>(result: T) -> Result<T, Errno> {
-    if result < T::default() {
-        Err(errno_of(io::Error::last_os_error()))
+/// Follows the C library's convention that after a negative result, errno says what went wrong.
+fn check(result: c_int) -> Result<c_int, Errno> {
+    if result < 0 {
+        Err(last_errno())
     } else {
         Ok(result)
     }
-}
-
-/// # Safety
-/// `result` must come straight from a call that returns a new descriptor.
-unsafe fn own(result: impl Into<i64>) -> Result<OwnedFd, Errno> {
-    // SAFETY: the caller promises that nothing else owns it.
-    check(result.into()).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }

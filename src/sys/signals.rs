@@ -1,116 +1,100 @@
 //! Signals that end a count, taken from a descriptor, and the state that a command must inherit.
 
-use std::mem::zeroed;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::ffi::c_int;
+use std::mem::{self, offset_of};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
 
-use super::{Errno, Pid, own};
+use rustix::process::{self, kill_process};
 
+use super::{Errno, Pid, check, checked_pid};
+
+/// A signal that asks a process to end, or forces it to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Signal(pub(super) i32);
+pub struct Signal(process::Signal);
 
 impl Signal {
-    pub const TERM: Self = Self(libc::SIGTERM);
-    pub const KILL: Self = Self(libc::SIGKILL);
+    pub const TERM: Self = Self(process::Signal::TERM);
+    pub const KILL: Self = Self(process::Signal::KILL);
 
     pub fn number(self) -> i32 {
-        self.0
+        self.0.as_raw()
     }
 
-    /// Only for our own children, whose pids cannot be reused until we reap them.
-    pub fn send(self, pid: Pid) {
-        // SAFETY: kill takes no pointers.
-        unsafe { libc::kill(pid, self.0) };
+    /// Sends the signal to one of our own children, whose pid cannot be reused until we reap it.
+    pub fn send(self, child: Pid) {
+        if let Ok(child) = checked_pid(child) {
+            // A child that has become another user may not be signalled, and can only be waited for.
+            let _ = kill_process(child, self.0);
+        }
     }
 
     /// Ends this process by the signal, so that a shell loop around it stops too.
     pub fn die(self) -> ! {
-        // SAFETY: the set is initialised, and the default action runs no code of ours.
-        unsafe {
-            libc::signal(self.0, libc::SIG_DFL);
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set_of(&[self.0]), ptr::null_mut());
-            libc::raise(self.0);
-        }
+        Action::Default.set_for(self.number());
+        SignalSet::of(&[self.number()]).apply(libc::SIG_UNBLOCK);
+        let _ = kill_process(process::getpid(), self.0);
         // The first process of a pid namespace cannot be killed from inside.
-        std::process::exit(128 + self.0)
+        std::process::exit(128 + self.number())
     }
 }
 
+/// A signal that has asked this process to stop.
 #[derive(Debug, Clone, Copy)]
 pub struct Caught {
     pub signal: Signal,
-    /// Ctrl-C goes to the whole foreground group, so the command has had it already.
+    /// Whether it was Ctrl-C, which goes to the whole foreground group and so to the command too.
     pub from_keyboard: bool,
 }
 
-/// What this process was started with.
-pub(super) struct Inherited {
-    mask: libc::sigset_t,
-    /// SIGPIPE, which Rust's runtime ignores, and SIGCHLD, which we must not.
-    actions: [(i32, libc::sighandler_t); 2],
-}
-
-static INHERITED: OnceLock<Inherited> = OnceLock::new();
-
-/// Runs before Rust's runtime has overwritten the action for SIGPIPE.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn capture() {
-        Inherited::get();
-    }
-    capture
-};
-
-fn action(signal: i32) -> libc::sighandler_t {
-    // SAFETY: a zeroed sigaction is valid, and with no new action nothing changes.
-    unsafe {
-        let mut action: libc::sigaction = zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        action.sa_sigaction
-    }
-}
-
-fn set_of(signals: &[i32]) -> libc::sigset_t {
-    // SAFETY: on Linux a zeroed sigset_t is the empty set.
-    unsafe {
-        let mut set = zeroed();
-        for &signal in signals {
-            libc::sigaddset(&mut set, signal);
-        }
-        set
-    }
-}
-
-impl Inherited {
-    pub(super) fn get() -> &'static Self {
-        INHERITED.get_or_init(|| {
-            let mut mask = set_of(&[]);
-            // SAFETY: with no new mask this only fills `mask`.
-            unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask) };
-            Self {
-                mask,
-                actions: [libc::SIGPIPE, libc::SIGCHLD].map(|signal| (signal, action(signal))),
-            }
-        })
-    }
-
-    /// Safe to call between clone and exec.
-    pub(super) fn restore(&self) {
-        // SAFETY: after an exec an action can only be "default" or "ignore", so no handler is installed.
-        unsafe {
-            for (signal, action) in self.actions {
-                libc::signal(signal, action);
-            }
-            libc::sigprocmask(libc::SIG_SETMASK, &self.mask, ptr::null_mut());
-        }
-    }
-}
-
-/// While this exists, SIGINT, SIGTERM and SIGHUP wait on a descriptor, which also becomes ready
-/// when a child ends.
+/// A descriptor on which SIGINT, SIGTERM and SIGHUP wait to be taken, and so do not end the process.
+///
+/// It also becomes ready when a child ends. The signals stay blocked after it is dropped, so that
+/// none can cut short the printing of results.
 pub struct Signals(OwnedFd);
+
+impl Signals {
+    pub fn catch() -> Result<Self, Errno> {
+        // SIGINT is caught even if it is ignored: shells ignore it for background jobs, and scripts
+        // stop `perf stat &` with it all the same. An ignored SIGHUP means nohup, and is respected.
+        let mut caught = SignalSet::of(&[libc::SIGCHLD, libc::SIGINT, libc::SIGTERM]);
+        if Action::of(libc::SIGHUP) != Action::Ignore {
+            caught.add(libc::SIGHUP);
+        }
+        // With SIGCHLD ignored, the kernel would discard the command's exit status.
+        Action::Default.set_for(libc::SIGCHLD);
+        // Past a limit on file size, a write should fail and not kill us.
+        let mut blocked = caught;
+        blocked.add(libc::SIGXFSZ);
+        blocked.apply(libc::SIG_BLOCK);
+
+        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+        // SAFETY: the set outlives the call. Given -1, `signalfd` returns a new descriptor, which
+        // nothing else owns.
+        let fd = unsafe { OwnedFd::from_raw_fd(check(libc::signalfd(-1, &caught.0, flags))?) };
+        Ok(Self(fd))
+    }
+
+    /// Takes the next signal that asks us to stop, without waiting for one.
+    pub fn take(&self) -> Option<Caught> {
+        type Record = libc::signalfd_siginfo;
+        const WORD: usize = size_of::<i32>();
+        let mut record = [0i32; size_of::<Record>() / WORD];
+        loop {
+            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut record);
+            rustix::io::read(&self.0, bytes).ok()?;
+            let number = record[offset_of!(Record, ssi_signo) / WORD];
+            let sender = record[offset_of!(Record, ssi_code) / WORD];
+            if number != libc::SIGCHLD {
+                return Some(Caught {
+                    signal: Signal(process::Signal::from_named_raw(number)?),
+                    from_keyboard: number == libc::SIGINT && sender == libc::SI_KERNEL,
+                });
+            }
+        }
+    }
+}
 
 impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -118,54 +102,103 @@ impl AsFd for Signals {
     }
 }
 
-impl Signals {
-    pub fn catch() -> Result<Self, Errno> {
-        // nohup is respected. An ignored SIGINT is not: shells ignore it for background jobs,
-        // and scripts stop `perf stat &` with it all the same.
-        let wanted = [libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
-        let wanted = set_of(
-            &wanted[..if action(libc::SIGHUP) == libc::SIG_IGN {
-                3
-            } else {
-                4
-            }],
-        );
-        let mut blocked = wanted;
-        // SAFETY: the sets are initialised, and signalfd returns a new descriptor.
-        unsafe {
-            // With SIGCHLD ignored, the kernel would discard the command's exit status.
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-            // Past a file size limit, a write should fail and not kill us.
-            libc::sigaddset(&mut blocked, libc::SIGXFSZ);
-            libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, ptr::null_mut());
-            own(libc::signalfd(
-                -1,
-                &wanted,
-                libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
-            ))
-            .map(Self)
+/// The parts of the signal state that this process changes, as they were when it started.
+pub(super) struct Inherited {
+    mask: SignalSet,
+    /// The action for SIGPIPE, which Rust's runtime sets to be ignored.
+    on_broken_pipe: Action,
+    /// The action for SIGCHLD, which [`Signals::catch`] sets to the default.
+    on_child_end: Action,
+}
+
+/// The loader calls this before `main`, and so before Rust's runtime has changed SIGPIPE's action.
+// SAFETY: the section holds pointers to C functions, and this one needs nothing from the runtime.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = remember_inherited;
+
+extern "C" fn remember_inherited() {
+    Inherited::get();
+}
+
+impl Inherited {
+    pub(super) fn get() -> &'static Self {
+        static INHERITED: OnceLock<Inherited> = OnceLock::new();
+        INHERITED.get_or_init(|| Self {
+            // Blocking no more signals only asks which are blocked.
+            mask: SignalSet::of(&[]).apply(libc::SIG_BLOCK),
+            on_broken_pipe: Action::of(libc::SIGPIPE),
+            on_child_end: Action::of(libc::SIGCHLD),
+        })
+    }
+
+    /// Puts the state back. This neither allocates nor locks, so a forked child may call it.
+    pub(super) fn restore(&self) {
+        self.on_broken_pipe.set_for(libc::SIGPIPE);
+        self.on_child_end.set_for(libc::SIGCHLD);
+        self.mask.apply(libc::SIG_SETMASK);
+    }
+}
+
+/// What a signal does to a program that has just been started by an exec.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Action {
+    Default,
+    Ignore,
+}
+
+impl Action {
+    /// A handler, which a preloaded library may have installed, counts as the default, since that
+    /// is what an exec turns it into.
+    fn of(signal: c_int) -> Self {
+        // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it.
+        let current = unsafe {
+            let mut current: libc::sigaction = mem::zeroed();
+            libc::sigaction(signal, ptr::null(), &mut current);
+            current
+        };
+        if current.sa_sigaction == libc::SIG_IGN {
+            Self::Ignore
+        } else {
+            Self::Default
         }
     }
 
-    /// The next signal that asks us to stop.
-    pub fn take(&self) -> Option<Caught> {
-        // SAFETY: the struct is plain integers, and the length is its own.
-        let (info, bytes) = unsafe {
-            let mut info: libc::signalfd_siginfo = zeroed();
-            let bytes = libc::read(
-                self.0.as_raw_fd(),
-                (&raw mut info).cast(),
-                size_of_val(&info),
-            );
-            (info, bytes)
+    fn set_for(self, signal: c_int) {
+        let action = match self {
+            Self::Default => libc::SIG_DFL,
+            Self::Ignore => libc::SIG_IGN,
         };
-        let signal = Signal(info.ssi_signo as i32);
-        if signal.0 == libc::SIGCHLD {
-            return self.take();
+        // SAFETY: neither action runs any code in this process.
+        unsafe { libc::signal(signal, action) };
+    }
+}
+
+/// A set of signals, in the C library's form.
+#[derive(Clone, Copy)]
+struct SignalSet(libc::sigset_t);
+
+impl SignalSet {
+    fn of(signals: &[c_int]) -> Self {
+        // SAFETY: on Linux a `sigset_t` is an array of bits, so all zeros is the empty set.
+        let mut set = Self(unsafe { mem::zeroed() });
+        for &signal in signals {
+            set.add(signal);
         }
-        (bytes > 0).then_some(Caught {
-            signal,
-            from_keyboard: signal.0 == libc::SIGINT && info.ssi_code == libc::SI_KERNEL,
-        })
+        set
+    }
+
+    fn add(&mut self, signal: c_int) {
+        // SAFETY: the set is initialised, and the call checks the number.
+        unsafe { libc::sigaddset(&mut self.0, signal) };
+    }
+
+    /// Changes which signals the calling thread blocks, and returns those that it blocked before.
+    /// `how` is `SIG_BLOCK`, `SIG_UNBLOCK` or `SIG_SETMASK`, with which the call cannot fail.
+    fn apply(&self, how: c_int) -> Self {
+        let mut before = Self::of(&[]);
+        // SAFETY: both sets are initialised, and outlive the call.
+        unsafe { libc::pthread_sigmask(how, &self.0, &mut before.0) };
+        before
     }
 }

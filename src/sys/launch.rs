@@ -1,0 +1,263 @@
+//! Starting a command: it is forked, held while its counters are opened, and then let go.
+//!
+//! `std::process::Command` cannot do this, since it returns only after the exec. Here the child
+//! waits for a byte on one pipe, and answers on another, which a successful exec closes.
+
+use std::ffi::{CStr, CString, OsString, c_char};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::{read, retry_on_intr, write};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+
+use super::child::{own_peak_bytes, wait_for};
+use super::process::settings::inherited_file_limit;
+use super::signals::Inherited;
+use super::{Child, Errno, Pid, Signal, check, is_denial, last_errno};
+
+/// A command, and how to start it.
+#[derive(Debug, Clone, Default)]
+pub struct Launch {
+    /// The program, which is looked for in `PATH`, and its arguments.
+    pub argv: Vec<OsString>,
+    /// Which of stdin (0), stdout (1) and stderr (2) become /dev/null.
+    pub silenced: &'static [RawFd],
+    /// Whether [`Exit::peak_bytes`](super::Exit::peak_bytes) is wanted.
+    pub measure_memory: bool,
+}
+
+/// Why there is no child to hold.
+#[derive(Debug, thiserror::Error)]
+pub enum SpawnError {
+    /// An old kernel answers ENOSYS, and a seccomp filter either that or a denial.
+    #[error(
+        "pidfd_open failed: {0}; pmuctl needs Linux 5.3 or later, and in a container a seccomp \
+         profile that allows pidfd_open"
+    )]
+    NoPidfd(Errno),
+    #[error(transparent)]
+    Other(#[from] Errno),
+}
+
+/// A forked child that has not yet run its command. Dropping it kills it.
+pub struct Held {
+    child: Child,
+    guard: KillOnDrop,
+    /// A byte on this pipe lets the child go. We keep its reading end open too, so that the write
+    /// succeeds even if someone has killed the child, whose status then says so.
+    go: Pipe,
+    /// The child writes its resident size here if that is wanted, and an errno if it fails.
+    answers: OwnedFd,
+    measure_memory: bool,
+}
+
+impl Held {
+    pub fn spawn(launch: &Launch) -> Result<Self, SpawnError> {
+        let recipe = Recipe::new(launch)?;
+        let go = Pipe::new()?;
+        let answers = Pipe::new()?;
+        // SAFETY: another thread may hold a lock at the fork, which the child would wait on for
+        // ever. But the child runs only `run_in_child`, which takes none and never returns.
+        let pid = check(unsafe { libc::fork() })?;
+        if pid == 0 {
+            recipe.run_in_child(go, answers.writer);
+        }
+        let guard = KillOnDrop(pid);
+        let child = match Child::adopt(pid) {
+            Ok(child) => child,
+            Err(errno) if errno == Errno::NOSYS || is_denial(errno) => {
+                return Err(SpawnError::NoPidfd(errno));
+            }
+            Err(errno) => return Err(errno.into()),
+        };
+        Ok(Self {
+            child,
+            guard,
+            go,
+            answers: answers.reader,
+            measure_memory: launch.measure_memory,
+        })
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.child.pid()
+    }
+
+    /// The descriptor that becomes ready when the child has ended.
+    pub fn fd(&self) -> RawFd {
+        self.child.as_fd().as_raw_fd()
+    }
+
+    /// Returns once the command is running, or with the reason why it is not.
+    pub fn release(mut self) -> Result<Child, Errno> {
+        retry_on_intr(|| write(&self.go.writer, b"!"))?;
+        if self.measure_memory {
+            self.child.size_at_exec = self.next_answer()?.and_then(|size| size.try_into().ok());
+        }
+        if let Some(errno) = self.next_answer()? {
+            return Err(Errno::from_raw_os_error(errno as i32));
+        }
+        self.guard.disarm();
+        Ok(self.child)
+    }
+
+    /// Reads the child's next number. There is none once its exec, or its death, has closed the pipe.
+    fn next_answer(&self) -> Result<Option<i64>, Errno> {
+        let mut bytes = [0; size_of::<i64>()];
+        match retry_on_intr(|| read(&self.answers, &mut bytes))? {
+            0 => Ok(None),
+            // So short a write to a pipe is never split.
+            _ => Ok(Some(i64::from_ne_bytes(bytes))),
+        }
+    }
+}
+
+/// The pid of a child that is killed and reaped if it is never let go.
+struct KillOnDrop(Pid);
+
+impl KillOnDrop {
+    fn disarm(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        Signal::KILL.send(self.0);
+        let _ = wait_for(self.0);
+    }
+}
+
+/// The two ends of a pipe, both of which an exec closes.
+struct Pipe {
+    reader: OwnedFd,
+    writer: OwnedFd,
+}
+
+impl Pipe {
+    fn new() -> Result<Self, Errno> {
+        let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+        Ok(Self { reader, writer })
+    }
+}
+
+/// All that the child needs before its exec. It is made before the fork, since the child may
+/// neither allocate nor take a lock.
+struct Recipe {
+    argv: Argv,
+    /// /dev/null, which is opened only if something is silenced.
+    null: Option<OwnedFd>,
+    silenced: &'static [RawFd],
+    measure_memory: bool,
+    signals: &'static Inherited,
+    file_limit: Option<Rlimit>,
+}
+
+impl Recipe {
+    fn new(launch: &Launch) -> Result<Self, Errno> {
+        let mut null = None;
+        if !launch.silenced.is_empty() {
+            let flags = OFlags::RDWR | OFlags::CLOEXEC;
+            null = Some(rustix::fs::open(c"/dev/null", flags, Mode::empty())?);
+        }
+        Ok(Self {
+            argv: Argv::new(&launch.argv)?,
+            null,
+            silenced: launch.silenced,
+            measure_memory: launch.measure_memory,
+            signals: Inherited::get(),
+            file_limit: inherited_file_limit(),
+        })
+    }
+
+    /// The whole life of the child, up to its exec.
+    ///
+    /// POSIX does not promise that `execvp` and `getrusage` are safe after a fork, but in glibc and
+    /// musl neither allocates or locks. All else here is a bare system call.
+    fn run_in_child(&self, go: Pipe, answers: OwnedFd) -> ! {
+        // With no writer left, the wait ends if the parent dies.
+        drop(go.writer);
+        // This is done while the child is held, so that it is not timed with the command.
+        let prepared = self.prepare();
+        if retry_on_intr(|| read(&go.reader, &mut [0])) == Ok(1) {
+            self.signals.restore();
+            if self.measure_memory {
+                const UNKNOWN: i64 = -1;
+                answer(
+                    &answers,
+                    own_peak_bytes().map_or(UNKNOWN, |size| size as i64),
+                );
+            }
+            let errno = match prepared {
+                Ok(()) => self.argv.exec(&self.argv.words[0]),
+                Err(errno) => errno,
+            };
+            answer(&answers, errno.raw_os_error().into());
+        }
+        // SAFETY: unlike `exit`, this runs none of the handlers that the parent has registered.
+        unsafe { libc::_exit(127) }
+    }
+
+    /// Gives the child the descriptors and the limit that the command is to have.
+    fn prepare(&self) -> Result<(), Errno> {
+        if let Some(null) = &self.null {
+            for &fd in self.silenced {
+                match fd {
+                    libc::STDIN_FILENO => dup2_stdin(null)?,
+                    libc::STDOUT_FILENO => dup2_stdout(null)?,
+                    libc::STDERR_FILENO => dup2_stderr(null)?,
+                    _ => return Err(Errno::BADF),
+                }
+            }
+        }
+        if let Some(limit) = self.file_limit {
+            setrlimit(Resource::Nofile, limit)?;
+        }
+        if self.measure_memory {
+            // A folder cannot be run. Trying to run one pages in all that the real exec needs, so
+            // that the child hardly grows after it has measured itself.
+            let _ = self.argv.exec(c".");
+        }
+        Ok(())
+    }
+}
+
+/// Sends a number from the child to [`Held::next_answer`].
+fn answer(answers: &OwnedFd, number: i64) {
+    // This fails only if the parent has gone, and then there is nobody to tell.
+    let _ = write(answers, &number.to_ne_bytes());
+}
+
+/// A command's words, of which there is at least one, in the form that an exec takes.
+struct Argv {
+    words: Vec<CString>,
+    /// A pointer to each word, and then a null one.
+    pointers: Vec<*const c_char>,
+}
+
+impl Argv {
+    fn new(argv: &[OsString]) -> Result<Self, Errno> {
+        if argv.is_empty() {
+            return Err(Errno::INVAL);
+        }
+        let mut words = Vec::new();
+        for word in argv {
+            words.push(CString::new(word.as_bytes()).map_err(|_| Errno::INVAL)?);
+        }
+        let mut pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+        pointers.push(ptr::null());
+        Ok(Self { words, pointers })
+    }
+
+    /// Replaces this process with `program`, and so returns only with the reason why it could not.
+    fn exec(&self, program: &CStr) -> Errno {
+        // SAFETY: the list ends with a null pointer, and the others point into `words`, which has
+        // not changed since they were taken.
+        unsafe { libc::execvp(program.as_ptr(), self.pointers.as_ptr()) };
+        last_errno()
+    }
+}
