@@ -9,17 +9,48 @@
 mod driver;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use driver::Printed;
 use driver::arm64::{self as guest, KNOWN, events, instructions, while_pinned};
 
 const EVENT_COUNTS: [usize; 5] = [7, 9, 12, 14, 24];
 /// With 7 events pmuctl opens the same groups as perf, so that row stands apart.
-const OVERALL: std::ops::RangeFrom<usize> = 9..;
+const OVERALL: RangeInclusive<usize> = 9..=24;
+/// How many counters another process holds.
 const PINNED: [usize; 2] = [1, 3];
 
+/// What each command printed in the guest, by its name.
 type Results = HashMap<String, Printed>;
 
+/// The benchmark's arguments.
+struct Options {
+    seed: u64,
+    workloads: usize,
+    position: Option<usize>,
+}
+
+impl Options {
+    fn parse() -> Option<Self> {
+        let mut numbers: Vec<usize> = Vec::new();
+        for arg in std::env::args().skip(1) {
+            if arg != "--bench" {
+                numbers.push(arg.parse().ok()?);
+            }
+        }
+        let options = Self {
+            seed: *numbers.first().unwrap_or(&1) as u64,
+            workloads: *numbers.get(1).unwrap_or(&24),
+            position: numbers.get(2).copied(),
+        };
+        if numbers.len() > 3 || options.workloads == 0 {
+            return None;
+        }
+        Some(options)
+    }
+}
+
+/// A command with phases, and the number of instructions that it is known to run in user mode.
 struct Workload {
     command: String,
     truth: f64,
@@ -27,11 +58,18 @@ struct Workload {
 
 impl Workload {
     fn random(random: &mut fastrand::Rng) -> Self {
-        let (mut command, mut user_ms, first) = ("phases".to_owned(), 0, random.usize(0..2));
-        for phase in first..first + random.usize(2..=5) {
-            let (in_user_mode, ms) = (phase % 2 == 0, random.u32(10..=45));
-            command += &format!(" {}{ms}", if in_user_mode { 'u' } else { 'k' });
-            user_ms += if in_user_mode { ms } else { 0 };
+        let mut command = "phases".to_owned();
+        let mut user_ms = 0;
+        let mut in_user_mode = random.usize(0..2) == 0;
+        for _ in 0..random.usize(2..=5) {
+            let ms = random.u32(10..=45);
+            if in_user_mode {
+                command += &format!(" u{ms}");
+                user_ms += ms;
+            } else {
+                command += &format!(" k{ms}");
+            }
+            in_user_mode = !in_user_mode;
         }
         Self {
             command,
@@ -44,10 +82,11 @@ impl Workload {
 struct Trial {
     events: usize,
     perf: f64,
-    /// pmuctl's own raw count, scaled by enabled over running time.
+    /// The error of pmuctl's own raw count, scaled by enabled over running time.
     plain: f64,
     pmuctl: f64,
     margin: f64,
+    /// Whether the truth lies within the margin.
     covered: bool,
 }
 
@@ -55,23 +94,12 @@ impl Trial {
     fn new(events: usize, truth: f64, perf: &Printed, pmuctl: &Printed) -> Self {
         let error = |count: Option<f64>| 100.0 * (count.unwrap_or(0.0) - truth).abs() / truth;
         let row = pmuctl.row(KNOWN);
-        let (count, margin) = (row.count.unwrap_or(0.0), row.margin.unwrap_or(0.0));
-        let verbose = pmuctl
-            .text
-            .lines()
-            .find_map(|line| line.strip_prefix(KNOWN)?.strip_prefix(": "));
-        let numbers: Vec<f64> = verbose
-            .unwrap()
-            .split_whitespace()
-            .filter_map(|word| word.parse().ok())
-            .collect();
-        let [raw, enabled, running] = numbers[..] else {
-            panic!("no raw count in:\n{}", pmuctl.text)
-        };
+        let count = row.count.unwrap_or(0.0);
+        let margin = row.margin.unwrap_or(0.0);
         Self {
             events,
             perf: error(perf.row(KNOWN).count),
-            plain: error((running > 0.0).then(|| raw * enabled / running)),
+            plain: error(plainly_scaled(pmuctl)),
             pmuctl: error(row.count),
             margin,
             covered: (count - truth).abs() <= count * margin / 100.0,
@@ -79,34 +107,46 @@ impl Trial {
     }
 }
 
+/// Scales the raw count that `-v` printed as perf would. There is none if it never ran.
+fn plainly_scaled(pmuctl: &Printed) -> Option<f64> {
+    let [raw, enabled, running] = numbers_after(&format!("{KNOWN}: "), pmuctl)[..] else {
+        panic!("no raw count in:\n{}", pmuctl.text)
+    };
+    if running > 0.0 {
+        Some(raw * enabled / running)
+    } else {
+        None
+    }
+}
+
+/// The numbers in the lines that start with `prefix`.
+fn numbers_after(prefix: &str, printed: &Printed) -> Vec<f64> {
+    let lines = printed
+        .text
+        .lines()
+        .filter_map(|line| line.strip_prefix(prefix));
+    let words = lines.flat_map(str::split_whitespace);
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
 fn main() {
-    let numbers = std::env::args()
-        .skip(1)
-        .filter(|arg| arg != "--bench")
-        .map(|arg| arg.parse::<usize>());
-    let numbers = numbers
-        .collect::<Result<Vec<_>, _>>()
-        .ok()
-        .filter(|all| all.len() <= 3 && all.get(1) != Some(&0));
-    let Some(numbers) = numbers else {
+    let Some(Options {
+        seed,
+        workloads: count,
+        position,
+    }) = Options::parse()
+    else {
         eprintln!("usage: cargo bench --bench multiplexing -- [SEED [WORKLOADS [POSITION]]]");
         std::process::exit(2);
     };
-    let (seed, count, position) = (
-        *numbers.first().unwrap_or(&1),
-        *numbers.get(1).unwrap_or(&24),
-        numbers.get(2),
-    );
-    let mut random = fastrand::Rng::with_seed(seed as u64);
+    let mut random = fastrand::Rng::with_seed(seed);
     let workloads: Vec<Workload> = (0..count).map(|_| Workload::random(&mut random)).collect();
 
     let mut commands = fixed_commands();
     for size in EVENT_COUNTS {
         for (index, Workload { command, .. }) in workloads.iter().enumerate() {
-            let list = events(
-                size,
-                position.map_or(random.usize(0..size), |&position| position.min(size - 1)),
-            );
+            let drawn = random.usize(0..size);
+            let list = events(size, position.unwrap_or(drawn).min(size - 1));
             commands.push((
                 format!("perf {size} {index}"),
                 format!("perf stat -e {list} -- {command}"),
@@ -125,8 +165,8 @@ fn main() {
     let mut trials = Vec::new();
     for size in EVENT_COUNTS {
         for (index, workload) in workloads.iter().enumerate() {
-            let [perf, pmuctl] =
-                ["perf", "pmuctl"].map(|tool| &results[&format!("{tool} {size} {index}")]);
+            let perf = &results[&format!("perf {size} {index}")];
+            let pmuctl = &results[&format!("pmuctl {size} {index}")];
             trials.push(Trial::new(size, workload.truth, perf, pmuctl));
         }
     }
@@ -136,6 +176,7 @@ fn main() {
     print_exact_and_pinned(&results);
 }
 
+/// The commands that do not depend on the seed, each after its name.
 fn fixed_commands() -> Vec<(String, String)> {
     let stat = |options: &str, size: usize, command: &str| {
         format!(
@@ -156,16 +197,16 @@ fn fixed_commands() -> Vec<(String, String)> {
             stat("--exact", 24, "phases u30 k20 u20"),
         ),
     ];
-    commands.extend(
-        EVENT_COUNTS.map(|size| (format!("steady {size}"), stat("", size, "phases u1000"))),
-    );
-    commands.extend(EVENT_COUNTS.map(|size| (format!("cost {size}"), stat("", size, watched))));
-    commands.extend(PINNED.map(|held| {
-        (
-            format!("pinned {held}"),
-            while_pinned(held, &stat("", 14, "phases u300")),
-        )
-    }));
+    for size in EVENT_COUNTS {
+        commands.push((format!("steady {size}"), stat("", size, "phases u1000")));
+    }
+    for size in EVENT_COUNTS {
+        commands.push((format!("cost {size}"), stat("", size, watched)));
+    }
+    for held in PINNED {
+        let command = while_pinned(held, &stat("", 14, "phases u300"));
+        commands.push((format!("pinned {held}"), command));
+    }
     commands
 }
 
@@ -174,32 +215,33 @@ fn print_accuracy(trials: &[Trial]) {
         "\n         mean error                  pmuctl over       truth     mean  mean ± over"
     );
     println!("events     perf    plain   pmuctl    perf   plain   within ±        ±   mean error");
-    let line = |label: &str, wanted: &dyn Fn(usize) -> bool| {
-        let chosen: Vec<&Trial> = trials.iter().filter(|trial| wanted(trial.events)).collect();
-        let mean = |of: fn(&Trial) -> f64| {
-            chosen.iter().map(|trial| of(trial)).sum::<f64>() / chosen.len() as f64
-        };
-        let (perf, plain, pmuctl) = (
-            mean(|trial| trial.perf),
-            mean(|trial| trial.plain),
-            mean(|trial| trial.pmuctl),
-        );
-        let (covered, margin) = (
-            mean(|trial| if trial.covered { 100.0 } else { 0.0 }),
-            mean(|trial| trial.margin),
-        );
-        println!(
-            "{label:>6} {perf:7.1}% {plain:7.1}% {pmuctl:7.1}% {:7.2} {:7.2} {covered:9.0}% {margin:7.1}% {:12.1}",
-            pmuctl / perf,
-            pmuctl / plain,
-            margin / pmuctl
-        );
-    };
-    EVENT_COUNTS
-        .iter()
-        .for_each(|size| line(&size.to_string(), &|events| events == *size));
-    line("9-24", &|events| OVERALL.contains(&events));
+    for size in EVENT_COUNTS {
+        print_means(&size.to_string(), trials, size..=size);
+    }
+    print_means("9-24", trials, OVERALL);
     println!("plain: pmuctl's groups, scaled as perf scales");
+}
+
+/// Prints one row, for the trials whose number of events is among `sizes`.
+fn print_means(label: &str, trials: &[Trial], sizes: RangeInclusive<usize>) {
+    let chosen: Vec<&Trial> = trials
+        .iter()
+        .filter(|trial| sizes.contains(&trial.events))
+        .collect();
+    let mean =
+        |of: fn(&Trial) -> f64| chosen.iter().copied().map(of).sum::<f64>() / chosen.len() as f64;
+    let perf = mean(|trial| trial.perf);
+    let plain = mean(|trial| trial.plain);
+    let pmuctl = mean(|trial| trial.pmuctl);
+    let covered = mean(|trial| if trial.covered { 100.0 } else { 0.0 });
+    let margin = mean(|trial| trial.margin);
+    println!(
+        "{label:>6} {perf:7.1}% {plain:7.1}% {pmuctl:7.1}% {:7.2} {:7.2} {covered:9.0}% \
+         {margin:7.1}% {:12.1}",
+        pmuctl / perf,
+        pmuctl / plain,
+        margin / pmuctl
+    );
 }
 
 fn print_steady(results: &Results) {
@@ -208,14 +250,7 @@ fn print_steady(results: &Results) {
     );
     for size in EVENT_COUNTS {
         let printed = &results[&format!("cost {size}")];
-        let costs = printed
-            .text
-            .lines()
-            .filter_map(|line| line.strip_prefix("cost "));
-        let costs: Vec<f64> = costs
-            .flat_map(str::split_whitespace)
-            .map(|word| word.parse().unwrap())
-            .collect();
+        let costs = numbers_after("cost ", printed);
         let [cpu_before, _, wakes_before, cpu, _, wakes] = costs[..] else {
             panic!("{}", printed.text)
         };
@@ -231,8 +266,8 @@ fn print_steady(results: &Results) {
 }
 
 fn print_exact_and_pinned(results: &Results) {
-    let [exact, alone] =
-        ["exact count", "alone"].map(|name| results[name].row(KNOWN).count.unwrap());
+    let exact = results["exact count"].row(KNOWN).count.unwrap();
+    let alone = results["alone"].row(KNOWN).count.unwrap();
     let passes = results["exact"]
         .text
         .lines()

@@ -15,30 +15,22 @@ fn main() {
     let folder = tempfile::tempdir().unwrap();
     let names = write_ranks(folder.path());
     let bytes = fs::metadata(folder.path().join(&names[0])).unwrap().len();
-    let (mut reads, mut merges) = (Vec::new(), Vec::new());
+    let mut reads = Vec::new();
+    let mut merges = Vec::new();
     for _ in 0..ROUNDS {
-        reads.push(seconds(|| {
-            names
-                .iter()
-                .for_each(|name| _ = fs::read(folder.path().join(name)).unwrap())
-        }));
+        reads.push(seconds(|| read_all(folder.path(), &names)));
         merges.push(seconds(|| {
             merge(&mut Command::new(PMUCTL), folder.path(), &names)
         }));
     }
-    let (read, merged) = (median(reads), median(merges));
+    let read = median(reads);
+    let merged = median(merges);
 
     let mut timed = Command::new("time");
-    merge(
-        timed.args(["-f", "%M", "-o", "peak", PMUCTL]),
-        folder.path(),
-        &names,
-    );
-    let kibibytes: f64 = fs::read_to_string(folder.path().join("peak"))
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap();
+    timed.args(["-f", "%M", "-o", "peak", PMUCTL]);
+    merge(&mut timed, folder.path(), &names);
+    let peak = fs::read_to_string(folder.path().join("peak")).unwrap();
+    let kibibytes: f64 = peak.trim().parse().unwrap();
 
     println!("{RANKS} files of {bytes} bytes, median of {ROUNDS} rounds");
     println!("only reading them  {read:.3} s");
@@ -49,7 +41,8 @@ fn main() {
     println!("its peak memory    {:.1} MB", kibibytes * 1024.0 / 1e6);
 }
 
-/// Copies of a real run with the default events, in which rank N has N page faults.
+/// Writes copies of a real run with the default events, and returns their names. Rank N has N page
+/// faults.
 fn write_ranks(folder: &Path) -> Vec<String> {
     let mut stat = Command::new(PMUCTL);
     stat.args(["stat", "--save", "real.json", "true"])
@@ -59,22 +52,28 @@ fn write_ranks(folder: &Path) -> Vec<String> {
     let mut run: Value =
         serde_json::from_slice(&fs::read(folder.join("real.json")).unwrap()).unwrap();
     let is_faults = |event: &Value| event["name"].as_str().unwrap().starts_with("page-faults");
-    let faults = run["events"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .position(is_faults)
-        .unwrap();
-    let write = |rank: u64| {
-        (run["rank"], run["job_size"]) = (rank.into(), RANKS.into());
+    let events = run["events"].as_array().unwrap();
+    let faults = events.iter().position(is_faults).unwrap();
+
+    run["job_size"] = RANKS.into();
+    let mut names = Vec::new();
+    for rank in 0..RANKS {
+        run["rank"] = rank.into();
         run["runs"][0]["total"]["counts"][faults]["tally"]["raw"] = rank.into();
         let name = format!("run.{rank}.json");
         fs::write(folder.join(&name), run.to_string()).unwrap();
-        name
-    };
-    (0..RANKS).map(write).collect()
+        names.push(name);
+    }
+    names
 }
 
+fn read_all(folder: &Path, names: &[String]) {
+    for name in names {
+        fs::read(folder.join(name)).unwrap();
+    }
+}
+
+/// Runs `report` on the files, and checks the sum of their page faults.
 fn merge(pmuctl: &mut Command, folder: &Path, names: &[String]) {
     let output = pmuctl
         .args(["report", "-x,"])

@@ -1,326 +1,313 @@
 //! The real binary beside floor.c, the least that a counter can do, and beside perf.
 //!
-//! Run as root, on a quiet machine: `cargo bench --bench speed`. `PMUCTL_STATIC` and `PMUCTL_FULL`
-//! may name a static build and one with `PMUCTL_BUILD_TABLES`, to be measured in the same run.
-
-// Only the part of the module that starts and reaps a process is used.
-#![allow(dead_code, unused_imports)]
-
-#[path = "../src/sys/mod.rs"]
-mod sys;
-#[path = "../src/time.rs"]
-mod time;
+//!     cargo bench --bench speed -- [start] [ticks] [list] [growth]
+//!
+//! Run it as root, on a quiet machine that has GNU time. `PMUCTL_STATIC` and `PMUCTL_FULL` may name
+//! a static build and one made with `PMUCTL_BUILD_TABLES`, to be measured in the same run.
 
 use std::process::{Command, Stdio};
+use std::sync::RwLock;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
-use sys::{Held, Launch};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-const PMUCTL: &str = env!("CARGO_BIN_EXE_pmuctl");
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+/// The events that floor.c counts.
 const FOUR: &str = "page-faults,context-switches,cpu-migrations,minor-faults";
 
-/// A label and a command line.
-type Contender = (&'static str, String);
-
-fn words(line: &str) -> Vec<String> {
-    shlex::split(line).expect("a command line")
-}
-
-/// Microseconds from spawn to exit, with the output going to a pipe.
-fn wall(line: &str) -> f64 {
-    let words = words(line);
-    let mut command = Command::new(&words[0]);
-    command
-        .args(&words[1..])
-        .stdin(Stdio::null())
-        .stderr(Stdio::null());
-    let start = Instant::now();
-    assert!(command.output().expect(line).status.success(), "{line}");
-    start.elapsed().as_secs_f64() * 1e6
-}
-
-/// Wall seconds and CPU microseconds.
-fn usage(line: &str) -> [f64; 2] {
-    let launch = Launch {
-        argv: words(line).into_iter().map(Into::into).collect(),
-        silenced: &[0, 1, 2],
-        ..Launch::default()
-    };
-    let held = Held::spawn(&launch).expect(line);
-    let start = Instant::now();
-    let exit = held.release().and_then(|child| child.reap()).expect(line);
-    assert!(exit.status.success(), "{line}");
-    [
-        start.elapsed().as_secs_f64(),
-        (exit.user + exit.system).as_f64() / 1e3,
-    ]
-}
-
-/// Takes turns, so that drift falls on all alike, and gives each contender's medians.
-fn interleaved<const N: usize>(
-    contenders: &[Contender],
-    rounds: usize,
-    measure: impl Fn(&str) -> [f64; N],
-) -> Vec<[f64; N]> {
-    let mut results = vec![Vec::new(); contenders.len()];
-    let mut order: Vec<usize> = (0..contenders.len()).collect();
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..rounds {
-        random.shuffle(&mut order);
-        order
-            .iter()
-            .for_each(|&index| results[index].push(measure(&contenders[index].1)));
+fn main() {
+    let parts: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
+    let programs = Programs::install();
+    if is_wanted("start") {
+        start_up(&programs);
     }
-    let median = |runs: &[[f64; N]], at: usize| {
-        let mut values: Vec<f64> = runs.iter().map(|run| run[at]).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
-    results
-        .iter()
-        .map(|runs| std::array::from_fn(|at| median(runs, at)))
-        .collect()
-}
-
-/// Each figure, and its ratio to the first.
-fn show(title: &str, unit: &str, contenders: &[Contender], values: impl Iterator<Item = f64>) {
-    let values: Vec<f64> = values.collect();
-    println!("{title}");
-    for ((label, _), value) in contenders.iter().zip(&values) {
-        println!(
-            "  {label:<22}{value:>12.3} {unit:<4}{:>8.3} x {}",
-            value / values[0],
-            contenders[0].0
-        );
+    if is_wanted("ticks") {
+        ticks(&programs);
+    }
+    if is_wanted("list") {
+        listing(&programs);
+    }
+    if is_wanted("growth") {
+        growth_with_events(&programs.pmuctl);
+        growth_with_threads(&programs.pmuctl);
+        growth_with_intervals(&programs.pmuctl);
     }
 }
 
-fn compile(source: &str, name: &str) -> String {
-    let built = format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"));
-    let source = format!("{}/{source}", env!("CARGO_MANIFEST_DIR"));
-    assert!(
-        Command::new("cc")
-            .args(["-O2", "-o", &built, &source])
-            .status()
-            .expect("cc")
-            .success()
-    );
-    built
+/// The paths of the programs that are measured.
+struct Programs {
+    floor: String,
+    pmuctl: String,
+    /// Other builds of pmuctl, each after its label.
+    other_builds: Vec<(&'static str, String)>,
+    perf: Option<&'static str>,
 }
 
-/// A copy, as installing makes. A file that the linker has just written is slower to map.
+impl Programs {
+    fn install() -> Self {
+        let linked_floor = format!("{SCRATCH}/floor.linked");
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/floor.c");
+        let compiled = Command::new("cc")
+            .args(["-O2", "-o", &linked_floor, source])
+            .status();
+        assert!(compiled.expect("a C compiler").success());
+
+        let mut other_builds = Vec::new();
+        for (label, variable) in [
+            ("pmuctl, static", "PMUCTL_STATIC"),
+            ("pmuctl, more tables", "PMUCTL_FULL"),
+        ] {
+            if let Ok(program) = env::var(variable) {
+                other_builds.push((label, installed(&program, variable)));
+            }
+        }
+        let perf = match Command::new("perf").arg("--version").output() {
+            Ok(version) => {
+                print!("{}", String::from_utf8_lossy(&version.stdout));
+                Some("perf")
+            }
+            Err(_) => {
+                println!("perf is not installed, and is left out");
+                None
+            }
+        };
+        Self {
+            floor: installed(&linked_floor, "floor"),
+            pmuctl: installed(env!("CARGO_BIN_EXE_pmuctl"), "pmuctl"),
+            other_builds,
+            perf,
+        }
+    }
+}
+
+/// Copies a program, as installing does. A file that the linker has just written is slower to map.
 fn installed(program: &str, name: &str) -> String {
-    let copy = format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"));
-    std::fs::copy(program, &copy).expect(program);
+    let copy = format!("{SCRATCH}/{name}");
+    fs::copy(program, &copy).expect(program);
     copy
 }
 
-fn start_up(floor: &str, counters: &[Contender]) {
-    let mut wrap = vec![("floor", format!("{floor} run /bin/true"))];
-    wrap.extend(
-        counters
-            .iter()
-            .map(|(label, program)| (*label, format!("{program} stat -e {FOUR} -- /bin/true"))),
-    );
+fn start_up(programs: &Programs) {
+    let Programs { floor, pmuctl, .. } = programs;
+    let wrap = format!("stat -e {FOUR} -- /bin/true");
     // Any flag but -e, -x, -o and -a takes the longer way, through clap.
-    wrap.insert(
-        2,
-        (
-            "pmuctl, with -B",
-            format!("{} stat -B -e {FOUR} -- /bin/true", counters[0].1),
-        ),
-    );
-    wrap.insert(
-        2,
-        (
-            "pmuctl, as linked",
-            format!("{PMUCTL} stat -e {FOUR} -- /bin/true"),
-        ),
-    );
-    show(
-        "Wrap /bin/true, 4 software events",
-        "µs",
-        &wrap,
-        interleaved(&wrap, 1001, |line| [wall(line)])
-            .iter()
-            .map(|[time]| *time),
-    );
-    show(
-        "Peak memory of the same",
-        "MB",
-        &wrap,
-        wrap.iter().map(|(_, line)| peak(line)),
-    );
+    let wrap_through_clap = format!("stat --event {FOUR} -- /bin/true");
+    let mut cases = vec![
+        Case::new("floor", floor, "run /bin/true"),
+        Case::new("pmuctl", pmuctl, &wrap),
+        Case::new("pmuctl, --event", pmuctl, &wrap_through_clap),
+        Case::new("pmuctl, usual events", pmuctl, "stat -- /bin/true"),
+    ];
+    for (label, program) in &programs.other_builds {
+        cases.push(Case::new(label, program, &wrap));
+        cases.push(Case::new(
+            &format!("{label}, --event"),
+            program,
+            &wrap_through_clap,
+        ));
+    }
+    if let Some(perf) = programs.perf {
+        cases.push(Case::new("perf", perf, &wrap));
+    }
+    let times = interleaved(&cases, 1001, Case::wall_micros);
+    show("Wrap /bin/true, 4 software events", "µs", &cases, &times);
+    let peaks = interleaved(&cases, 11, Case::peak_megabytes);
+    show("Peak memory of the same", "MB", &cases, &peaks);
 }
 
-fn ticks(floor: &str, counters: &[Contender]) {
+fn ticks(programs: &Programs) {
+    const TICKS: u32 = 2000;
+    let Programs { floor, pmuctl, .. } = programs;
     let events = [FOUR; 8].join(",");
-    let mut tick = vec![("floor", format!("{floor} tick 32 1 2000"))];
-    let plain = counters
-        .iter()
-        .filter(|(label, _)| ["pmuctl", "perf"].contains(label));
-    tick.extend(plain.map(|(label, program)| {
-        (
-            *label,
-            format!("{program} stat -a -I 1 -x, --interval-count 2000 -e {events}"),
-        )
-    }));
-    // A repeated event takes one counter unless it is in braces, so this is the same work as floor's.
-    tick.insert(
-        2,
-        (
+    let stat = format!("stat -a -I 1 -x, --interval-count {TICKS}");
+    let mut cases = vec![
+        Case::new("floor", floor, &format!("tick 32 1 {TICKS}")),
+        Case::new("pmuctl", pmuctl, &format!("{stat} -e {events}")),
+        // A repeated event takes one counter unless it is in braces, so this is floor's work.
+        Case::new(
             "pmuctl, in braces",
-            format!("{PMUCTL} stat -a -I 1 -x, --interval-count 2000 -e {{{events}}}"),
+            pmuctl,
+            &format!("{stat} -e {{{events}}}"),
         ),
-    );
-    let results = interleaved(&tick, 7, usage);
+    ];
+    if let Some(perf) = programs.perf {
+        cases.push(Case::new("perf", perf, &format!("{stat} -e {events}")));
+    }
+    let times = interleaved(&cases, 11, |case| case.cpu_micros() / f64::from(TICKS));
     show(
         "-a -I 1 -x, with 32 software events: CPU time per tick",
         "µs",
-        &tick,
-        results.iter().map(|[_, cpu]| cpu / 2000.0),
+        &cases,
+        &times,
     );
-    show(
-        "The same: 2,000 ticks",
-        "s",
-        &tick,
-        results.iter().map(|[wall, ..]| *wall),
-    );
+    let seconds = interleaved(&cases, 1, |case| case.wall_micros() / 1e6);
+    show(&format!("The same: {TICKS} ticks"), "s", &cases, &seconds);
 }
 
-fn listing(counters: &[Contender]) {
-    let list: Vec<Contender> = counters
-        .iter()
-        .rev()
-        .filter(|(label, _)| ["pmuctl", "perf"].contains(label))
-        .map(|(label, program)| (*label, format!("{program} list")))
-        .collect();
-    show(
-        "list into a pipe",
-        "µs",
-        &list,
-        interleaved(&list, 51, |line| [wall(line)])
-            .iter()
-            .map(|[time]| *time),
-    );
+fn listing(programs: &Programs) {
+    let mut cases = Vec::new();
+    if let Some(perf) = programs.perf {
+        cases.push(Case::new("perf", perf, "list"));
+    }
+    cases.push(Case::new("pmuctl", &programs.pmuctl, "list"));
+    let times = interleaved(&cases, 51, Case::wall_micros);
+    show("list into a pipe", "µs", &cases, &times);
 }
 
-/// Ten times the work should cost at most ten times as much.
-fn growth(title: &str, sizes: [Contender; 2]) {
-    let results = interleaved(&sizes, 11, usage);
-    show(
-        &format!("{title}: CPU time"),
-        "µs",
-        &sizes,
-        results.iter().map(|[_, cpu]| *cpu),
-    );
-    show(
-        &format!("{title}: peak memory"),
-        "MB",
-        &sizes,
-        sizes.iter().map(|(_, line)| peak(line)),
-    );
-}
-
-fn scaling() {
-    // In braces, each copy is a counter of its own.
-    let events = |count: usize| {
-        format!(
-            "{PMUCTL} stat -x, -e {} -- /bin/true",
-            vec![format!("{{{FOUR},major-faults}}"); count / 5].join(",")
+/// Ten times the work should cost at most ten times as much, here and with threads.
+fn growth_with_events(pmuctl: &str) {
+    let cases = [50, 500].map(|count| {
+        // In braces, each copy of an event is a counter of its own.
+        let groups = vec![format!("{{{FOUR},major-faults}}"); count / 5].join(",");
+        Case::new(
+            &count.to_string(),
+            pmuctl,
+            &format!("stat -x, -e {groups} -- /bin/true"),
         )
-    };
-    growth("Events", [("50", events(50)), ("500", events(500))]);
-
-    let (stop, mut parked) = (std::sync::RwLock::new(()), 0);
-    std::thread::scope(|scope| {
-        let _running = stop.write();
-        let mut attach = |threads: usize| {
-            (parked..threads).for_each(|_| _ = scope.spawn(|| drop(stop.read())));
-            parked = threads;
-            std::thread::sleep(Duration::from_millis(100));
-            let line = format!(
-                "{PMUCTL} stat -x, -e {FOUR} -I 10 --interval-count 10 -p {}",
-                std::process::id()
-            );
-            let cpu = interleaved(&[("", line.clone())], 11, |line| [usage(line)[1]])[0][0];
-            (cpu, peak(&line))
-        };
-        let sizes = [("100", String::new()), ("1,000", String::new())];
-        let results = [attach(100), attach(1000)];
-        show(
-            "Attached threads: CPU time",
-            "µs",
-            &sizes,
-            results.iter().map(|result| result.0),
-        );
-        show(
-            "Attached threads: peak memory",
-            "MB",
-            &sizes,
-            results.iter().map(|result| result.1),
-        );
     });
-
-    let save = format!("{}/intervals.json", env!("CARGO_TARGET_TMPDIR"));
-    let intervals = |count: u32| {
-        format!("{PMUCTL} stat -a -I 1 -x, -e {FOUR} --interval-count {count} --save {save}")
-    };
-    let sizes = [("1,000", intervals(1000)), ("100,000", intervals(100_000))];
-    show(
-        "Intervals, saved: peak memory",
-        "MB",
-        &sizes,
-        sizes.iter().map(|(_, line)| peak(line)),
-    );
-    std::fs::remove_file(save).expect("the saved run");
+    let times = interleaved(&cases, 11, Case::cpu_micros);
+    show("Events: CPU time", "µs", &cases, &times);
+    let peaks = interleaved(&cases, 11, Case::peak_megabytes);
+    show("Events: peak memory", "MB", &cases, &peaks);
 }
 
-/// Peak megabytes, by GNU time: a child of this larger process would inherit its size.
-fn peak(line: &str) -> f64 {
-    let output = Command::new("time")
-        .args(["-f", "%M", "-o", "/dev/stdout"])
-        .args(words(line))
-        .stderr(Stdio::null())
-        .output()
-        .expect("GNU time");
-    String::from_utf8_lossy(&output.stdout)
-        .trim()
-        .parse::<f64>()
-        .expect(line)
-        * 1024.0
-        / 1e6
-}
-
-fn main() {
-    let floor = installed(&compile("benches/floor.c", "floor.linked"), "floor");
-    let mut counters: Vec<Contender> = vec![("pmuctl", installed(PMUCTL, "pmuctl"))];
-    for (label, variable) in [
-        ("pmuctl, static", "PMUCTL_STATIC"),
-        ("pmuctl, more tables", "PMUCTL_FULL"),
-    ] {
-        counters
-            .extend(std::env::var(variable).map(|program| (label, installed(&program, variable))));
+fn growth_with_threads(pmuctl: &str) {
+    let pid = std::process::id();
+    let attach = format!("stat -x, -e {FOUR} -I 10 --interval-count 10 -p {pid}");
+    let mut cases = Vec::new();
+    let mut times = Vec::new();
+    let mut peaks = Vec::new();
+    for threads in [100, 1000] {
+        let case = [Case::new(&threads.to_string(), pmuctl, &attach)];
+        beside_idle_threads(threads, || {
+            times.extend(interleaved(&case, 11, Case::cpu_micros));
+            peaks.extend(interleaved(&case, 3, Case::peak_megabytes));
+        });
+        cases.extend(case);
     }
-    match Command::new("perf").arg("--version").output() {
-        Ok(version) => {
-            print!("{}", String::from_utf8_lossy(&version.stdout));
-            counters.push(("perf", "perf".into()));
+    show("Attached threads: CPU time", "µs", &cases, &times);
+    show("Attached threads: peak memory", "MB", &cases, &peaks);
+}
+
+/// Does `work` while this process has `count` more threads, all asleep.
+fn beside_idle_threads(count: usize, work: impl FnOnce()) {
+    let gate = RwLock::new(());
+    thread::scope(|scope| {
+        let _closed = gate.write();
+        for _ in 0..count {
+            scope.spawn(|| drop(gate.read()));
         }
-        Err(_) => println!("perf is not installed, and is left out"),
+        // The threads need a moment to reach the gate.
+        thread::sleep(Duration::from_millis(100));
+        work();
+    });
+}
+
+/// Memory should not grow at all with the length of a run.
+fn growth_with_intervals(pmuctl: &str) {
+    let saved = "intervals.json";
+    let cases = [1000, 100_000].map(|count| {
+        let stat = format!("stat -a -I 1 -x, -e {FOUR} --interval-count {count} --save {saved}");
+        Case::new(&count.to_string(), pmuctl, &stat)
+    });
+    let peaks = interleaved(&cases, 1, Case::peak_megabytes);
+    show("Intervals, saved: peak memory", "MB", &cases, &peaks);
+    fs::remove_file(format!("{SCRATCH}/{saved}")).expect("the saved run");
+}
+
+/// One command line to measure, and the label of its row.
+struct Case {
+    label: String,
+    program: String,
+    args: Vec<String>,
+}
+
+impl Case {
+    fn new(label: &str, program: &str, args: &str) -> Self {
+        Self {
+            label: label.to_owned(),
+            program: program.to_owned(),
+            args: args.split(' ').map(str::to_owned).collect(),
+        }
     }
-    let parts: Vec<String> = std::env::args()
-        .skip(1)
-        .filter(|word| !word.starts_with('-'))
-        .collect();
-    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let all: [(&str, &dyn Fn()); 4] = [
-        ("start", &|| start_up(&floor, &counters)),
-        ("ticks", &|| ticks(&floor, &counters)),
-        ("list", &|| listing(&counters)),
-        ("growth", &scaling),
-    ];
-    all.iter()
-        .filter(|(part, _)| wanted(part))
-        .for_each(|(_, run)| run());
+
+    /// The time from spawn to exit, with standard output going to a pipe.
+    fn wall_micros(&self) -> f64 {
+        let mut command = quiet(&self.program);
+        command.args(&self.args);
+        let start = Instant::now();
+        let output = command.output().expect(&self.program);
+        let elapsed = start.elapsed();
+        assert!(output.status.success(), "{} failed", self.label);
+        elapsed.as_secs_f64() * 1e6
+    }
+
+    /// The CPU time of the program's main thread, without that of a command that it runs.
+    fn cpu_micros(&self) -> f64 {
+        let mut command = quiet(&self.program);
+        command.args(&self.args).stdout(Stdio::null());
+        let mut child = command.spawn().expect(&self.program);
+        // Until the child is reaped, the scheduler's count of its nanoseconds can still be read.
+        let ended = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&child)), ended).unwrap();
+        let schedstat = fs::read_to_string(format!("/proc/{}/schedstat", child.id())).unwrap();
+        assert!(child.wait().unwrap().success(), "{} failed", self.label);
+        let nanos: f64 = schedstat.split(' ').next().unwrap().parse().unwrap();
+        nanos / 1e3
+    }
+
+    /// The largest resident size, by GNU time. A child of this larger process would inherit its size.
+    fn peak_megabytes(&self) -> f64 {
+        let output = quiet("time")
+            .args(["-f", "%M", "-o", "/dev/stdout", &self.program])
+            .args(&self.args)
+            .output()
+            .expect("GNU time");
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let kibibytes: f64 = printed.trim().parse().expect(&self.label);
+        kibibytes * 1024.0 / 1e6
+    }
+}
+
+/// A command that runs in the scratch folder, and whose standard error is discarded.
+fn quiet(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command
+        .current_dir(SCRATCH)
+        .stdin(Stdio::null())
+        .stderr(Stdio::null());
+    // Cargo sets this, and the loader would look in each of its folders for every library.
+    command.env_remove("LD_LIBRARY_PATH");
+    command
+}
+
+/// Gives each case's median. The cases take turns in a random order, so that drift falls on all alike.
+fn interleaved(cases: &[Case], rounds: usize, measure: impl Fn(&Case) -> f64) -> Vec<f64> {
+    let mut results = vec![Vec::new(); cases.len()];
+    let mut order: Vec<usize> = (0..cases.len()).collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..rounds {
+        random.shuffle(&mut order);
+        for &index in &order {
+            results[index].push(measure(&cases[index]));
+        }
+    }
+    results.into_iter().map(median).collect()
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Prints each case's figure, and its ratio to the first.
+fn show(title: &str, unit: &str, cases: &[Case], values: &[f64]) {
+    println!("{title}");
+    let first = &cases[0].label;
+    for (Case { label, .. }, value) in cases.iter().zip(values) {
+        let ratio = value / values[0];
+        println!("  {label:<30}{value:>12.3} {unit:<4}{ratio:>8.3} x {first}");
+    }
 }
