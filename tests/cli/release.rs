@@ -1,7 +1,7 @@
 //! What ships around the program: help, manual pages, completion, and the ways to install it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::support::{PMUCTL, Run, WORK, csv_rows, pmuctl, workload};
@@ -10,6 +10,16 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const COMMANDS: [&str; 7] = [
     "stat", "list", "describe", "plan", "compare", "report", "doctor",
 ];
+
+/// The name of the long flag that a line of help introduces, as in `-e, --event <EVENTS>`.
+fn long_flag(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    if !line.starts_with('-') {
+        return None;
+    }
+    let (_, flag) = line.split_once("--")?;
+    flag.split([' ', '[', '.']).next()
+}
 
 #[test]
 fn every_command_has_help_and_a_manual_page() {
@@ -20,15 +30,7 @@ fn every_command_has_help_and_a_manual_page() {
         assert!(overview.contains(&format!("\n  {command} ")), "{command}");
         let page = fs::read_to_string(folder.path().join(format!("pmuctl-{command}.1"))).unwrap();
         let help = pmuctl([command, "--help"]).succeed().stdout;
-        let flags = help.lines().filter_map(|line| {
-            line.trim_start()
-                .strip_prefix('-')?
-                .split_once('-')?
-                .1
-                .split([' ', '[', '.'])
-                .next()
-        });
-        for flag in flags {
+        for flag in help.lines().filter_map(long_flag) {
             assert!(
                 page.contains(&flag.replace('-', "\\-")),
                 "{command}: {flag}"
@@ -36,17 +38,15 @@ fn every_command_has_help_and_a_manual_page() {
         }
     }
     let stat = pmuctl(["stat", "--help"]).succeed().stdout;
-    assert!(
-        [
-            "Events and metrics:",
-            "Target:",
-            "Timing:",
-            "Format:",
-            "Examples:"
-        ]
-        .iter()
-        .all(|heading| stat.contains(heading))
-    );
+    for heading in [
+        "Events and metrics:",
+        "Target:",
+        "Timing:",
+        "Format:",
+        "Examples:",
+    ] {
+        assert!(stat.contains(heading), "{heading}");
+    }
 }
 
 /// Runs `script` in `shell` as a Zen 4, with this build first on the path.
@@ -96,109 +96,122 @@ fn zsh_and_fish_complete_event_names() {
     assert_eq!(in_shell("zsh", zsh).trim(), "ls_ret_cpuid");
 }
 
-fn cargo(args: &[&str]) -> Command {
+/// One folder for all release builds, so that each reuses the others' dependencies.
+const BUILDS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/release-builds");
+
+fn cargo() -> Command {
     let mut command = Command::new(env!("CARGO"));
-    // One folder for all of these builds, so that each reuses the others' dependencies.
-    command.args(args).current_dir(ROOT).env(
-        "CARGO_TARGET_DIR",
-        concat!(env!("CARGO_TARGET_TMPDIR"), "/release-builds"),
-    );
+    command.current_dir(ROOT).env("CARGO_TARGET_DIR", BUILDS);
     command
 }
 
-fn does_the_main_job(program: impl Fn(&[&str]) -> Command, workload: &str) {
-    assert!(
-        program(&["list", "--model", "zen4"])
-            .succeed()
-            .stdout
-            .contains("\nls_ret_cpuid\t")
-    );
-    assert!(
-        program(&["describe", "--model", "zen4", "ls_ret_cpuid"])
-            .succeed()
-            .stdout
-            .contains("cpu/event=0x27/")
-    );
-    assert_eq!(
-        csv_rows(
-            &program(&["stat", "-x,", "-e", WORK, "--", workload, "250"])
-                .succeed()
-                .stderr
-        )[0][0],
-        "250"
-    );
+/// Checks the tables and an exact count. `program` makes a command that runs the build under test.
+fn does_the_main_job(program: impl Fn() -> Command, workload: &str) {
+    let listed = program().args(["list", "--model", "zen4"]).succeed();
+    assert!(listed.stdout.contains("\nls_ret_cpuid\t"));
+
+    let describe = ["describe", "--model", "zen4", "ls_ret_cpuid"];
+    let described = program().args(describe).succeed();
+    assert!(described.stdout.contains("cpu/event=0x27/"));
+
+    let stat = ["stat", "-x,", "-e", WORK, "--", workload, "250"];
+    let counted = program().args(stat).succeed();
+    assert_eq!(csv_rows(&counted.stderr)[0][0], "250");
+}
+
+/// What binutils says of an executable.
+fn readelf(flag: &str, program: &Path) -> String {
+    let mut readelf = Command::new("readelf");
+    readelf.arg(flag).arg(program).env("LC_ALL", "C");
+    readelf.succeed().stdout
+}
+
+/// An executable with fixed addresses has the type `EXEC`.
+fn assert_position_independent(program: &Path) {
+    let header = readelf("--file-header", program);
+    let kind = header
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("Type:"));
+    assert!(kind.unwrap().trim().starts_with("DYN"), "{header}");
+}
+
+/// Checks the pmuctl that `cargo install` has put below `root`, and returns its path.
+fn check_installed(root: &Path) -> PathBuf {
+    let program = root.join("bin/pmuctl");
+    assert_position_independent(&program);
+    let installed = || {
+        let mut command = Command::new(&program);
+        command.current_dir("/");
+        command
+    };
+    does_the_main_job(installed, workload());
+    program
 }
 
 #[test]
-#[ignore = "needs git, and makes two release builds"]
-fn it_installs_from_its_package_and_from_git() {
+#[ignore = "makes a release build"]
+fn it_installs_from_its_package() {
     let folder = tempfile::tempdir().unwrap();
-    let at = |name: &str| folder.path().join(name).display().to_string();
     let name = concat!("pmuctl-", env!("CARGO_PKG_VERSION"));
-    cargo(&["package", "--no-verify", "--allow-dirty"]).succeed();
-    Command::new("tar")
-        .args([
-            "-C",
-            &at(""),
-            "-xf",
-            &format!(
-                "{}/release-builds/package/{name}.crate",
-                env!("CARGO_TARGET_TMPDIR")
-            ),
-        ])
+    cargo()
+        .args(["package", "--no-verify", "--allow-dirty"])
         .succeed();
-    for (root, source) in [
-        ("packaged", ["--path", &at(name)]),
-        ("cloned", ["--git", &format!("file://{ROOT}")]),
-    ] {
-        cargo(&["install", "--locked", "--root", &at(root)])
-            .args(source)
-            .succeed();
-        let _ = fs::remove_dir_all(at(name));
-        let installed = |args: &[&str]| {
-            let mut command = Command::new(at(&format!("{root}/bin/pmuctl")));
-            command.args(args).current_dir("/");
-            command
-        };
-        does_the_main_job(installed, workload());
-    }
+    Command::new("tar")
+        .args(["-xf", &format!("{BUILDS}/package/{name}.crate")])
+        .current_dir(&folder)
+        .succeed();
+
+    let source = folder.path().join(name);
+    cargo()
+        .args(["install", "--locked", "--path"])
+        .arg(&source)
+        .arg("--root")
+        .arg(folder.path())
+        .succeed();
+    // The program must need nothing from its source.
+    fs::remove_dir_all(source).unwrap();
+    check_installed(folder.path());
+}
+
+/// One test checks both, since each release build takes minutes.
+#[test]
+#[ignore = "needs git and mold, and makes a release build"]
+fn it_installs_from_git_and_links_with_mold() {
+    let folder = tempfile::tempdir().unwrap();
+    Command::new("mold")
+        .args(["-run", env!("CARGO"), "install", "--locked"])
+        .args(["--git", &format!("file://{ROOT}"), "--root"])
+        .arg(folder.path())
+        .env("CARGO_TARGET_DIR", BUILDS)
+        .succeed();
+    let program = check_installed(folder.path());
+    let made_by = readelf("--string-dump=.comment", &program);
+    assert!(made_by.contains("mold"), "{made_by}");
 }
 
 #[test]
 #[ignore = "needs root, and makes a release build"]
-fn the_static_build_works_in_an_empty_chroot() {
-    cargo(&["static"]).succeed();
+fn the_static_build_is_position_independent_and_works_in_an_empty_chroot() {
+    cargo().arg("static").succeed();
     let root = tempfile::tempdir().unwrap();
-    fs::copy(
-        concat!(env!("CARGO_TARGET_TMPDIR"), "/release-builds/static/pmuctl"),
-        root.path().join("pmuctl"),
-    )
-    .unwrap();
+    let program = root.path().join("pmuctl");
+    fs::copy(format!("{BUILDS}/static/pmuctl"), &program).unwrap();
+    assert_position_independent(&program);
+
     Command::new("cc")
-        .args([
-            "-static",
-            "-pthread",
-            &format!("{ROOT}/tests/workload.c"),
-            "-o",
-        ])
-        .arg(root.path().join("workload"))
+        .args(["-static", "-pthread", "-o", "workload"])
+        .arg(format!("{ROOT}/tests/workload.c"))
+        .current_dir(&root)
         .succeed();
     // The mounts are in a namespace of their own, and end with it.
-    let enter = "mkdir -p proc sys && mount --bind /proc proc && mount --bind /sys sys && exec chroot . /pmuctl \"$@\"";
-    let confined = |args: &[&str]| {
+    let enter = r#"mkdir -p proc sys && mount --bind /proc proc && mount --bind /sys sys &&
+        exec chroot . /pmuctl "$@""#;
+    let confined = || {
         let mut command = Command::new("unshare");
         command
-            .args([
-                "--mount",
-                "--propagation",
-                "private",
-                "sh",
-                "-c",
-                enter,
-                "sh",
-            ])
-            .args(args)
-            .current_dir(root.path());
+            .args(["--mount", "--propagation", "private"])
+            .args(["sh", "-c", enter, "sh"])
+            .current_dir(&root);
         command
     };
     does_the_main_job(confined, "/workload");
