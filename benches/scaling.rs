@@ -79,7 +79,6 @@ fn planning() {
             .events()
             .map(|event| event.name())
             .collect();
-        let sites = process::sites(&catalog.host, process::Target::Command).unwrap();
         let [small, large] = [50, 500].map(|count| {
             let list = (0..count)
                 .map(|at| names[at * names.len() / count])
@@ -94,18 +93,14 @@ fn planning() {
             )
             .unwrap();
             median_milliseconds(|| {
-                let prober = measure::counters::Prober::new(&machine.kernel, &sites);
-                drop(Plan::new(
-                    &request,
-                    &Options {
-                        trials: Some(&prober),
-                        ..Options::default()
-                    },
-                ))
+                let settings = measure::Settings::of(results::Target::Command);
+                let kernel = Arc::new(machine.kernel.clone());
+                let resolver = Resolver::new(&catalog);
+                measure::Program::prepare(kernel, resolver, request.clone(), settings).unwrap();
             })
         });
         println!(
-            "Planning for {chip:?}, probes included: 50 events {small:.2} ms, 500 events {large:.2} ms ({:.1} x)",
+            "Preparing for {chip:?}, trials included: 50 events {small:.2} ms, 500 events {large:.2} ms ({:.1} x)",
             large / small
         );
     }

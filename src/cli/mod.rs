@@ -3,7 +3,6 @@
 mod compare;
 mod complete;
 mod describe;
-pub mod diagnosis;
 mod doctor;
 mod environment;
 mod events;
@@ -12,6 +11,7 @@ mod list;
 mod manual;
 pub mod output;
 mod plan;
+mod prepare;
 mod report;
 mod stat;
 mod terminal;
@@ -20,15 +20,16 @@ pub mod wording;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use complete::complete_if_asked;
 pub use environment::Environment;
 
-use crate::process::{ExecError, NothingToCount};
+use crate::process::ExecError;
 use crate::sys::Signal;
+use crate::text::Printable;
 use events::Positions;
 
 /// `stat`'s own failures, kept apart from the command's as `env` and `timeout` keep theirs.
@@ -36,6 +37,7 @@ const STAT_FAILED: u8 = 125;
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 
+/// How the process is to end.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
     Code(u8),
@@ -100,22 +102,19 @@ enum Command {
 const LACKING: &str = "-T --transaction -g --group -b --bpf-prog --bpf-counters --bpf-attr-map --pfm-events --iostat \
     --smi-cost --percore-show-thread --metric-no-merge --record --affinity --no-affinity";
 
+/// Runs the command line of this process.
+pub fn run() -> ExitCode {
+    complete::complete_if_asked();
+    match main(std::env::args_os().collect(), &Environment::real()) {
+        Exit::Code(code) => code.into(),
+        Exit::Signal(signal) => signal.die(),
+    }
+}
+
+/// Runs one command line. All that it takes from outside is in `environment`.
 pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
-    let everyday = args
-        .get(1)
-        .filter(|verb| *verb == "stat")
-        .and_then(|_| stat::everyday::parse(&args[2..]));
-    let parsed = match everyday {
-        Some(stat) => Ok((
-            Positions::default(),
-            Cli {
-                tables: std::env::var_os(TABLES),
-                command: Command::Stat(stat.into()),
-            },
-        )),
-        None => parse(&args, environment),
-    };
-    let (positions, cli) = match parsed {
+    let (positions, cli) = match parse_everyday(&args).map_or_else(|| parse(&args, environment), Ok)
+    {
         Ok(parsed) => parsed,
         Err(exit) => return exit,
     };
@@ -124,11 +123,29 @@ pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
         Command::Compare(args) if args.has_gate() => compare::UNMEASURED,
         _ => FAILED,
     };
-    dispatch(cli, &positions, &args, environment)
-        .unwrap_or_else(|error| fail(&error, failed, environment))
+    match dispatch(cli, &positions, &args, environment) {
+        Ok(exit) => exit,
+        Err(error) => fail(&error, failed, environment),
+    }
 }
 
-#[inline(never)]
+fn parse_everyday(args: &[OsString]) -> Option<(Positions, Cli)> {
+    let [_, verb, rest @ ..] = args else {
+        return None;
+    };
+    if verb != "stat" {
+        return None;
+    }
+    let command = Command::Stat(stat::everyday::parse(rest)?.into());
+    Some((
+        Positions::default(),
+        Cli {
+            tables: std::env::var_os(TABLES),
+            command,
+        },
+    ))
+}
+
 fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli), Exit> {
     let mut command = Cli::command();
     // Scripts read the version to learn which of perf's flags they may use.
@@ -186,60 +203,60 @@ fn dispatch(
     }
 }
 
-/// Help, the version, or a command line that does not parse.
+/// Answers a request for help or the version, or a command line that does not parse.
 fn refuse(error: &clap::Error, is_stat: bool, environment: &Environment) -> Exit {
-    let mut stream = if error.use_stderr() {
-        environment.stderr.clone()
-    } else {
-        environment.stdout.clone()
+    let (mut stream, code) = match (error.use_stderr(), is_stat) {
+        (false, _) => (environment.stdout.clone(), 0),
+        (true, true) => (environment.stderr.clone(), STAT_FAILED),
+        (true, false) => (environment.stderr.clone(), WRONG_USAGE),
     };
-    let flag = error
-        .get(ContextKind::InvalidArg)
-        .filter(|_| is_stat && error.kind() == ErrorKind::UnknownArgument)
-        .map(ToString::to_string);
-    let _ = match flag.filter(|flag| LACKING.split(' ').any(|lacking| lacking == flag)) {
-        Some(flag) => {
+    // There is nowhere to report that this could not be written.
+    let _ = match lacking_flag(error) {
+        Some(flag) if is_stat => {
             writeln!(
                 stream,
                 "pmuctl: perf's {flag} is not supported; `pmuctl stat --help` lists the flags that are"
             )
         }
-        None if stream.takes_colour() => write!(stream, "{}", error.render().ansi()),
-        None => write!(stream, "{}", error.render()),
+        _ if stream.takes_colour() => write!(stream, "{}", error.render().ansi()),
+        _ => write!(stream, "{}", error.render()),
     };
-    Exit::Code(if !error.use_stderr() {
-        0
-    } else if is_stat {
-        STAT_FAILED
-    } else {
-        WRONG_USAGE
-    })
+    Exit::Code(code)
 }
 
+/// The flag that clap did not know, if it is one of perf's.
+fn lacking_flag(error: &clap::Error) -> Option<String> {
+    if error.kind() != ErrorKind::UnknownArgument {
+        return None;
+    }
+    let flag = error.get(ContextKind::InvalidArg)?.to_string();
+    LACKING
+        .split(' ')
+        .any(|lacking| lacking == flag)
+        .then_some(flag)
+}
+
+/// Prints an error. `failed` is the status with which the command at hand reports its own failures.
 fn fail(error: &anyhow::Error, failed: u8, environment: &Environment) -> Exit {
-    let is_stat = failed == STAT_FAILED;
     // `pmuctl list | head` has done all that was wanted.
-    if failed == FAILED
-        && error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
+    let is_reader_gone = error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+    if is_reader_gone && failed == FAILED {
         return SUCCESS;
     }
-    let message: Vec<String> = wording::error(error)
+    let prefix = if error.is::<wording::NoSupportedEvents>() {
+        ""
+    } else {
+        "pmuctl: "
+    };
+    let lines: Vec<String> = wording::error(error)
         .lines()
-        .map(|line| crate::text::Printable(line).to_string())
+        .map(|line| Printable(line).to_string())
         .collect();
-    let _ = writeln!(
-        environment.stderr.clone(),
-        "{}{}",
-        if error.is::<NothingToCount>() {
-            ""
-        } else {
-            "pmuctl: "
-        },
-        message.join("\n")
-    );
+    let _ = writeln!(environment.stderr.clone(), "{prefix}{}", lines.join("\n"));
+
+    let is_stat = failed == STAT_FAILED;
     Exit::Code(match error.downcast_ref::<ExecError>() {
         Some(exec) if is_stat => exec.code(),
         _ if error.is::<Usage>() && !is_stat => WRONG_USAGE,

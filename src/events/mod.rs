@@ -49,7 +49,6 @@ pub enum Error {
 
 impl Error {
     /// Whether the text names an event, a PMU, a metric or a group that this machine does not have.
-    #[allow(dead_code)]
     pub fn is_unknown_name(&self) -> bool {
         matches!(self, Self::Unknown(_) | Self::UnknownMetric(_))
     }

@@ -1,81 +1,100 @@
-//! Describes a planned request in the terms that reports use.
+//! Describes a planned request in the terms that results use.
 
 use std::collections::HashMap;
 
-use super::target::Located;
-use crate::events::{self, ColumnId, Part, Request, selection};
-use crate::grammar::expr::{Expr, Program};
-use crate::plan::Plan;
-use crate::process::Settings;
-use crate::results::{Encoding, Layout, LayoutColumn, LayoutMetric, Source};
+use index_vec::{IndexVec, index_vec};
 
-/// Also returns the request's column behind each of the layout's. A metric's copy of an operand
-/// gets a column only if the plan gave it a counter of its own.
-pub fn build(
+use super::Settings;
+use super::target::Located;
+use crate::events::{Column, ColumnId, Metric, Part, Request, selection};
+use crate::grammar::expr::{self, Expr};
+use crate::plan::{Place, Plan};
+use crate::results::{Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Source};
+use crate::table::generic::Tool;
+
+/// For each of the request's columns, the layout's column that has its counts.
+type Positions = IndexVec<ColumnId, LayoutColumnId>;
+
+/// Also returns the request's column behind each of the layout's.
+pub(super) fn build(
     request: &Request,
     plan: &Plan,
     located: &Located,
     settings: &Settings,
 ) -> (Layout, Vec<ColumnId>) {
-    let mut kept: Vec<ColumnId> = request
-        .columns
-        .indices()
-        .filter(|&index| request.columns[index].shown)
-        .collect();
-    let key = |index: ColumnId| {
-        let column = &request.columns[index];
-        let name = (plan.places[index].is_empty() && column.event.tool.is_none())
-            .then(|| (column.event.name.to_ascii_lowercase(), &column.cgroup));
-        (&plan.places[index], column.event.tool, name)
-    };
-    let mut by_counter: HashMap<_, usize> = kept
-        .iter()
-        .enumerate()
-        .rev()
-        .map(|(at, &index)| (key(index), at))
-        .collect();
-    let mut position = vec![0; request.columns.len()];
-    kept.iter()
-        .enumerate()
-        .for_each(|(at, &index)| position[index.index()] = at);
-    for index in request
-        .columns
-        .indices()
-        .filter(|&index| !request.columns[index].shown)
-    {
-        position[index.index()] = *by_counter.entry(key(index)).or_insert_with(|| {
-            kept.push(index);
-            kept.len() - 1
-        });
+    let (kept, positions) = distinct_columns(request, plan);
+    let mut metrics = IndexVec::new();
+    for metric in &request.metrics {
+        let has_operands = metric
+            .operands
+            .iter()
+            .all(|&operand| request.columns[operand].unsupported.is_none());
+        // A rate that nobody asked for is not worth an explanation.
+        if metric.requested || has_operands {
+            metrics.push(layout_metric(request, plan, metric, &positions));
+        }
     }
-    let can_have = |metric: &&events::Metric| {
-        metric.requested
-            || metric
-                .operands
-                .iter()
-                .all(|&operand| request.columns[operand].unsupported.is_none())
-    };
     let layout = Layout {
         target: settings.target.clone(),
         subject: settings.subject.clone(),
         aggregation: located.aggregation,
-        rows: located.buckets.clone().into(),
+        rows: located.rows.clone(),
         columns: kept
             .iter()
-            .map(|&index| column(&request.columns[index]))
+            .map(|&id| layout_column(&request.columns[id]))
             .collect(),
-        metrics: request
-            .metrics
-            .iter()
-            .filter(can_have)
-            .map(|own| metric(request, plan, own, &position))
-            .collect(),
+        metrics,
         view: settings.view,
     };
-    (layout, kept)
+    (layout, kept.raw)
 }
 
-fn column(column: &events::Column) -> LayoutColumn {
+/// What makes a column's counts those of another.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    Counters(&'a [Place]),
+    Tool(Tool),
+    /// It is not counted, and is known by its name in lower case and its cgroup.
+    Uncounted(String, &'a Option<String>),
+}
+
+fn identity<'a>(request: &'a Request, plan: &'a Plan, id: ColumnId) -> Identity<'a> {
+    let column = &request.columns[id];
+    match (column.event.tool, &plan.places[id][..]) {
+        (Some(tool), _) => Identity::Tool(tool),
+        (None, []) => Identity::Uncounted(column.event.name.to_ascii_lowercase(), &column.cgroup),
+        (None, places) => Identity::Counters(places),
+    }
+}
+
+/// Every column that is shown, and then a metric's copy of an operand only if the plan gave it a
+/// counter of its own.
+fn distinct_columns(
+    request: &Request,
+    plan: &Plan,
+) -> (IndexVec<LayoutColumnId, ColumnId>, Positions) {
+    let mut kept = IndexVec::new();
+    let mut positions: Positions = index_vec![LayoutColumnId::new(0); request.columns.len()];
+    let mut known = HashMap::new();
+    let (shown, hidden): (Vec<_>, Vec<_>) = request
+        .columns
+        .indices()
+        .partition(|&id| request.columns[id].shown);
+    for id in shown {
+        positions[id] = kept.push(id);
+        known
+            .entry(identity(request, plan, id))
+            .or_insert(positions[id]);
+    }
+    for id in hidden {
+        positions[id] = *known
+            .entry(identity(request, plan, id))
+            .or_insert_with(|| kept.push(id));
+    }
+    (kept, positions)
+}
+
+fn layout_column(column: &Column) -> LayoutColumn {
     let event = &column.event;
     let source = match event.tool {
         _ if column.unsupported.is_some() => Source::Unsupported,
@@ -83,14 +102,10 @@ fn column(column: &events::Column) -> LayoutColumn {
         None if event.parts.iter().any(Part::is_snapshot) => Source::Level,
         None => Source::Counter,
     };
-    let encodings = event
-        .parts
-        .iter()
-        .map(|part| Encoding {
-            filter: column.filter.clone(),
-            ..encoding(part)
-        })
-        .collect();
+    let with_filter = |part| Encoding {
+        filter: column.filter.clone(),
+        ..encoding(part)
+    };
     LayoutColumn {
         name: event.name.clone(),
         spec: event.spec.clone(),
@@ -99,79 +114,85 @@ fn column(column: &events::Column) -> LayoutColumn {
         shown: column.shown,
         cgroup: column.cgroup.clone(),
         source,
-        encodings,
+        encodings: event.parts.iter().map(with_filter).collect(),
     }
 }
 
+/// What the kernel is asked for, in the form that saved runs and `describe` give it.
 pub fn encoding(part: &Part) -> Encoding {
-    let [config, config1, config2] = [0, 1, 2].map(|word| {
+    let word = |index: usize| {
         part.config
             .as_ref()
             .ok()
-            .map(|config| format!("{:#x}", config[word]))
-    });
-    let excludes = part
+            .map(|config| format!("{:#x}", config[index]))
+    };
+    let excluded = part
         .flags
         .excludes()
         .into_iter()
-        .filter(|(_, excluded)| *excluded)
-        .map(|(level, _)| level.to_owned())
-        .collect();
+        .filter(|(_, is_excluded)| *is_excluded);
     Encoding {
         pmu: part.pmu.name.clone(),
         kind: part.kind,
-        config,
-        config1,
-        config2,
-        excludes,
+        config: word(0),
+        config1: word(1),
+        config2: word(2),
+        excludes: excluded.map(|(state, _)| state.to_owned()).collect(),
         filter: None,
     }
 }
 
-fn metric(
+fn compile(expr: &Expr, positions: &Positions) -> Option<expr::Program> {
+    let mut expr = expr.clone();
+    expr.renumber(&|slot| positions[slot].index());
+    expr::Program::new(&expr).ok()
+}
+
+/// Each kind of core has its own metric of a name, and then the kind follows the name.
+fn distinct_name(request: &Request, metric: &Metric) -> String {
+    let name = metric.formula.name();
+    let is_namesake = |other: &Metric| {
+        other.formula.name() == name && other.formula.pmu() != metric.formula.pmu()
+    };
+    match metric.formula.pmu() {
+        Some(pmu) if request.metrics.iter().any(is_namesake) => format!("{name} [{pmu}]"),
+        _ => name.to_owned(),
+    }
+}
+
+fn layout_metric(
     request: &Request,
     plan: &Plan,
-    metric: &events::Metric,
-    position: &[usize],
+    metric: &Metric,
+    positions: &Positions,
 ) -> LayoutMetric {
-    let compile = |expr: &Expr| {
-        let mut expr = expr.clone();
-        expr.renumber(&|slot| position[slot]);
-        Program::new(&expr).ok()
+    let in_table = metric.formula.in_table();
+    let (scale, unit) = in_table.map_or((1.0, ""), |in_table| in_table.scale_unit());
+    let level = if metric.in_tree {
+        in_table.and_then(selection::level_of)
+    } else {
+        None
     };
-    let (scale, unit) = metric
-        .formula
-        .in_table()
-        .map_or((1.0, ""), |metric| metric.scale_unit());
-    // Each kind of core has its own metric of the same name.
-    let is_ambiguous = request.metrics.iter().any(|other| {
-        other.formula.name() == metric.formula.name() && other.formula.pmu() != metric.formula.pmu()
-    });
-    let name = metric
-        .formula
-        .pmu()
-        .filter(|_| is_ambiguous)
-        .map_or(metric.formula.name().to_owned(), |pmu| {
-            format!("{} [{pmu}]", metric.formula.name())
-        });
     LayoutMetric {
-        name,
+        name: distinct_name(request, metric),
         unit: unit.to_owned(),
         scale,
         definition: metric.formula.text().to_owned(),
-        typed: metric.formula.in_table().is_none(),
-        formula: metric.value.as_ref().ok().and_then(compile),
+        typed: in_table.is_none(),
+        formula: metric
+            .value
+            .as_ref()
+            .ok()
+            .and_then(|value| compile(value, positions)),
         lacking: metric.value.as_ref().err().map(ToString::to_string),
-        threshold: metric.threshold.as_ref().and_then(compile),
-        beside: metric.row.map(|row| position[row.index()].into()),
+        threshold: metric
+            .threshold
+            .as_ref()
+            .and_then(|threshold| compile(threshold, positions)),
+        beside: metric.row.map(|column| positions[column]),
         cgroup: metric.cgroup.clone(),
         staggered: plan.is_staggered(request, &metric.operands),
         requested: metric.requested,
-        depth: metric
-            .formula
-            .in_table()
-            .filter(|_| metric.in_tree)
-            .and_then(selection::level_of)
-            .map(|level| level as u8 - 1),
+        depth: level.map(|level| level as u8 - 1),
     }
 }

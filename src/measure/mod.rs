@@ -1,8 +1,24 @@
 //! Prepares a request for a target, and counts it.
+//!
+//! [`Program::prepare`] tries the events, plans their groups and lays out the results. A [`Run`]
+//! then opens one pass of that program, and its caller drives the read loop. What either finds that
+//! a user should know is a [`Finding`].
 
+pub mod checkup;
 pub mod counters;
-pub mod findings;
-pub mod layout;
-pub mod prepare;
-pub mod reference;
-pub mod target;
+mod findings;
+mod layout;
+mod outcome;
+mod program;
+mod reference;
+mod run;
+mod target;
+mod timetable;
+
+pub use findings::{Concern, Finding, NoValue};
+pub use layout::encoding;
+pub use outcome::{CommandUsage, End, Outcome};
+pub use program::{Basis, NothingToCount, PrepareError, Program, Settings};
+pub use run::{HeldCommand, Run, Step};
+pub use target::{Grouping, TargetError, coverage};
+pub use timetable::{Start, Timing};

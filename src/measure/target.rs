@@ -1,100 +1,148 @@
-//! Turns `-a`, `-C`, `-p`, `-t`, `-G` and `--per-*` into sites and buckets.
+//! Turns a target into the sites at which groups are opened, and the rows that they add to.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result, bail};
+use index_vec::{IndexVec, index_vec};
 
+use super::Settings;
+use super::counters::{Scope, Sites};
 use crate::events::{Coverage, Request};
 use crate::host::cgroup::Hierarchy;
 use crate::host::{Class, CpuList, Host, Level, tasks};
-use crate::measure::counters::{Scope, Sites};
-use crate::process::Settings;
-use crate::results::{Aggregation, Row, Target};
-use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd};
+use crate::results::{Aggregation, Row, RowId, Target};
+use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd, is_denial};
 
+/// What gets a row of its own.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Grouping {
+    /// Nothing does: all is summed in one row.
     #[default]
     Global,
     Thread,
     Cpus(Level),
 }
 
+/// Why a target could not be found.
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    #[error("there is no process {0}")]
+    NoProcess(Pid),
+    #[error("there is no thread {0}")]
+    NoThread(Pid),
+    #[error("cannot watch for the end of task {task}: {errno}")]
+    CannotWatch { task: Pid, errno: Errno },
+    #[error("sysfs does not list the online CPUs")]
+    NoCpusListed,
+    #[error("no CPU was chosen")]
+    NoCpusChosen,
+    #[error("CPU {cpu} is not online; the online CPUs are {online}")]
+    Offline { cpu: u32, online: CpuList },
+    #[error("{0}")]
+    NoCgroup(Box<dyn std::error::Error + Send + Sync>),
+    #[error("cannot open {}: {error}", path.display())]
+    CgroupUnreadable { path: PathBuf, error: io::Error },
+}
+
+/// What a formula's literals say of the target.
 pub fn coverage(target: &Target, host: &Host, grouping: Grouping) -> Coverage {
-    let splits_a_core = |cpus: &CpuList| {
-        let cores: Vec<_> = cpus
-            .iter()
-            .map(|cpu| host.domain(cpu, Level::Core).0)
-            .collect();
-        host.online().iter().any(|other| {
-            !cpus.contains(other) && cores.contains(&host.domain(other, Level::Core).0)
-        })
+    let Target::Cpus(chosen) = target else {
+        return Coverage::default();
     };
-    match target {
-        Target::Cpus(cpus) if grouping != Grouping::Thread => Coverage {
-            target_cpu: true,
-            core_wide: grouping != Grouping::Cpus(Level::Cpu)
-                && !cpus.as_ref().is_some_and(splits_a_core),
-        },
-        _ => Coverage::default(),
+    if grouping == Grouping::Thread {
+        return Coverage::default();
+    }
+    let splits_a_core = |cpus: &CpuList| {
+        let core_of = |cpu| host.domain(cpu, Level::Core).0;
+        let cores: Vec<_> = cpus.iter().map(core_of).collect();
+        host.online()
+            .iter()
+            .any(|other| !cpus.contains(other) && cores.contains(&core_of(other)))
+    };
+    let core_wide =
+        grouping != Grouping::Cpus(Level::Cpu) && !chosen.as_ref().is_some_and(splits_a_core);
+    Coverage {
+        target_cpu: true,
+        core_wide,
     }
 }
 
-pub struct Located {
+/// A target that has been found on the machine.
+pub(super) struct Located {
     pub sites: Sites,
     pub aggregation: Aggregation,
-    pub buckets: Vec<Row>,
+    pub rows: Rows,
     /// One for each process or thread that was named and is still alive.
     pub endings: Vec<TaskEnd>,
 }
 
-pub fn locate(host: &Host, settings: &Settings, request: &Request) -> Result<Located> {
-    let (per_thread, mut endings) = (settings.grouping == Grouping::Thread, Vec::new());
-    let (scope, buckets) = match &settings.target {
-        Target::Command | Target::CallingThread => (Scope::Command, everything(1)),
+type Rows = IndexVec<RowId, Row>;
+
+const ONLY_ROW: RowId = RowId::from_raw_unchecked(0);
+
+pub(super) fn locate(
+    host: &Host,
+    settings: &Settings,
+    request: &Request,
+) -> Result<Located, TargetError> {
+    let per_thread = settings.grouping == Grouping::Thread;
+    let mut endings = Vec::new();
+    let mut domains = HashMap::new();
+    let (scope, rows) = match &settings.target {
+        Target::Command => (Scope::Command, one_row(1)),
+        Target::CallingThread => by_thread(host, vec![0], false),
         Target::Tasks { processes, threads } => {
-            let mut all = threads.clone();
-            for (id, is_process) in processes
-                .iter()
-                .map(|&pid| (pid, true))
-                .chain(threads.iter().map(|&tid| (tid, false)))
-            {
-                let Some(process) = tasks::process_of(id) else {
-                    bail!(
-                        "there is no {} {id}",
-                        if is_process { "process" } else { "thread" }
-                    )
-                };
-                all.extend(if is_process {
-                    tasks::threads(process)
-                } else {
-                    Vec::new()
-                });
-                match if is_process {
-                    TaskEnd::of_process(process)
-                } else {
-                    TaskEnd::of_thread(id)
-                } {
-                    Ok(ending) => endings.push(ending),
-                    // Opening the counters meets the same denial, and explains it.
-                    Err(errno) if errno == Errno::SRCH || crate::sys::is_denial(errno) => {}
-                    Err(Errno::NOSYS) if !is_process => {}
-                    Err(errno) => bail!("cannot watch for the end of task {id}: {errno}"),
-                }
-            }
-            by_thread(all, per_thread)
+            endings = watch_endings(processes, threads)?;
+            by_thread(host, threads_of(processes, threads), per_thread)
         }
         Target::Cpus(_) if per_thread => by_thread(
+            host,
             tasks::processes()
                 .into_iter()
                 .flat_map(tasks::threads)
                 .collect(),
             true,
         ),
-        Target::Cpus(chosen) => by_cpu(host, chosen.as_ref(), settings.grouping)?,
+        Target::Cpus(None) => by_cpu(host, host.online(), settings.grouping)?,
+        Target::Cpus(Some(chosen)) => {
+            domains = uncore_domains(host, request);
+            by_cpu(host, chosen, settings.grouping)?
+        }
     };
-    let aggregation = match settings.grouping {
+    let sites = Sites {
+        scope,
+        cgroups: open_cgroups(request)?,
+        domains,
+        inherit: settings.inherit,
+        best_effort: per_thread && matches!(settings.target, Target::Cpus(_)),
+    };
+    Ok(Located {
+        sites,
+        aggregation: aggregation(settings.grouping),
+        rows,
+        endings,
+    })
+}
+
+impl Located {
+    /// The sites as they are now. A repeat opens its counters anew, and so inherits nothing from
+    /// the threads that were listed for the last.
+    pub fn current_sites(&self, host: &Host, settings: &Settings) -> Sites {
+        let mut sites = self.sites.clone();
+        // With a row for each thread, the rows say which are counted.
+        if let (Target::Tasks { processes, threads }, Grouping::Global) =
+            (&settings.target, settings.grouping)
+        {
+            sites.scope = by_thread(host, threads_of(processes, threads), false).0;
+        }
+        sites
+    }
+}
+
+fn aggregation(grouping: Grouping) -> Aggregation {
+    match grouping {
         Grouping::Global => Aggregation::Global,
         Grouping::Thread => Aggregation::Thread,
         Grouping::Cpus(Level::Cpu) => Aggregation::Cpu,
@@ -104,166 +152,170 @@ pub fn locate(host: &Host, settings: &Settings, request: &Request) -> Result<Loc
         Grouping::Cpus(Level::Die) => Aggregation::Die,
         Grouping::Cpus(Level::Socket) => Aggregation::Socket,
         Grouping::Cpus(Level::Node) => Aggregation::Node,
-    };
-    let mut domains = HashMap::new();
-    if matches!(settings.target, Target::Cpus(Some(_))) {
-        for part in request
-            .columns
-            .iter()
-            .flat_map(|column| &column.event.parts)
-        {
-            if let Some(owners) = part
-                .pmu
-                .cpus
-                .as_ref()
-                .filter(|_| part.pmu.class == Class::Uncore)
-            {
-                domains
-                    .entry(part.pmu.name.clone())
-                    .or_insert_with(|| host.sharers(owners));
-            }
-        }
-    }
-    let best_effort = per_thread && matches!(settings.target, Target::Cpus(_));
-    Ok(Located {
-        sites: Sites {
-            scope,
-            cgroups: open_cgroups(request)?,
-            domains,
-            inherit: !settings.no_inherit,
-            best_effort,
-        },
-        aggregation,
-        buckets,
-        endings,
-    })
-}
-
-/// The sites of a target, for trying events without counting them.
-pub fn sites(host: &Host, target: Target) -> Result<Sites> {
-    locate(
-        host,
-        &Settings {
-            target,
-            ..Settings::default()
-        },
-        &Request::default(),
-    )
-    .map(|located| located.sites)
-}
-
-impl Located {
-    /// The processes' threads as they are now. A repeat opens its counters anew, and so inherits
-    /// nothing from the threads that were listed for the last.
-    pub fn current_sites(&self, settings: &Settings) -> Option<Sites> {
-        let Target::Tasks { processes, threads } = &settings.target else {
-            return None;
-        };
-        // With a row for each thread, the rows say which were counted.
-        (settings.grouping == Grouping::Global).then(|| {
-            let all = processes
-                .iter()
-                .flat_map(|&pid| tasks::threads(pid))
-                .chain(threads.iter().copied());
-            Sites {
-                scope: by_thread(all.collect(), false).0,
-                ..self.sites.clone()
-            }
-        })
     }
 }
 
-fn everything(size: usize) -> Vec<Row> {
-    vec![Row {
+fn one_row(size: usize) -> Rows {
+    index_vec![Row {
         label: String::new(),
-        size: size as u32,
+        size: size as u32
     }]
 }
 
-/// The threads are listed once. A second look would count twice those that had inherited by then.
-fn by_thread(mut threads: Vec<Pid>, per_thread: bool) -> (Scope, Vec<Row>) {
-    threads.sort_unstable();
-    threads.dedup();
-    let bucket = |&tid: &Pid| Row {
+pub(super) fn thread_row(_host: &Host, tid: Pid) -> Row {
+    Row {
         label: format!("{}-{tid}", tasks::name(tid).unwrap_or_default()),
         size: 1,
-    };
-    let buckets = if per_thread {
-        threads.iter().map(bucket).collect()
+    }
+}
+
+fn watch_endings(processes: &[Pid], threads: &[Pid]) -> Result<Vec<TaskEnd>, TargetError> {
+    let mut endings = Vec::new();
+    for &task in processes {
+        // As in perf, any thread's id stands for its process.
+        let process = tasks::process_of(task).ok_or(TargetError::NoProcess(task))?;
+        match TaskEnd::of_process(process) {
+            Ok(end) => endings.push(end),
+            Err(Errno::SRCH) => {}
+            Err(errno) => return Err(TargetError::CannotWatch { task, errno }),
+        }
+    }
+    for &task in threads {
+        tasks::process_of(task).ok_or(TargetError::NoThread(task))?;
+        match TaskEnd::of_thread(task) {
+            Ok(end) => endings.push(end),
+            // A thread is watched through an event, so opening the counters meets the same refusal
+            // and explains it.
+            Err(errno) if is_denial(errno) || matches!(errno, Errno::SRCH | Errno::NOSYS) => {}
+            Err(errno) => return Err(TargetError::CannotWatch { task, errno }),
+        }
+    }
+    Ok(endings)
+}
+
+/// The threads are listed once. A second look would count twice those that had inherited by then.
+fn threads_of(processes: &[Pid], threads: &[Pid]) -> Vec<Pid> {
+    let mut all = threads.to_vec();
+    for &process in processes {
+        all.extend(tasks::threads(process));
+    }
+    all
+}
+
+fn by_thread(host: &Host, mut tids: Vec<Pid>, per_thread: bool) -> (Scope, Rows) {
+    tids.sort_unstable();
+    tids.dedup();
+    let mut rows = if per_thread {
+        Rows::new()
     } else {
-        everything(threads.len())
+        one_row(tids.len())
     };
+    let mut threads = Vec::with_capacity(tids.len());
+    for tid in tids {
+        let row = if per_thread {
+            rows.push(thread_row(host, tid))
+        } else {
+            ONLY_ROW
+        };
+        threads.push((tid, row));
+    }
+    // With a row for each thread, a shared counter belongs in none of them.
     (
-        Scope::Threads(
-            threads
-                .into_iter()
-                .enumerate()
-                .map(|(index, tid)| (tid, if per_thread { index } else { 0 }))
-                .collect(),
-        ),
-        buckets,
+        Scope::Threads {
+            threads,
+            with_uncore: rows.len() == 1,
+        },
+        rows,
     )
 }
 
-fn by_cpu(host: &Host, chosen: Option<&CpuList>, grouping: Grouping) -> Result<(Scope, Vec<Row>)> {
+fn by_cpu(host: &Host, cpus: &CpuList, grouping: Grouping) -> Result<(Scope, Rows), TargetError> {
     let online = host.online();
-    let cpus = chosen.unwrap_or(online);
     if online.first().is_none() {
-        bail!("sysfs does not list the online CPUs; is /sys mounted?");
+        return Err(TargetError::NoCpusListed);
+    }
+    if cpus.first().is_none() {
+        return Err(TargetError::NoCpusChosen);
     }
     if let Some(cpu) = cpus.iter().find(|&cpu| !online.contains(cpu)) {
-        bail!("CPU {cpu} is not online; the online CPUs are {online}");
+        return Err(TargetError::Offline {
+            cpu,
+            online: online.clone(),
+        });
     }
     let Grouping::Cpus(level) = grouping else {
-        return Ok((
-            Scope::Cpus(cpus.iter().map(|cpu| (cpu, 0)).collect()),
-            everything(cpus.as_slice().len()),
-        ));
+        let scope = Scope::Cpus(cpus.iter().map(|cpu| (cpu, ONLY_ROW)).collect());
+        return Ok((scope, one_row(cpus.as_slice().len())));
     };
-    let mut domains: BTreeMap<([i64; 4], String), Vec<u32>> = BTreeMap::new();
-    cpus.iter().for_each(|cpu| {
+
+    let mut domains: BTreeMap<_, Vec<u32>> = BTreeMap::new();
+    for cpu in cpus.iter() {
         domains
             .entry(host.domain(cpu, level))
             .or_default()
-            .push(cpu)
-    });
-    let sites = domains
-        .values()
-        .enumerate()
-        .flat_map(|(bucket, cpus)| cpus.iter().map(move |&cpu| (cpu, bucket)))
-        .collect();
-    Ok((
-        Scope::Cpus(sites),
-        domains
-            .into_iter()
-            .map(|((_, label), cpus)| Row {
-                label,
-                size: cpus.len() as u32,
-            })
-            .collect(),
-    ))
+            .push(cpu);
+    }
+    let mut rows = Rows::new();
+    let mut sites = Vec::new();
+    for ((_, label), members) in domains {
+        let row = rows.push(Row {
+            label,
+            size: members.len() as u32,
+        });
+        sites.extend(members.into_iter().map(|cpu| (cpu, row)));
+    }
+    Ok((Scope::Cpus(sites), rows))
 }
 
-fn open_cgroups(request: &Request) -> Result<HashMap<String, CgroupFolder>> {
-    let mut names = request
+/// For each uncore PMU of the request, the CPUs that share each of its domains.
+fn uncore_domains(host: &Host, request: &Request) -> HashMap<String, HashMap<u32, CpuList>> {
+    let socket_of = |cpu| host.domain(cpu, Level::Socket).0;
+    let mut domains = HashMap::new();
+    for part in request
+        .columns
+        .iter()
+        .flat_map(|column| &column.event.parts)
+    {
+        let (Class::Uncore, Some(owners)) = (part.pmu.class, &part.pmu.cpus) else {
+            continue;
+        };
+        domains.entry(part.pmu.name.clone()).or_insert_with(|| {
+            let mut sharers = host.sharers(owners);
+            // A PMU with one owner need not serve the whole machine: AMD has one for each memory
+            // controller of each socket.
+            for (&owner, cpus) in &mut sharers {
+                *cpus = cpus
+                    .iter()
+                    .filter(|&cpu| socket_of(cpu) == socket_of(owner))
+                    .collect();
+            }
+            sharers
+        });
+    }
+    domains
+}
+
+fn open_cgroups(request: &Request) -> Result<HashMap<String, CgroupFolder>, TargetError> {
+    let names: Vec<&String> = request
         .columns
         .iter()
         .filter_map(|column| column.cgroup.as_ref())
-        .peekable();
-    let mut opened = HashMap::new();
-    if names.peek().is_some() {
-        let hierarchy = Hierarchy::find().map_err(Error::msg)?;
-        for name in names {
-            if !opened.contains_key(name) {
-                let path = hierarchy.path(name).map_err(Error::msg)?;
-                opened.insert(
-                    name.clone(),
-                    File::open(&path)
-                        .with_context(|| format!("cannot open {}", path.display()))?
-                        .into(),
-                );
-            }
-        }
+        .collect();
+    let mut folders = HashMap::new();
+    if names.is_empty() {
+        return Ok(folders);
     }
-    Ok(opened)
+    let hierarchy = Hierarchy::find().map_err(|error| TargetError::NoCgroup(error.into()))?;
+    for name in names {
+        if folders.contains_key(name) {
+            continue;
+        }
+        let path = hierarchy
+            .path(name)
+            .map_err(|error| TargetError::NoCgroup(error.into()))?;
+        let folder =
+            File::open(&path).map_err(|error| TargetError::CgroupUnreadable { path, error })?;
+        folders.insert(name.clone(), folder.into());
+    }
+    Ok(folders)
 }

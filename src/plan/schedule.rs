@@ -122,8 +122,19 @@ impl Scheduler<'_> {
 
     /// Plans for more events than there are counters.
     fn share_counters(&mut self, claims: Vec<Claim>) {
-        let crowding = self.survey();
+        let capacity = self.capacity();
+        let shortage = self.survey(capacity);
+        let crowding = Crowding {
+            capacity,
+            has_rival: shortage.as_ref().is_some_and(|shortage| shortage.rival),
+        };
+        let asked = claims.len();
         let claims = self.viable(claims, crowding);
+        // Pinned groups outrank whoever holds the counters, so to them alone it is no shortage.
+        let is_felt = claims.len() != asked || claims.iter().any(|claim| !claim.is_pinned());
+        if is_felt && let Some(shortage) = shortage {
+            self.plan.add_shortage(shortage);
+        }
         let exact = self.options.exact;
         let (pinned, mut blocks): (Vec<Block>, Vec<Block>) = self
             .pool
@@ -175,27 +186,19 @@ impl Scheduler<'_> {
         self.add_schedule(Some(crowding.capacity), &pinned, &drafts, rotation);
     }
 
-    /// Finds what is free, and corrects the tables' account of which counters each event can use.
-    fn survey(&mut self) -> Crowding {
-        let capacity = self.capacity();
-        let mut has_rival = false;
-        if self.judge.has_trials() && !self.pool.is_breakpoints() {
-            for counter in &mut self.pool.counters {
-                counter.demand.mask = self.judge.true_mask(counter, capacity);
-            }
-            if let Some(shortage) = Shortage::of(
-                &self.pool.home.pmu,
-                capacity,
-                (self.options.watchdog_is_on)(),
-            ) {
-                has_rival = shortage.rival;
-                self.plan.add_shortage(shortage);
-            }
+    /// Corrects the tables' account of which counters each event can use, and says who holds any.
+    fn survey(&mut self, capacity: Capacity) -> Option<Shortage> {
+        if !self.judge.has_trials() || self.pool.is_breakpoints() {
+            return None;
         }
-        Crowding {
+        for counter in &mut self.pool.counters {
+            counter.demand.mask = self.judge.true_mask(counter, capacity);
+        }
+        Shortage::of(
+            &self.pool.home.pmu,
             capacity,
-            has_rival,
-        }
+            (self.options.watchdog_is_on)(),
+        )
     }
 
     /// Groups on whole CPUs rank with other tools' and rotate with them, where a task's rank below.

@@ -6,8 +6,8 @@ use super::*;
 use crate::events::catalog::{Catalog, Library};
 use crate::events::{Query, Resolver};
 use crate::host::Host;
-use crate::measure::counters::Prober;
-use crate::process::{Target, sites};
+use crate::measure::{Program, Settings};
+use crate::results::Target;
 use crate::sys::Attr;
 use crate::sys::scripted::{Chip, Script};
 use crate::testing::{Machine, seeded};
@@ -25,17 +25,14 @@ fn catalog(machine: &Machine) -> Catalog {
 fn planned(machine: &Machine, query: &Query, exact: bool) -> (Request, Plan) {
     let catalog = catalog(machine);
     let request = Request::new(Resolver::new(&catalog), query).unwrap();
-    let sites = sites(&catalog.host, Target::Command).unwrap();
-    let prober = Prober::new(&machine.kernel, &sites);
-    let plan = Plan::new(
-        &request,
-        &Options {
-            exact,
-            trials: Some(&prober),
-            ..Options::default()
-        },
-    );
-    (request, plan)
+    let settings = Settings {
+        exact,
+        checks_passes: false,
+        ..Settings::of(Target::Command)
+    };
+    let kernel = Arc::new(machine.kernel.clone());
+    let program = Program::prepare(kernel, Resolver::new(&catalog), request, settings).unwrap();
+    (program.request, program.plan)
 }
 
 fn plan_of(script: Script, list: &str) -> Plan {

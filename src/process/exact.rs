@@ -1,4 +1,4 @@
-//! The later passes of `--exact`, each of which should repeat the first.
+//! The passes of an exact count, each of which should repeat the first.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Seek, SeekFrom};
@@ -6,13 +6,12 @@ use std::os::fd::AsFd;
 
 use anyhow::Result;
 
-use super::{Control, Observer, Outcome, Session, pass};
-use crate::results::Note;
-use crate::sys::{Launch, Signals};
+use super::{Incident, Observer, Ran, Runner};
+use crate::sys::Launch;
 
 /// Where standard input stood before the first pass.
 enum Input {
-    File(File, u64),
+    File { file: File, position: u64 },
     Pipe,
     Other,
 }
@@ -23,99 +22,88 @@ impl Input {
             return Self::Other;
         };
         match file.stream_position() {
-            Ok(position) => Self::File(file, position),
+            Ok(position) => Self::File { file, position },
             Err(_) if file.is_terminal() => Self::Other,
             Err(_) => Self::Pipe,
         }
     }
 
     fn rewind(&mut self) -> io::Result<()> {
-        if let Self::File(file, position) = self {
-            file.seek(SeekFrom::Start(*position)).map(drop)
-        } else {
-            Ok(())
+        if let Self::File { file, position } = self {
+            file.seek(SeekFrom::Start(*position))?;
         }
+        Ok(())
     }
 }
 
-pub(super) fn run(
-    session: &Session,
-    launch: Option<&Launch>,
-    signals: &Signals,
-    mut control: Option<&mut Control>,
-    observer: &mut dyn Observer,
-) -> Result<Outcome> {
-    let (passes, mut input) = (session.plan.passes(), Input::mark());
-    observer.pass(0, passes);
-    let mut outcome = pass::run(
-        session,
-        0,
-        launch,
-        signals,
-        control.as_deref_mut(),
-        observer,
-    )?;
-    if matches!(input, Input::Pipe) && launch.is_some_and(|launch| !launch.silenced.contains(&0)) {
-        outcome.notes.push(Note::Hint(
-            "standard input is a pipe, so what one pass reads the next does not get".into(),
-        ));
+impl Runner<'_> {
+    /// Counts every event once: in one run of the command, or in one for each pass.
+    pub(super) fn all_passes(
+        &mut self,
+        launch: Option<&Launch>,
+        observer: &mut dyn Observer,
+    ) -> Result<Ran> {
+        let passes = self.program.plan.passes();
+        if passes == 1 {
+            return self.pass(0, launch, observer);
+        }
+        let mut input = Input::mark();
+        observer.pass(0, passes);
+        let mut first = self.pass(0, launch, observer)?;
+        if matches!(input, Input::Pipe)
+            && launch.is_some_and(|launch| !launch.silenced.contains(&0))
+        {
+            first.incidents.push(Incident::InputIsPipe);
+        }
+
+        for pass in 1..passes {
+            // A command may always exit 1, as grep does. One that crashed is not run again.
+            let has_crashed = first.ending.has_crashed();
+            if !has_crashed && first.ending.interrupt.is_none() {
+                first.ending.interrupt = observer.after_command()?;
+            }
+            if !has_crashed && first.ending.interrupt.is_none() {
+                first.ending.interrupt = observer.before_command()?;
+            }
+            if has_crashed || first.ending.interrupt.is_some() {
+                first
+                    .incidents
+                    .push(Incident::PassesStopped { done: pass, passes });
+                break;
+            }
+
+            input.rewind()?;
+            observer.pass(pass, passes);
+            let next = self.pass(pass, launch, observer)?;
+            let status = next.ending.code();
+            let first_status = first.ending.code();
+            if status != first_status {
+                first.incidents.push(Incident::PassEndedOtherwise {
+                    pass,
+                    passes,
+                    status,
+                    first_status,
+                });
+                if status != 0 {
+                    first.ending = next.ending;
+                }
+                break;
+            }
+            for (cell, more) in first
+                .outcome
+                .total
+                .cells
+                .iter_mut()
+                .zip(&next.outcome.total.cells)
+            {
+                cell.merge(more);
+            }
+            first.outcome.findings.extend(next.outcome.findings);
+        }
+        first
+            .outcome
+            .findings
+            .extend(self.program.disagreement_of_passes(&first.outcome.total));
+        Ok(first)
     }
-    for number in 1..passes {
-        // A command may always exit 1, as grep does. One that crashed is not run again.
-        let ending = &mut outcome.ending;
-        let crashed =
-            ending.status.is_some_and(|status| status.code().is_none()) && !ending.timed_out;
-        if !crashed && ending.interrupt.is_none() {
-            ending.interrupt = observer.between_passes()?;
-        }
-        if crashed || ending.interrupt.is_some() {
-            let text = format!(
-                "stopped after pass {number} of {passes}, so the later passes' events are not counted"
-            );
-            outcome.notes.push(Note::Warning(text));
-            break;
-        }
-        input.rewind()?;
-        observer.pass(number, passes);
-        let next = pass::run(
-            session,
-            number,
-            launch,
-            signals,
-            control.as_deref_mut(),
-            observer,
-        )?;
-        let (first, this) = (outcome.ending.code(), next.ending.code());
-        if this != first {
-            let which = format!(
-                "pass {} of {passes} ended with status {this} and the first with {first}",
-                number + 1
-            );
-            outcome.notes.push(Note::Warning(format!(
-                "{which}, so its events and later ones are not counted"
-            )));
-            outcome.ending = if this == 0 {
-                outcome.ending
-            } else {
-                next.ending
-            };
-            break;
-        }
-        outcome
-            .frame
-            .cells
-            .iter_mut()
-            .zip(&next.frame.cells)
-            .for_each(|(cell, more)| cell.merge(more));
-        outcome.troubles.extend(next.troubles);
-        outcome.notes.extend(next.notes);
-    }
-    let total = outcome.frame.collapsed(&session.layout);
-    outcome.notes.extend(
-        session
-            .reference
-            .as_ref()
-            .and_then(|own| own.disagreement(&session.columns, &total)),
-    );
-    Ok(outcome)
 }

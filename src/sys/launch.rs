@@ -4,7 +4,7 @@
 //! waits for a byte on one pipe, and answers on another, which a successful exec closes.
 
 use std::ffi::{CStr, CString, OsString, c_char};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
@@ -85,11 +85,6 @@ impl Held {
 
     pub fn pid(&self) -> Pid {
         self.child.pid()
-    }
-
-    /// The descriptor that becomes ready when the child has ended.
-    pub fn fd(&self) -> RawFd {
-        self.child.as_fd().as_raw_fd()
     }
 
     /// Returns once the command is running, or with the reason why it is not.

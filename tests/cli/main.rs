@@ -10,6 +10,7 @@ mod compat;
 mod descriptions;
 mod doctor;
 mod guest;
+mod library;
 mod metrics;
 mod names;
 mod oracle;

@@ -305,7 +305,7 @@ fn running_out_of_descriptors_says_how_many_are_needed() {
     assert_eq!(ran.code, 125, "{ran:?}");
     assert_matches(
         &ran.stderr,
-        "need 204 file descriptors, and the hard limit is 100",
+        "need 204 file descriptors, and the limit is 100",
     );
     assert_eq!(rows(&script("-Sn")).len(), 4, "a soft limit is raised");
 }

@@ -8,32 +8,64 @@ mod print;
 
 use std::collections::HashSet;
 use std::io::Write;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::ProgressBar;
 
 pub use args::Args;
 
 use super::events::Positions;
 use super::terminal::{self, Screen};
-use super::{Environment, Exit, Usage};
+use super::{Environment, Exit, Usage, wording};
 use crate::events::Request;
-use crate::process::{Session, Settings};
+use crate::measure::{Outcome, Program, Settings, Timing};
+use crate::process::{Incident, Observer, Rounds, Runner, Series, Turn};
 use crate::results::comparison::Contender;
 use crate::results::saved::{FrameKind, Machine, Run};
-use crate::results::{Frame, Note, Runs, Sheet};
-use crate::sys::{Launch, Signal, Signals};
+use crate::results::{Frame, Note, Sheet, Target};
+use crate::sys::{Launch, Signals};
 use crate::text::Printable;
 use gate::{Judgement, Status};
 
 /// With a gate, 1 means a regression and nothing else.
 pub const UNMEASURED: u8 = 2;
 
+/// All that `compare` says, as `--json` gives it.
 #[derive(serde::Serialize)]
 struct Document<'a> {
     commands: &'a [Contender],
     gates: &'a [Judgement],
     notes: &'a [Note],
+}
+
+/// Keeps each command's runs, and shows how far the series has come.
+struct Recorder<'a> {
+    args: &'a Args,
+    progress: ProgressBar,
+    turns: u64,
+    /// Each command's counted runs.
+    frames: Vec<Vec<Frame>>,
+}
+
+impl Observer for Recorder<'_> {
+    fn turn(&mut self, turn: Turn) {
+        let command = Printable(&self.args.commands[turn.command]);
+        self.progress.set_position(self.turns);
+        self.progress.set_message(match turn.round {
+            Some(round) => format!("run {} of {}: {command}", round + 1, self.args.runs),
+            None => format!("warming up: {command}"),
+        });
+        // Draws are rate-limited, and a long run after a short one would keep the wrong name.
+        self.progress.force_draw();
+        self.turns += 1;
+    }
+
+    fn counted(&mut self, turn: Turn, outcome: &Outcome) {
+        if outcome.end != crate::measure::End::Interrupted {
+            self.frames[turn.command].push(outcome.total.clone());
+        }
+    }
 }
 
 pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Result<Exit> {
@@ -59,32 +91,30 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
         saved.as_ref().map(|run| &run.layout),
         &mut resolver,
     )?;
-    let request = Request::new(resolver, &query)?;
     let settings = Settings {
-        has_command: true,
         exact: args.events.exact,
         ungrouped: args.events.no_group,
-        ..Settings::default()
+        ..Settings::of(Target::Command)
     };
-    let mut session = Session::new(environment.kernel.clone(), resolver, request, settings)?;
-    let mut notes = session.notes_before();
+    let mut program =
+        environment.prepare_to_count(resolver, Request::new(resolver, &query)?, settings)?;
+
+    let mut notes = wording::notes(&program, &program.findings_before(Timing::default()));
     if let Some(saved) = &saved {
-        baseline::adopt_names(&saved.layout, &mut session.layout);
+        baseline::adopt_names(&saved.layout, Arc::make_mut(&mut program.layout));
         notes.extend(baseline::mismatches(
             saved,
             &Machine::of(&catalog),
-            &session.layout,
+            &program.layout,
         ));
     }
-
-    let progress = terminal::progress(&environment.stderr);
-    let measured = measure(args, &session, &launches, &signals, &progress, &mut notes);
-    progress.finish_and_clear();
-    let (frames, interrupt) = measured?;
+    let program = Arc::new(program);
+    let (frames, mut series) = measure(args, &program, &launches, &signals, environment);
+    notes.extend(conclude(args, &program, &mut series)?);
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
 
-    let commands = contenders(args, saved.as_ref(), &session, &frames);
+    let commands = contenders(args, saved.as_ref(), &program, &frames);
     let mut gates = Vec::new();
     for contender in &commands[1..] {
         gates.extend(
@@ -107,95 +137,103 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
         Some(Status::Unmeasured) => UNMEASURED,
         Some(Status::Within) | None => 0,
     };
-    Ok(interrupt.map_or(Exit::Code(code), Exit::Signal))
+    Ok(series
+        .ending
+        .interrupt
+        .map_or(Exit::Code(code), Exit::Signal))
 }
 
-/// Runs the commands in rounds, so that drift falls on all alike. Each round starts one command
-/// later, so that none always follows the same other.
+/// Runs the series, and gives each command's counted runs with what it came to.
 fn measure(
     args: &Args,
-    session: &Session,
+    program: &Arc<Program>,
     launches: &[Launch],
     signals: &Signals,
-    progress: &ProgressBar,
-    notes: &mut Vec<Note>,
-) -> Result<(Vec<Vec<Frame>>, Option<Signal>)> {
-    let (mut frames, mut all) = (vec![Vec::new(); launches.len()], Runs::new(&session.layout));
-    let (warmup, rounds) = (
-        args.warmup as usize,
-        args.warmup as usize + args.runs as usize,
-    );
-    progress.set_length((rounds * launches.len()) as u64);
-    let turns = |round: usize| {
-        (round..round + launches.len()).map(move |turn| (round, turn % launches.len()))
+    environment: &Environment,
+) -> (Vec<Vec<Frame>>, Series) {
+    let warmup = u64::from(args.warmup);
+    let counted = u64::from(args.runs);
+    let progress = terminal::progress(&environment.stderr);
+    progress.set_length((warmup + counted) * launches.len() as u64);
+    let mut recorder = Recorder {
+        args,
+        progress,
+        turns: 0,
+        frames: vec![Vec::new(); launches.len()],
     };
-    for (round, index) in (0..rounds).flat_map(turns) {
-        let command = Printable(&args.commands[index]);
-        progress.set_message(if round < warmup {
-            format!("warming up: {command}")
-        } else {
-            format!("run {} of {}: {command}", round - warmup + 1, args.runs)
-        });
-        // Draws are rate-limited, and a long run after a short one would keep the wrong name.
-        progress.force_draw();
-        let outcome = session
-            .run(Some(&launches[index]), signals, None, &mut ())
-            .with_context(|| format!("`{command}`"))?;
-        if outcome.ending.interrupt.is_some() {
-            return Ok((frames, outcome.ending.interrupt));
-        }
-        if outcome.ending.failed() {
-            let failure = format!("`{command}` failed with status {}", outcome.ending.code());
-            ensure!(
-                args.ignore_failure,
+    let rounds = Rounds {
+        warmup,
+        counted: Some(counted),
+        ignore_failure: args.ignore_failure,
+    };
+    let mut runner = Runner {
+        program,
+        timing: Timing::default(),
+        signals,
+        control: None,
+    };
+    let series = runner.repeat(launches, rounds, &mut recorder);
+    recorder.progress.finish_and_clear();
+    (recorder.frames, series)
+}
+
+/// The notes on a series, or the error that makes it worthless.
+fn conclude(args: &Args, program: &Program, series: &mut Series) -> Result<Vec<Note>> {
+    if let Some((turn, error)) = series.error.take() {
+        return Err(error.context(format!("`{}`", Printable(&args.commands[turn.command]))));
+    }
+    let mut notes = wording::notes(program, &series.findings);
+    for &incident in &series.incidents {
+        if let Incident::SeriesStopped {
+            command, status, ..
+        } = incident
+        {
+            let failure = wording::failure(&args.commands[command], status);
+            bail!(
                 "{failure}\n--show-output shows what it said, and --ignore-failure counts it anyway."
             );
-            notes.push(Note::Warning(failure));
         }
-        if round >= warmup {
-            notes.extend(
-                outcome
-                    .troubles
-                    .iter()
-                    .map(|trouble| Note::Warning(trouble.to_string()))
-                    .chain(outcome.notes),
-            );
-            all.add(&outcome.frame, &session.layout);
-            frames[index].push(outcome.frame);
-        }
-        progress.inc(1);
+        notes.push(wording::incident(incident, &args.commands));
     }
-    let mut sheet = Sheet::new(session.layout.clone().into());
-    sheet.fill_runs(&all);
-    notes.extend(session.notes_after(&all, &sheet));
-    Ok((frames, None))
+    if let (Some(total), None) = (series.runs.total(), series.ending.interrupt) {
+        let mut sheet = Sheet::new(program.layout.clone());
+        sheet.fill_runs(&series.runs);
+        notes.extend(wording::notes(
+            program,
+            &program.findings_after(total, &sheet),
+        ));
+    }
+    Ok(notes)
 }
 
 /// The baseline first, and the others with their changes from it.
 fn contenders(
     args: &Args,
     saved: Option<&Run>,
-    session: &Session,
+    program: &Program,
     frames: &[Vec<Frame>],
 ) -> Vec<Contender> {
-    let saved = saved.map(|run| Contender {
-        saved_in: args
-            .baseline
-            .as_ref()
-            .map(|path| path.display().to_string()),
-        ..Contender::new(
-            run.command.join(" "),
-            &run.layout,
-            run.frames(FrameKind::Run),
-        )
-    });
-    let fresh = args.commands.iter().zip(frames);
-    let fresh =
-        fresh.map(|(command, frames)| Contender::new(command.clone(), &session.layout, frames));
-    let mut all: Vec<Contender> = saved.into_iter().chain(fresh).collect();
-    if let [first, rest @ ..] = &mut all[..] {
-        rest.iter_mut()
-            .for_each(|contender| contender.compare_with(first));
+    let mut all = Vec::new();
+    if let Some(run) = saved {
+        all.push(Contender {
+            saved_in: args
+                .baseline
+                .as_ref()
+                .map(|path| path.display().to_string()),
+            ..Contender::new(
+                run.command.join(" "),
+                &run.layout,
+                run.frames(FrameKind::Run),
+            )
+        });
+    }
+    for (command, frames) in args.commands.iter().zip(frames) {
+        all.push(Contender::new(command.clone(), &program.layout, frames));
+    }
+    if let [baseline, others @ ..] = &mut all[..] {
+        for contender in others {
+            contender.compare_with(baseline);
+        }
     }
     all
 }
@@ -203,11 +241,13 @@ fn contenders(
 fn show(args: &Args, document: &Document, environment: &Environment) -> Result<()> {
     environment.notes(!args.json).show(document.notes);
     let mut screen = Screen::new(&environment.stdout);
-    match (args.json, args.markdown) {
-        (true, _) => screen.json(document),
-        (_, true) => print::markdown(document.commands, &mut screen),
-        _ => print::text(document.commands, &mut screen),
-    }?;
+    if args.json {
+        screen.json(document)?;
+    } else if args.markdown {
+        print::markdown(document.commands, &mut screen)?;
+    } else {
+        print::text(document.commands, &mut screen)?;
+    }
     screen.flush()?;
     for judgement in document
         .gates

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Described;
 use crate::events::Part;
-use crate::process::encoding;
+use crate::measure::encoding;
 
 /// What cannot be known without the machine's sysfs is null.
 #[derive(Serialize)]

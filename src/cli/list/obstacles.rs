@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::cli::diagnosis;
+use crate::cli::wording::causes;
 use crate::events::Need;
 use crate::events::catalog::Catalog;
 use crate::events::search::Item;
@@ -34,7 +34,7 @@ pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
     if !absent.is_empty() {
         notes.push(format!(
             "hardware events cannot be counted here: {}",
-            diagnosis::no_pmu(host, &listing(absent).replace(" and ", " or "))
+            causes::no_pmu(host, &listing(absent).replace(" and ", " or "))
         ));
     }
     let privileges = Privileges::current();
@@ -47,7 +47,7 @@ pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
         [Need::UserMode, Need::KernelMode, Need::WholeCpus]
             .into_iter()
             .filter(|need| need.paranoid_level() >= needed)
-            .find_map(|level| diagnosis::paranoid(privileges, level))
+            .find_map(|level| causes::paranoid(privileges, level))
             .map(|why| why.to_string()),
     );
     notes.extend(

@@ -2,15 +2,16 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use crate::process::run_uncounted;
 use crate::sys::{Launch, Signal, Signals, machine};
 
-/// Each step returns the signal that interrupted it, if one did.
+/// The user's shell commands. Each step returns the signal that interrupted it, if one did.
 pub struct Hooks {
     pub pre: Option<OsString>,
     pub post: Option<OsString>,
+    /// Whether dirty pages are flushed to disk before each run.
     pub sync: bool,
 }
 
@@ -37,10 +38,8 @@ fn run(flag: &str, script: Option<&OsString>, signals: &Signals) -> Result<Optio
         ..Launch::default()
     };
     let ending = run_uncounted(&launch, signals)?;
-    ensure!(
-        !ending.failed() || ending.interrupt.is_some(),
-        "the {flag} command failed with status {}",
-        ending.code()
-    );
+    if ending.has_failed() && ending.interrupt.is_none() {
+        bail!("the {flag} command failed with status {}", ending.code());
+    }
     Ok(ending.interrupt)
 }

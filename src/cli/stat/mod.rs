@@ -1,47 +1,48 @@
 //! `pmuctl stat`.
+//!
+//! The flags as typed (`args`) are checked and become [`Options`] (`check`). From those a program
+//! is prepared and run, and `sinks` hands its counts to the outputs.
 
 mod args;
+mod check;
 mod destination;
 pub mod everyday;
 mod hooks;
 mod sinks;
+mod verbose;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Result, ensure};
 
 pub use args::Args;
 
 use super::events::EventArgs;
-use super::{Environment, Exit, terminal};
-use crate::cli::output::{Format, Printer, Prometheus};
+use super::output::Format;
+use super::{Environment, Exit, wording};
 use crate::events::catalog::Catalog;
 use crate::events::{Query, Request};
 use crate::host::cgroup::Hierarchy;
-use crate::process::{Control, Ending, Session, Settings, encoding};
-use crate::results::saved::{Machine, Saver};
-use crate::results::{Note, Runs, Sheet};
+use crate::measure::{self, Program, Settings, Timing};
+use crate::process::{Control, Incident, Rounds, Runner, Series};
+use crate::results::Note;
 use crate::sys::{Launch, Signals};
-use crate::text::{Printable, counted};
-use destination::{Destination, expand};
+use destination::Destination;
 use hooks::Hooks;
-use sinks::{Side, Sinks};
+use sinks::Sinks;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Repeats {
-    Times(u64),
-    Forever,
-}
-
-/// Checked: nothing after this asks whether two flags agree.
+/// What `stat` is to do. Nothing that reads these need ask whether two flags agree.
 pub struct Options {
     command: Vec<OsString>,
+    /// Only for the catalogue and the resolver that they choose; `query` has the events.
     events: EventArgs,
     query: Query,
     settings: Settings,
-    repeats: Repeats,
+    timing: Timing,
+    /// `None` repeats until a signal comes.
+    repeats: Option<u64>,
     control: Option<String>,
     hooks: Hooks,
     format: Format,
@@ -49,262 +50,101 @@ pub struct Options {
     save: Option<PathBuf>,
     prometheus: Option<PathBuf>,
     verbose: bool,
+    /// What there is to say about the flags themselves.
     notes: Vec<Note>,
-}
-
-/// What a series of runs has come to so far.
-struct Series {
-    runs: Runs,
-    ending: Ending,
-    notes: Vec<Note>,
-    /// The notes that were shown as they happened.
-    told: Vec<Note>,
 }
 
 pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     let signals = Signals::catch()?;
-    let mut control = options.control.as_deref().map(Control::open).transpose()?;
-
+    let control = options.control.as_deref().map(Control::open).transpose()?;
     let catalog = options.events.catalog(environment, None)?;
-    let resolver = options.events.resolver(&catalog);
-    let session = Session::new(
-        environment.kernel.clone(),
-        resolver,
-        Request::new(resolver, &options.query(&catalog)?)?,
-        options.settings.clone(),
-    )?;
-    let layout = &session.layout;
-    ensure!(
-        !layout.view.metric_only || !layout.metrics.is_empty(),
-        "--metric-only leaves nothing to print; choose metrics with -M"
-    );
-    let before = [options.notes.clone(), session.notes_before()].concat();
-    let words: Vec<String> = options
-        .command
-        .iter()
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect();
-    let save = |path: &PathBuf| {
-        Side::create(expand(path)?, |path| {
-            Saver::create(path, &words, &Machine::of(&catalog), layout, &before)
-        })
-    };
-    let mut sinks = Sinks {
-        sheet: Sheet::new(layout.clone().into()),
-        hooks: &options.hooks,
-        signals: &signals,
-        saver: options.save.as_ref().map(save).transpose()?,
-        prometheus: options
-            .prometheus
-            .clone()
-            .map(|path| Side::create(path, |path| Prometheus::create(path, layout)))
-            .transpose()?,
-        // Last, so that a mistake in the other flags does not cost the file's old contents.
-        printer: Printer::new(
-            layout,
-            &options.format,
-            options
-                .destination
-                .open(&options.format, &environment.stderr)?,
-        ),
-        notes: environment.notes(options.format.is_text()),
-        progress: (session.plan.passes() > 1 && options.format.is_text())
-            .then(|| terminal::progress(&environment.stderr)),
-    };
-    sinks.notes.show(&before);
-    options.tell(environment, || groups(&session));
+    let program = Arc::new(prepare(options, &catalog, environment)?);
 
-    let mut series = Series {
-        runs: Runs::new(layout),
-        ending: Ending::default(),
-        notes: Vec::new(),
-        told: Vec::new(),
-    };
-    let counted = repeat(
-        options,
-        &session,
-        &signals,
-        control.as_mut(),
-        &mut sinks,
-        &mut series,
-    );
-    sinks
-        .progress
-        .take()
-        .inspect(|progress| progress.finish_and_clear());
-    // Whatever went wrong, the runs before it are not lost.
-    if series.runs.count() > 0 {
-        options.tell(environment, || raw_counts(&session, &series.runs));
-        conclude(&session, sinks, &mut series)?;
+    let mut notes = options.notes.clone();
+    notes.extend(wording::notes(
+        &program,
+        &program.findings_before(options.timing),
+    ));
+    let mut sinks = Sinks::open(options, &program, &catalog, &notes, &signals, environment)?;
+    sinks.notes.show(&notes);
+    if options.verbose {
+        verbose::show_groups(&program, &options.format, environment);
     }
-    counted?;
-    // The exit frees it all at once.
-    std::mem::forget(session);
-    std::mem::forget(catalog);
+
+    let mut launches = Vec::new();
+    if !options.command.is_empty() {
+        let measure_memory = options.save.is_some();
+        launches.push(Launch {
+            argv: options.command.clone(),
+            measure_memory,
+            ..Launch::default()
+        });
+    }
+    let rounds = Rounds {
+        warmup: 0,
+        counted: options.repeats,
+        ignore_failure: false,
+    };
+    let mut runner = Runner {
+        program: &program,
+        timing: options.timing,
+        signals: &signals,
+        control,
+    };
+    let mut series = runner.repeat(&launches, rounds, &mut sinks);
+    sinks.clear_progress();
+
+    // Whatever went wrong, the runs before it are not lost.
+    if let Some(total) = series.runs.total() {
+        if options.verbose {
+            verbose::show_raw_counts(&program.layout, total, &options.format, environment);
+        }
+        conclude(&program, sinks, &mut series)?;
+    }
+    if let Some((_, error)) = series.error {
+        return Err(error);
+    }
     Ok(series
         .ending
         .interrupt
         .map_or(Exit::Code(series.ending.code()), Exit::Signal))
 }
 
-fn repeat(
-    options: &Options,
-    session: &Session,
-    signals: &Signals,
-    mut control: Option<&mut Control>,
-    sinks: &mut Sinks,
-    series: &mut Series,
-) -> Result<()> {
-    let launch = (!options.command.is_empty()).then(|| Launch {
-        argv: options.command.clone(),
-        measure_memory: options.save.is_some(),
-        ..Launch::default()
-    });
-    while options.repeats != Repeats::Times(series.runs.count()) {
-        series.ending.interrupt = options.hooks.before(signals)?;
-        if series.ending.interrupt.is_some() {
-            break;
-        }
-        let outcome = session.run(launch.as_ref(), signals, control.as_deref_mut(), sinks)?;
-        let troubles = outcome
-            .troubles
-            .iter()
-            .map(|trouble| Note::Warning(trouble.to_string()));
-        series.told.extend(
-            troubles
-                .clone()
-                .filter(|note| session.layout.view.intervals && !series.notes.contains(note)),
-        );
-        // `--exact` would say the same of each repeat in other numbers.
-        let is_new = |note: &Note| !series.notes.contains(note) && series.notes.len() < 100;
-        series.notes.extend(
-            troubles
-                .chain(outcome.notes)
-                .filter(is_new)
-                .collect::<Vec<_>>(),
-        );
-        series.ending = outcome.ending;
-        let (done, failed) = (series.runs.count(), series.ending.failed());
-        // A run that broke off would drag the mean down.
-        if !failed || done == 0 {
-            series.runs.add(&outcome.frame, &session.layout);
-            sinks.run(&outcome.frame);
-        }
-        if failed && session.layout.view.repeats && series.ending.interrupt.is_none() {
-            let shown = if done == 0 {
-                "that run".to_owned()
-            } else {
-                format!("the {} before it", counted(done as usize, "run", "runs"))
-            };
-            series.notes.push(Note::Warning(format!(
-                "run {} failed with status {}, so the series stopped; the figures are for {shown}",
-                done + 1,
-                series.ending.code()
-            )));
-        }
-        if series.ending.interrupt.is_none() {
-            series.ending.interrupt = options.hooks.after(signals)?;
-        }
-        if failed || series.ending.interrupt.is_some() || series.ending.write_error.is_some() {
-            break;
-        }
+fn prepare(options: &Options, catalog: &Catalog, environment: &Environment) -> Result<Program> {
+    let settings = &options.settings;
+    let mut query = options.query.clone();
+    query.coverage = measure::coverage(&settings.target, &catalog.host, settings.grouping);
+    for pattern in std::mem::take(&mut query.each_cgroup) {
+        let names = Hierarchy::find().and_then(|hierarchy| hierarchy.expand(&pattern));
+        query.each_cgroup.extend(names.map_err(anyhow::Error::msg)?);
     }
-    Ok(())
-}
-
-/// Notes come first: scripts read the totals from the end of stderr.
-fn conclude(session: &Session, mut sinks: Sinks, series: &mut Series) -> Result<()> {
-    sinks.sheet.fill_runs(&series.runs);
-    series
-        .notes
-        .extend(session.notes_after(&series.runs, &sinks.sheet));
-    sinks.notes.show(
-        series
-            .notes
-            .iter()
-            .filter(|note| !series.told.contains(note)),
+    let resolver = options.events.resolver(catalog);
+    let program = environment.prepare_to_count(
+        resolver,
+        Request::new(resolver, &query)?,
+        settings.clone(),
+    )?;
+    ensure!(
+        !settings.view.metric_only || !program.layout.metrics.is_empty(),
+        "--metric-only leaves nothing to print; choose metrics with -M"
     );
-    let printed = match series.ending.write_error.take() {
-        Some(error) => Err(error),
-        None if session.layout.view.has_totals() => sinks.printer.print(&sinks.sheet),
-        None => Ok(()),
-    };
-    sinks.finish(&series.notes, series.ending.code())?;
-    printed.context("cannot write the counts")
+    Ok(program)
 }
 
-impl Options {
-    fn query(&self, catalog: &Catalog) -> Result<Query> {
-        let mut query = Query {
-            coverage: crate::measure::target::coverage(
-                &self.settings.target,
-                &catalog.host,
-                self.settings.grouping,
-            ),
-            each_cgroup: Vec::new(),
-            ..self.query.clone()
-        };
-        for pattern in &self.query.each_cgroup {
-            query.each_cgroup.extend(
-                Hierarchy::find()
-                    .and_then(|hierarchy| hierarchy.expand(pattern))
-                    .map_err(Error::msg)?,
-            );
-        }
-        Ok(query)
-    }
-
-    /// Under `-v`.
-    fn tell(&self, environment: &Environment, lines: impl FnOnce() -> Vec<String>) {
-        for line in if self.verbose { lines() } else { Vec::new() } {
-            let _ = writeln!(
-                environment.stderr.clone(),
-                "{}{}",
-                if self.format.is_text() { "" } else { "# " },
-                Printable(&line)
-            );
+fn conclude(program: &Program, mut sinks: Sinks, series: &mut Series) -> Result<()> {
+    sinks.sheet.fill_runs(&series.runs);
+    let mut notes = wording::notes(program, &series.findings);
+    for &incident in &series.incidents {
+        // One run's failure is plain from the exit status.
+        if program.layout.view.repeats || !matches!(incident, Incident::SeriesStopped { .. }) {
+            notes.push(wording::incident(incident, &[]));
         }
     }
-}
-
-fn groups(session: &Session) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (number, group) in (1..).zip(&session.plan.groups) {
-        lines.push(format!(
-            "group {number} on {}, pass {}, planned for {:.2}% of the time",
-            group.home.pmu.name,
-            group.pass + 1,
-            100.0 * group.coverage
+    if let Some(total) = series.runs.total() {
+        notes.extend(wording::notes(
+            program,
+            &program.findings_after(total, &sinks.sheet),
         ));
-        lines.extend(group.counters.iter().map(|counter| {
-            format!(
-                "  {}: {}",
-                counter.name,
-                serde_json::json!(encoding(&counter.part))
-            )
-        }));
     }
-    lines
-}
-
-/// Count, enabled time and running time, as perf's `-v` has them.
-fn raw_counts(session: &Session, runs: &Runs) -> Vec<String> {
-    let cells = runs
-        .total()
-        .map(|total| total.collapsed(&session.layout).cells)
-        .unwrap_or_default();
-    let counted = session
-        .layout
-        .columns
-        .iter()
-        .zip(cells)
-        .filter(|(_, tally)| tally.sources > 0);
-    counted
-        .map(|(column, tally)| {
-            format!(
-                "{}: {} {} {}",
-                column.name, tally.raw, tally.enabled.0, tally.running.0
-            )
-        })
-        .collect()
+    sinks.finish(&notes, &mut series.ending)
 }

@@ -1,91 +1,159 @@
 //! Hands each interval and each run to everything that wants it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
-use super::Hooks;
+use super::destination::expand;
+use super::{Hooks, Options};
 use crate::cli::output::{Notes, Printer, Prometheus};
+use crate::cli::wording::Troubled;
+use crate::cli::{Environment, terminal};
+use crate::events::catalog::Catalog;
 use crate::measure::counters::Trouble;
-use crate::process::Observer;
-use crate::results::saved::{FrameKind, Saver};
+use crate::measure::{Outcome, Program};
+use crate::process::{Ending, Observer, Turn};
+use crate::results::saved::{FrameKind, Machine, Saver};
 use crate::results::{Frame, Note, Sheet, When};
 use crate::sys::{Signal, Signals};
 
 /// A file that is written beside the printed counts. Its first error is kept for the end, so that
 /// a full disk does not cost the counts too.
-pub struct Side<T> {
+struct SideFile<W> {
     path: PathBuf,
-    state: io::Result<T>,
+    writer: io::Result<W>,
 }
 
-impl<T> Side<T> {
+impl<W> SideFile<W> {
     /// Fails at once, before the command has run.
-    pub fn create(
-        path: PathBuf,
-        create: impl FnOnce(&std::path::Path) -> io::Result<T>,
-    ) -> Result<Self> {
-        let state = create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    fn create(path: PathBuf, create: impl FnOnce(&Path) -> io::Result<W>) -> Result<Self> {
+        let writer = create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {
             path,
-            state: Ok(state),
+            writer: Ok(writer),
         })
     }
 
-    fn attempt(&mut self, write: impl FnOnce(&mut T) -> io::Result<()>) {
-        if let Ok(Err(error)) = self.state.as_mut().map(write) {
-            self.state = Err(error);
+    fn write(&mut self, write: impl FnOnce(&mut W) -> io::Result<()>) {
+        if let Ok(writer) = &mut self.writer
+            && let Err(error) = write(writer)
+        {
+            self.writer = Err(error);
         }
     }
 
-    fn finish(self, finish: impl FnOnce(T) -> io::Result<()>) -> Result<()> {
-        self.state
+    fn finish(self, finish: impl FnOnce(W) -> io::Result<()>) -> Result<()> {
+        self.writer
             .and_then(finish)
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
+/// All of `stat`'s outputs, and the hooks that run between them.
 pub struct Sinks<'a> {
     pub sheet: Sheet,
-    pub printer: Printer,
     pub notes: Notes,
-    pub saver: Option<Side<Saver>>,
-    pub prometheus: Option<Side<Prometheus>>,
-    pub progress: Option<ProgressBar>,
-    pub hooks: &'a Hooks,
-    pub signals: &'a Signals,
+    printer: Printer,
+    saver: Option<SideFile<Saver>>,
+    prometheus: Option<SideFile<Prometheus>>,
+    /// Shown only for a count that takes several passes.
+    progress: Option<ProgressBar>,
+    /// The troubles that were told between intervals, and need not be told again at the end.
+    told: Vec<Trouble>,
+    hooks: &'a Hooks,
+    signals: &'a Signals,
 }
 
-impl Sinks<'_> {
+impl<'a> Sinks<'a> {
+    /// `notes` are those that are known before the run, which a saved run keeps.
+    pub fn open(
+        options: &'a Options,
+        program: &Program,
+        catalog: &Catalog,
+        notes: &[Note],
+        signals: &'a Signals,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let layout = &program.layout;
+        let mut saver = None;
+        if let Some(pattern) = &options.save {
+            let words: Vec<String> = options
+                .command
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect();
+            let create =
+                |path: &Path| Saver::create(path, &words, &Machine::of(catalog), layout, notes);
+            saver = Some(SideFile::create(expand(pattern)?, create)?);
+        }
+        let mut prometheus = None;
+        if let Some(path) = &options.prometheus {
+            prometheus = Some(SideFile::create(path.clone(), |path| {
+                Prometheus::create(path, layout)
+            })?);
+        }
+        // This comes last, so that a mistake in the other flags does not cost the file's old contents.
+        let stream = options
+            .destination
+            .open(&options.format, &environment.stderr)?;
+        let shows_progress = program.plan.passes() > 1 && options.format.is_text();
+        Ok(Self {
+            sheet: Sheet::new(layout.clone()),
+            notes: environment.notes(options.format.is_text()),
+            printer: Printer::new(layout, &options.format, stream),
+            saver,
+            prometheus,
+            progress: shows_progress.then(|| terminal::progress(&environment.stderr)),
+            told: Vec::with_capacity(64),
+            hooks: &options.hooks,
+            signals,
+        })
+    }
+
+    /// Writes to the side files. The sheet must have been filled from `frame`.
     fn record(&mut self, kind: FrameKind, frame: &Frame) {
         let sheet = &self.sheet;
-        self.saver
-            .iter_mut()
-            .for_each(|side| side.attempt(|saver| saver.add(kind, frame, sheet)));
-        if kind == FrameKind::Interval || !sheet.layout.view.intervals {
-            self.prometheus
-                .iter_mut()
-                .for_each(|side| side.attempt(|prometheus| prometheus.update(sheet)));
+        if let Some(saver) = &mut self.saver {
+            saver.write(|saver| saver.add(kind, frame, sheet));
+        }
+        // Its counters are sums of what it is given, so it gets intervals or totals but never both.
+        if let Some(prometheus) = &mut self.prometheus
+            && (kind == FrameKind::Interval || !sheet.layout.view.intervals)
+        {
+            prometheus.write(|prometheus| prometheus.update(sheet));
         }
     }
 
-    pub fn run(&mut self, total: &Frame) {
-        if self.saver.is_some() || self.prometheus.is_some() {
-            self.sheet.fill(total, When::Total);
-            self.record(FrameKind::Run, total);
+    pub fn clear_progress(&mut self) {
+        if let Some(progress) = self.progress.take() {
+            progress.finish_and_clear();
         }
     }
 
-    pub fn finish(self, notes: &[Note], exit_status: u8) -> Result<()> {
-        let saved = self.saver.map_or(Ok(()), |side| {
-            side.finish(|saver| saver.finish(notes, exit_status))
-        });
-        saved.and(
-            self.prometheus
-                .map_or(Ok(()), |side| side.finish(|_| Ok(()))),
-        )
+    /// Shows the last notes and the totals, which must be in the sheet, and completes the files.
+    pub fn finish(mut self, notes: &[Note], ending: &mut Ending) -> Result<()> {
+        // Notes come first, since scripts read the totals from the end of stderr.
+        let told: Vec<Note> = self
+            .told
+            .iter()
+            .map(|&trouble| Note::Warning(Troubled(trouble).to_string()))
+            .collect();
+        self.notes
+            .show(notes.iter().filter(|note| !told.contains(note)));
+        let printed = match ending.write_error.take() {
+            Some(error) => Err(error),
+            None if self.sheet.layout.view.has_totals() => self.printer.print(&self.sheet),
+            None => Ok(()),
+        };
+        if let Some(saver) = self.saver {
+            saver.finish(|saver| saver.finish(notes, ending.code()))?;
+        }
+        if let Some(prometheus) = self.prometheus {
+            prometheus.finish(|_| Ok(()))?;
+        }
+        printed.context("cannot write the counts")
     }
 }
 
@@ -99,11 +167,12 @@ impl Observer for Sinks<'_> {
         }
     }
 
-    fn between_passes(&mut self) -> Result<Option<Signal>> {
-        self.hooks.after(self.signals)?.map_or_else(
-            || self.hooks.before(self.signals),
-            |signal| Ok(Some(signal)),
-        )
+    fn before_command(&mut self) -> Result<Option<Signal>> {
+        self.hooks.before(self.signals)
+    }
+
+    fn after_command(&mut self) -> Result<Option<Signal>> {
+        self.hooks.after(self.signals)
     }
 
     fn interval(&mut self, frame: &Frame) -> io::Result<()> {
@@ -112,14 +181,27 @@ impl Observer for Sinks<'_> {
         self.printer.print(&self.sheet)?;
         // A dashboard would go on showing the last good file as if it were current.
         match &self.prometheus {
-            Some(Side {
-                state: Err(error), ..
+            Some(SideFile {
+                writer: Err(error), ..
             }) => Err(error.kind().into()),
             _ => Ok(()),
         }
     }
 
+    /// Without intervals it can wait for the totals, and so not break into the command's output.
     fn trouble(&mut self, trouble: Trouble) {
-        self.notes.warn(trouble);
+        if self.sheet.layout.view.intervals {
+            self.notes.warn(Troubled(trouble));
+            if !self.told.contains(&trouble) && self.told.len() < self.told.capacity() {
+                self.told.push(trouble);
+            }
+        }
+    }
+
+    fn counted(&mut self, _turn: Turn, outcome: &Outcome) {
+        if self.saver.is_some() || self.prometheus.is_some() {
+            self.sheet.fill(&outcome.total, When::Total);
+            self.record(FrameKind::Run, &outcome.total);
+        }
     }
 }

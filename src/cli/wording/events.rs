@@ -2,13 +2,32 @@
 
 use std::error::Error;
 
+use super::causes::Diagnosis;
 use crate::events::{self, Caveat};
+use crate::host::TracefsError;
 
 /// The whole message for an error from `host` or `events`; `None` for any other error.
 pub fn error(error: &(dyn Error + 'static)) -> Option<String> {
     error
         .downcast_ref::<events::Error>()
         .map(ToString::to_string)
+}
+
+/// Why tracepoints cannot be looked up, and what would let them be.
+pub fn tracefs(error: &TracefsError) -> Diagnosis {
+    match error {
+        TracefsError::OtherMachine => Diagnosis::without_remedy(error.to_string()),
+        TracefsError::NotMounted => Diagnosis::new(
+            "tracefs is not mounted",
+            "mount it with `sudo mount -t tracefs nodev /sys/kernel/tracing`",
+        ),
+        TracefsError::Denied(path) => Diagnosis::new(
+            format!("permission to read {path} is denied"),
+            format!(
+                "run as root, or open it with `sudo mount -o remount,mode=755,gid=$(id -g) {path}`"
+            ),
+        ),
+    }
 }
 
 pub fn caveat(caveat: &Caveat) -> String {

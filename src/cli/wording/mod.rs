@@ -1,8 +1,14 @@
 //! Puts findings and errors into words. Only here, and in each command, are flags named.
 
+pub mod causes;
+mod errors;
 pub mod events;
+mod findings;
 
 use std::error::Error;
+
+pub use errors::{NoSupportedEvents, failure, incident};
+pub use findings::{Troubled, notes};
 
 /// An error with its causes, each with its next step where it has one.
 pub fn error(error: &anyhow::Error) -> String {
@@ -11,5 +17,7 @@ pub fn error(error: &anyhow::Error) -> String {
 }
 
 fn one_cause(cause: &(dyn Error + 'static)) -> String {
-    events::error(cause).unwrap_or_else(|| cause.to_string())
+    events::error(cause)
+        .or_else(|| errors::error(cause))
+        .unwrap_or_else(|| cause.to_string())
 }

@@ -1,6 +1,4 @@
-//! A bound formula as a flat postfix program.
-
-use std::cell::RefCell;
+//! A formula whose names have all been looked up, ready to be evaluated.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,102 +11,124 @@ pub trait Operands {
     fn aggregated(&self, slot: usize) -> f64;
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Op {
-    Number(f64),
-    Value(usize),
-    Aggregated(usize),
-    Negate,
-    Binary(Operator),
-    Call(Function),
-    Select,
-}
-
-/// Saved as its text, in which `$3` is slot 3.
+/// A program is saved as its text, in which `$3` is slot 3.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Program {
     text: String,
-    ops: Vec<Op>,
-    /// Sized once, so that evaluating allocates nothing.
-    stack: RefCell<Vec<f64>>,
+    root: Node,
+    slots: Vec<usize>,
+}
+
+/// What is left of an [`Expr`] once it can hold no name.
+#[derive(Debug, Clone)]
+enum Node {
+    Number(f64),
+    Value(usize),
+    Aggregated(usize),
+    Negate(Box<Node>),
+    Chain(Box<Node>, Vec<(Operator, Node)>),
+    Call(Function, Box<[Node; 2]>),
+    /// The value if true, the condition, and the value if false.
+    If(Box<[Node; 3]>),
 }
 
 impl Program {
     /// Fails if `expr` still holds a name.
     pub fn new(expr: &Expr) -> Result<Self, String> {
-        let mut ops = Vec::new();
-        flatten(expr, &mut ops)?;
+        let mut slots = Vec::new();
+        let root = Node::new(expr, &mut slots)?;
         Ok(Self {
             text: expr.to_string(),
-            stack: RefCell::new(vec![0.0; ops.len()]),
-            ops,
+            root,
+            slots,
         })
     }
 
     /// The slots that are read, in the formula's order and with repeats.
     pub fn slots(&self) -> impl Iterator<Item = usize> {
-        self.ops.iter().filter_map(|op| match op {
-            Op::Value(slot) | Op::Aggregated(slot) => Some(*slot),
-            _ => None,
-        })
+        self.slots.iter().copied()
     }
 
-    /// `None` when an operand is missing or the formula divides by zero.
+    /// Gives `None` when an operand is missing or the formula divides by zero. It does not allocate.
     pub fn evaluate(&self, operands: &impl Operands) -> Option<f64> {
-        let stack = &mut self.stack.borrow_mut()[..];
-        let mut top = 0;
-        for op in &self.ops {
-            let (taken, result) = match *op {
-                Op::Number(number) => (0, number),
-                Op::Value(slot) => (0, operands.value(slot)),
-                Op::Aggregated(slot) => (0, operands.aggregated(slot)),
-                Op::Negate => (1, -stack[top - 1]),
-                Op::Binary(operator) => (2, operator.apply(stack[top - 2], stack[top - 1])),
-                Op::Call(function) => (2, function.apply(stack[top - 2], stack[top - 1])),
-                Op::Select if stack[top - 2].is_nan() => (3, f64::NAN),
-                Op::Select => (
-                    3,
-                    stack[if stack[top - 2] == 0.0 {
-                        top - 1
-                    } else {
-                        top - 3
-                    }],
-                ),
-            };
-            top = top - taken + 1;
-            stack[top - 1] = result;
-        }
-        Some(stack[0]).filter(|value| value.is_finite())
+        Some(self.root.evaluate(operands)).filter(|value| value.is_finite())
     }
 }
 
-fn flatten(expr: &Expr, ops: &mut Vec<Op>) -> Result<(), String> {
-    let op = match expr {
-        Expr::Number(number) => Op::Number(*number),
-        Expr::Slot(slot) => Op::Value(*slot),
-        Expr::Negate(inner) => flatten(inner, ops).map(|()| Op::Negate)?,
-        Expr::Chain(first, rest) => {
-            flatten(first, ops)?;
-            return rest.iter().try_for_each(|(operator, operand)| {
-                flatten(operand, ops).map(|()| ops.push(Op::Binary(*operator)))
-            });
+impl Node {
+    /// Adds each slot that it meets to `slots`.
+    fn new(expr: &Expr, slots: &mut Vec<usize>) -> Result<Self, String> {
+        let not_looked_up = || Err(format!("`{expr}` has not been looked up"));
+        Ok(match expr {
+            Expr::Number(number) => Self::Number(*number),
+            Expr::Slot(slot) => {
+                slots.push(*slot);
+                Self::Value(*slot)
+            }
+            Expr::Negate(inner) => Self::Negate(Box::new(Self::new(inner, slots)?)),
+            Expr::Chain(first, rest) => {
+                let first = Self::new(first, slots)?;
+                let mut links = Vec::new();
+                for (operator, operand) in rest {
+                    links.push((*operator, Self::new(operand, slots)?));
+                }
+                Self::Chain(Box::new(first), links)
+            }
+            Expr::Call(function, arguments) => match (function, arguments.as_slice()) {
+                (Function::AggregatedCount, [Expr::Slot(slot)]) => {
+                    slots.push(*slot);
+                    Self::Aggregated(*slot)
+                }
+                (_, [a, b]) => Self::Call(
+                    *function,
+                    Box::new([Self::new(a, slots)?, Self::new(b, slots)?]),
+                ),
+                _ => return not_looked_up(),
+            },
+            Expr::If(parts) => {
+                let [if_true, condition, if_false] = &**parts;
+                Self::If(Box::new([
+                    Self::new(if_true, slots)?,
+                    Self::new(condition, slots)?,
+                    Self::new(if_false, slots)?,
+                ]))
+            }
+            Expr::Name(_) | Expr::Literal(_) => return not_looked_up(),
+        })
+    }
+
+    /// NaN stands for no value.
+    fn evaluate(&self, operands: &impl Operands) -> f64 {
+        match self {
+            Self::Number(number) => *number,
+            Self::Value(slot) => operands.value(*slot),
+            Self::Aggregated(slot) => operands.aggregated(*slot),
+            Self::Negate(inner) => -inner.evaluate(operands),
+            Self::Chain(first, rest) => {
+                let mut value = first.evaluate(operands);
+                for (operator, operand) in rest {
+                    value = operator.apply(value, operand.evaluate(operands));
+                }
+                value
+            }
+            Self::Call(function, arguments) => {
+                let [a, b] = &**arguments;
+                function.apply(a.evaluate(operands), b.evaluate(operands))
+            }
+            Self::If(parts) => {
+                let [if_true, condition, if_false] = &**parts;
+                let truth = condition.evaluate(operands);
+                if truth.is_nan() {
+                    f64::NAN
+                } else if truth == 0.0 {
+                    if_false.evaluate(operands)
+                } else {
+                    if_true.evaluate(operands)
+                }
+            }
         }
-        Expr::Call(function, arguments) => match (function, arguments.as_slice()) {
-            (Function::AggregatedCount, [Expr::Slot(slot)]) => Op::Aggregated(*slot),
-            (_, [a, b]) => flatten(a, ops)
-                .and_then(|()| flatten(b, ops))
-                .map(|()| Op::Call(*function))?,
-            _ => return Err(format!("`{expr}` has not been looked up")),
-        },
-        Expr::If(parts) => parts
-            .iter()
-            .try_for_each(|part| flatten(part, ops))
-            .map(|()| Op::Select)?,
-        Expr::Name(_) | Expr::Literal(_) => return Err(format!("`{expr}` has not been looked up")),
-    };
-    ops.push(op);
-    Ok(())
+    }
 }
 
 impl From<Program> for String {

@@ -41,7 +41,7 @@ pub fn admit(
     };
     for column in &mut request.columns {
         let needs_command = matches!(column.event.tool, Some(Tool::User | Tool::System));
-        if needs_command && (!has_command || matches!(sites.scope, Scope::Threads(_))) {
+        if needs_command && (!has_command || matches!(sites.scope, Scope::Threads { .. })) {
             column.unsupported = Some(Unsupported::NoCommand);
         } else if !column.event.parts.is_empty() {
             column.unsupported = examiner.examine(column)?.err();

@@ -12,6 +12,7 @@ use super::{Counters, OpenError, OpenGroupId, Scope, Sites};
 use crate::events::{ColumnId, Request};
 use crate::host::Class;
 use crate::plan::{GroupId, Home, Place, Plan};
+use crate::results::RowId;
 use crate::results::reading::{Series, Turns};
 use crate::sys::{Errno, Pid, Site, process};
 
@@ -31,7 +32,7 @@ pub struct Attachment<'a> {
 }
 
 impl Attachment<'_> {
-    fn sites_of(&self, group: GroupId) -> Vec<(Site, usize)> {
+    fn sites_of(&self, group: GroupId) -> Vec<(Site, RowId)> {
         let group = &self.plan.groups[group];
         if group.pass == self.pass {
             self.sites.of(&group.home, self.command)
@@ -56,7 +57,7 @@ impl Attachment<'_> {
 }
 
 /// Where each of the plan's groups was opened, with the row that it adds to there.
-type Opened = IndexVec<GroupId, Vec<(OpenGroupId, usize)>>;
+type Opened = IndexVec<GroupId, Vec<(OpenGroupId, RowId)>>;
 
 impl Counters {
     /// Opens the groups, and turns them on if counting is on. If it fails, nothing has changed.
@@ -127,7 +128,7 @@ impl Counters {
         }
 
         for (position, &column) in attachment.columns.iter().enumerate() {
-            let cell = |row: usize| row * attachment.columns.len() + position;
+            let cell = |row: RowId| row.index() * attachment.columns.len() + position;
             let first_track = self.tracks.len();
             for copies in attachment.plan.places_by_pmu(column) {
                 self.tracks.extend(tracks_of(
@@ -200,7 +201,7 @@ fn tracks_of(
     copies: &[Place],
     opened: &Opened,
     groups: &super::OpenGroups,
-    cell: impl Fn(usize) -> usize,
+    cell: impl Fn(RowId) -> usize,
 ) -> Vec<Track> {
     let first = copies[0];
     let group = &plan.groups[first.group];
@@ -241,7 +242,7 @@ fn lacking_tracks(
     attachment: Attachment,
     column: ColumnId,
     opener: &mut Opener,
-    cell: impl Fn(usize) -> usize,
+    cell: impl Fn(RowId) -> usize,
 ) -> Result<Vec<Track>, OpenError> {
     let column = &attachment.request.columns[column];
     let mut tracks = Vec::new();

@@ -2,33 +2,36 @@
 
 use crate::events::{Denial, Part};
 use crate::sys::{Errno, Site};
+use crate::text::Printable;
 
 /// Why a target cannot be counted at all.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum OpenError {
-    Forbidden {
-        event: String,
-        denial: Denial,
-    },
+    #[error("no permission to count {}", Printable(event))]
+    Forbidden { event: String, denial: Denial },
     /// The kernel took the event by itself, but not on this target or in its group.
+    #[error(
+        "cannot count {} on this target or in its group: {errno}",
+        Printable(event)
+    )]
     Refused {
         event: String,
         site: Site,
         errno: Errno,
     },
-    BadFilter {
-        event: String,
-        filter: String,
-    },
+    #[error(
+        "the kernel refused the filter `{}` on {}",
+        Printable(filter),
+        Printable(event)
+    )]
+    BadFilter { event: String, filter: String },
     /// There was no descriptor left even to try an event with.
-    NoDescriptor {
-        event: String,
-    },
-    OutOfDescriptors {
-        needed: usize,
-        limit: u64,
-    },
+    #[error("cannot count {}: out of file descriptors", Printable(event))]
+    NoDescriptor { event: String },
+    #[error("these counters need {needed} file descriptors, and the limit is {limit} in all")]
+    OutOfDescriptors { needed: usize, limit: u64 },
     /// Every thread of the target had ended.
+    #[error("the target ended before it could be counted")]
     Gone,
 }
 

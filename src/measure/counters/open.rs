@@ -75,7 +75,7 @@ pub(super) fn descriptors(group: &Group, site: &Site) -> (usize, Vec<Site>) {
 impl Opener<'_> {
     /// Whether the site is a thread that is running already, and so may fork or end at any moment.
     fn is_live(&self, site: &Site) -> bool {
-        site.task().is_some() && matches!(self.sites.scope, Scope::Threads(_))
+        site.task().is_some() && matches!(self.sites.scope, Scope::Threads { .. })
     }
 
     /// Whether `errno` only means that the site's thread is to be passed over.

@@ -143,8 +143,9 @@ impl Reader {
         };
         let mut slack = SLACK_PER_SWITCH * (switches + 1);
         if claimed >= self.enabled {
-            // A hypervisor can stop the CPU between the readings of the two clocks.
-            slack += claimed / 100;
+            // A hypervisor can stop the CPU between the readings of the two clocks, whereas a group
+            // that was rotated out at all has lost far more than this.
+            slack += claimed / 10;
         }
         let running = if Nanos(clock).abs_diff(claimed) > slack {
             Nanos(clock)

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::host::{Class, CpuList, Pmu};
 use crate::plan::Home;
+use crate::results::RowId;
 use crate::sys::{CgroupFolder, Pid, Site};
 
 /// What is counted. Threads and CPUs each come with the row that they add to.
@@ -11,8 +12,12 @@ use crate::sys::{CgroupFolder, Pid, Site};
 pub enum Scope {
     /// A command that is held before its exec, with its threads and children.
     Command,
-    Threads(Vec<(Pid, usize)>),
-    Cpus(Vec<(u32, usize)>),
+    Threads {
+        threads: Vec<(Pid, RowId)>,
+        /// Whether uncore events are counted beside them, in the first row.
+        with_uncore: bool,
+    },
+    Cpus(Vec<(u32, RowId)>),
 }
 
 /// A target, in the terms in which the kernel is asked to count it.
@@ -31,7 +36,7 @@ pub struct Sites {
 
 impl Sites {
     /// The sites of a group, each with its row. `command` is the held child.
-    pub(super) fn of(&self, home: &Home, command: Pid) -> Vec<(Site, usize)> {
+    pub(super) fn of(&self, home: &Home, command: Pid) -> Vec<(Site, RowId)> {
         let is_wanted = |cpu: u32| home.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu));
         let is_covered = |cpu: u32| {
             is_wanted(cpu) && home.pmu.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu))
@@ -49,8 +54,8 @@ impl Sites {
                 .collect();
         }
         let threads = match &self.scope {
-            Scope::Command => &vec![(command, 0)],
-            Scope::Threads(threads) => threads,
+            Scope::Command => &vec![(command, RowId::new(0))],
+            Scope::Threads { threads, .. } => threads,
             Scope::Cpus(cpus) => {
                 let folder = home.cgroup.as_ref().and_then(|name| self.cgroups.get(name));
                 let site =
@@ -76,11 +81,15 @@ impl Sites {
     }
 
     /// The row that an uncore domain adds to; `None` if the target has no part in the domain.
-    fn row_of_domain(&self, pmu: &Pmu, owner: u32) -> Option<usize> {
+    fn row_of_domain(&self, pmu: &Pmu, owner: u32) -> Option<RowId> {
         match &self.scope {
-            Scope::Command => Some(0),
-            // With a row for each thread, a shared counter belongs in none of them.
-            Scope::Threads(threads) => threads.iter().all(|(_, row)| *row == 0).then_some(0),
+            Scope::Command
+            | Scope::Threads {
+                with_uncore: true, ..
+            } => Some(RowId::new(0)),
+            Scope::Threads {
+                with_uncore: false, ..
+            } => None,
             Scope::Cpus(cpus) => {
                 let sharers = self
                     .domains

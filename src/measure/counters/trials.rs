@@ -93,7 +93,7 @@ impl<'a> Prober<'a> {
         let ours = self.kernel.affinity(0).unwrap_or_default();
         let mut cpus: Vec<u32> = match &self.sites.scope {
             Scope::Command => ours.clone(),
-            Scope::Threads(threads) => threads
+            Scope::Threads { threads, .. } => threads
                 .iter()
                 .flat_map(|&(tid, _)| self.kernel.affinity(tid).unwrap_or_default())
                 .collect(),

@@ -209,8 +209,7 @@ proptest! {
         run.layout.aggregation = Aggregation::Thread;
         run.layout.rows = index_vec::index_vec![Row { label: text.clone(), size: 1 }; 2];
         (run.layout.columns[0].name, run.layout.columns[0].scale) = (text, scale);
-        // A copy is written, since evaluating a formula leaves traces on its stack.
-        let read = Run::parse(&written(&run.clone())).unwrap();
+        let read = Run::parse(&written(&run)).unwrap();
         prop_assert_eq!(format!("{read:?}"), format!("{:?}", Run { started: read.started, rank: read.rank, ..run }));
         print_every_way(read);
     }

@@ -1,0 +1,140 @@
+//! Counting that the caller drives.
+
+use std::fmt;
+use std::os::fd::BorrowedFd;
+
+use super::request::task_id;
+use super::{Counts, End, Error, ErrorKind, Plan, Warning};
+use crate::measure::{self, Run, Timing};
+use crate::results::Target;
+
+/// Counters that are open and counting. Dropping it closes them.
+///
+/// The kernel counts by itself, so it is enough to call [`stop`](Self::stop) at the end. Calling
+/// [`wait`](Self::wait) in between gives intervals and the target's end. It also lets pmuctl look
+/// at multiplexed events as they go, which narrows their error bars, and regroup them if another
+/// program takes their counters.
+///
+/// ```
+/// use std::time::Duration;
+/// use pmuctl::{End, Events, Machine, Step, Target};
+///
+/// let mut child = std::process::Command::new("sleep").arg("0.1").spawn()?;
+/// let events = Events::new().events("task-clock");
+/// let plan = Machine::local()?.plan(&events, &Target::process(child.id()))?;
+/// let mut counting = plan.start_with_interval(Duration::from_millis(20))?;
+/// loop {
+///     match counting.wait(&[]) {
+///         Step::Interval => println!("{:?}", counting.interval().event("task-clock")),
+///         Step::Ended(_) => break,
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(counting.stop().end(), Some(End::TargetEnded));
+/// child.wait()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Counting {
+    plan: Plan,
+    timing: Timing,
+    run: Run,
+    interval: Counts,
+    end: Option<End>,
+}
+
+/// Why [`Counting::wait`] returned.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Step {
+    /// An interval has passed, and [`Counting::interval`] has its counts.
+    Interval,
+    /// The descriptor at this index is ready to be read.
+    Ready(usize),
+    /// Something has happened that makes some counts worth less.
+    Warning(Warning),
+    /// There is no more to count. [`Counting::stop`] gives the totals.
+    Ended(End),
+}
+
+impl Counting {
+    pub(super) fn start(plan: &Plan, timing: Timing) -> Result<Self, Error> {
+        let mut run = plan.open(timing)?;
+        let interval = Counts::empty(plan, run.layout());
+        let plan = plan.clone();
+        run.begin();
+        Ok(Self {
+            plan,
+            timing,
+            run,
+            interval,
+            end: None,
+        })
+    }
+
+    /// Waits until an interval has passed, the target has ended, or one of `also` is ready to be read.
+    ///
+    /// It allocates nothing, unless `also` is longer than ever before. Only a thread or a process
+    /// can end, so for other targets it needs an interval or a descriptor in order to return.
+    pub fn wait(&mut self, also: &[BorrowedFd<'_>]) -> Step {
+        if let Some(end) = self.end {
+            return Step::Ended(end);
+        }
+        for (slot, &fd) in also.iter().enumerate() {
+            self.run.watch(slot, Some(fd));
+        }
+        let step = self.run.next();
+        for slot in 0..also.len() {
+            self.run.watch(slot, None);
+        }
+        match step {
+            measure::Step::Interval => {
+                self.interval.fill(self.run.interval());
+                Step::Interval
+            }
+            measure::Step::Ready(slot) => Step::Ready(slot),
+            measure::Step::Trouble(trouble) => Step::Warning(Warning::of_trouble(trouble)),
+            measure::Step::Ended(end) => {
+                self.run.stop(end);
+                Step::Ended(*self.end.insert(End::of(end)))
+            }
+        }
+    }
+
+    /// The counts of the latest interval. Before the first, nothing in them is counted.
+    pub fn interval(&self) -> &Counts {
+        &self.interval
+    }
+
+    /// Counts one more thread from now on. If threads have rows, it gets a new one after the rest.
+    ///
+    /// A thread that was started while its parent was being counted is counted already, and would
+    /// be counted twice, unless the target is [`without_children`](crate::Target::without_children).
+    pub fn add_thread(&mut self, tid: u32) -> Result<(), Error> {
+        if matches!(self.run.layout().target, Target::Cpus(_)) {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "a thread cannot be added to a count of CPUs",
+            ));
+        }
+        if tid == 0 {
+            return Err(Error::new(ErrorKind::NoTarget, "there is no thread 0"));
+        }
+        self.run.add_thread(task_id(tid)).map_err(Error::of_open)?;
+        self.interval = Counts::empty(&self.plan, self.run.layout());
+        self.interval.fill(self.run.interval());
+        Ok(())
+    }
+
+    /// Stops counting, and gives the totals since the start.
+    pub fn stop(self) -> Counts {
+        Counts::of_run(&self.plan, self.run, self.timing)
+    }
+}
+
+impl fmt::Debug for Counting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Counting")
+            .field("plan", &self.plan)
+            .finish_non_exhaustive()
+    }
+}

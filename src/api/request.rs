@@ -1,0 +1,139 @@
+//! What to count, and where.
+
+use crate::events::Query;
+use crate::host::Level;
+use crate::measure::{Grouping, Settings};
+use crate::results;
+use crate::sys::Pid;
+
+/// The events and metrics to count, written as for `pmuctl stat`. With none, the usual ones are.
+///
+/// ```
+/// let events = pmuctl::Events::new()
+///     .events("task-clock,{cycles,instructions}:u")
+///     .metrics("branch,faults_per_ms=faults/task\\-clock*1e6");
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct Events {
+    pub(super) query: Query,
+}
+
+impl Events {
+    /// Nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a list as `-e` takes it: names, `{groups}`, raw codes, `pmu/terms/` and tracepoints.
+    #[must_use]
+    pub fn events(mut self, list: &str) -> Self {
+        self.query.lists.push(list.to_owned());
+        self
+    }
+
+    /// Adds a list as `-M` takes it: metrics, groups of them, and `NAME=FORMULA`.
+    #[must_use]
+    pub fn metrics(mut self, list: &str) -> Self {
+        self.query.metrics.push(list.to_owned());
+        self
+    }
+}
+
+/// Whose events are counted, and whether each thread or CPU gets a [`Row`](crate::Row).
+///
+/// A thread or process is counted together with the threads and children that it starts while
+/// counting is on, unless [`without_children`](Self::without_children) says otherwise.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Target {
+    target: results::Target,
+    grouping: Grouping,
+    inherit: bool,
+}
+
+impl Target {
+    fn new(target: results::Target, grouping: Grouping) -> Self {
+        Self {
+            target,
+            grouping,
+            inherit: true,
+        }
+    }
+
+    /// Whichever thread starts the counting. Threads that share one plan each count themselves.
+    pub fn calling_thread() -> Self {
+        Self::new(results::Target::CallingThread, Grouping::Global)
+    }
+
+    /// One thread of any process, by the id that the kernel knows it by.
+    pub fn thread(tid: u32) -> Self {
+        Self::new(
+            results::Target::Tasks {
+                processes: Vec::new(),
+                threads: vec![task_id(tid)],
+            },
+            Grouping::Global,
+        )
+    }
+
+    /// All the threads that a process has when counting starts.
+    pub fn process(pid: u32) -> Self {
+        Self::new(
+            results::Target::Tasks {
+                processes: vec![task_id(pid)],
+                threads: Vec::new(),
+            },
+            Grouping::Global,
+        )
+    }
+
+    /// The threads that a process has when the plan is made, with a row for each.
+    pub fn each_thread_of(pid: u32) -> Self {
+        Self {
+            grouping: Grouping::Thread,
+            ..Self::process(pid)
+        }
+    }
+
+    /// All that runs on any online CPU. This and the other CPU targets need privilege.
+    pub fn all_cpus() -> Self {
+        Self::new(results::Target::Cpus(None), Grouping::Global)
+    }
+
+    /// All that runs on these CPUs.
+    pub fn cpus(cpus: impl IntoIterator<Item = u32>) -> Self {
+        Self::new(
+            results::Target::Cpus(Some(cpus.into_iter().collect())),
+            Grouping::Global,
+        )
+    }
+
+    /// All that runs on these CPUs, with a row for each.
+    pub fn each_cpu(cpus: impl IntoIterator<Item = u32>) -> Self {
+        Self {
+            grouping: Grouping::Cpus(Level::Cpu),
+            ..Self::cpus(cpus)
+        }
+    }
+
+    /// Leaves out the threads and children that the target starts.
+    #[must_use]
+    pub fn without_children(self) -> Self {
+        Self {
+            inherit: false,
+            ..self
+        }
+    }
+
+    pub(super) fn settings(&self) -> Settings {
+        Settings {
+            grouping: self.grouping,
+            inherit: self.inherit,
+            ..Settings::of(self.target.clone())
+        }
+    }
+}
+
+/// To the kernel a negative id means every task, so one that is too large becomes one that no task has.
+pub(super) fn task_id(id: u32) -> Pid {
+    Pid::try_from(id).unwrap_or(Pid::MAX)
+}

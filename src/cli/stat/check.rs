@@ -1,0 +1,273 @@
+//! Checks that `stat`'s flags go together, and turns them into [`Options`].
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::{Args, OutputArgs, RowArgs, TargetArgs, TimingArgs};
+use super::destination::Destination;
+use super::{Hooks, Options};
+use crate::cli::events::Positions;
+use crate::events::Query;
+use crate::host::Level;
+use crate::measure::{Grouping, Settings, Start, Timing};
+use crate::results::{Note, Target, View};
+use crate::sys::Pid;
+use crate::text::listing;
+use crate::time::Nanos;
+
+impl Args {
+    /// `words` is the whole command line.
+    pub fn check(self, positions: &Positions, words: &[OsString]) -> Result<Options> {
+        self.refuse_perfs_subcommands(words)?;
+        let has_command = !self.command.is_empty();
+        let target = self.target.target(has_command)?;
+        let grouping = self.rows.grouping(&target)?;
+        let timing = self.timing.timing()?;
+        let repeats = self.timing.repeats(has_command, timing)?;
+        if self.events.exact {
+            ensure!(
+                has_command && !matches!(target, Target::Tasks { .. }),
+                "--exact reruns a command, so it needs one, and cannot go with -p or -t"
+            );
+            ensure!(
+                timing.interval.is_none(),
+                "--exact counts events in separate runs, whose intervals do not line up; leave out -I or --exact"
+            );
+        }
+        ensure!(
+            grouping != Grouping::Thread || !self.target.has_cgroups(),
+            "cgroups are counted on CPUs, so they cannot go with --per-thread"
+        );
+
+        let mut notes = Vec::new();
+        if matches!(target, Target::Tasks { .. }) && self.target.has_cpus() {
+            let text =
+                "-p and -t override -a and -C, as in perf: the tasks are counted on every CPU";
+            notes.push(Note::Warning(text.into()));
+        }
+        let view = self.format.over(View {
+            intervals: timing.interval.is_some(),
+            repeats: repeats != Some(1),
+            table: self.timing.table,
+            // As in perf: most of a machine's threads sleep.
+            hide_zeros: grouping == Grouping::Thread && matches!(target, Target::Cpus(_)),
+            cpu_times: target == Target::Command,
+            ..View::default()
+        });
+        let settings = Settings {
+            subject: subject(&target, &self.command),
+            grouping,
+            has_command,
+            inherit: !self.target.no_inherit,
+            exact: self.events.exact,
+            ungrouped: self.events.no_group,
+            view,
+            ..Settings::of(target)
+        };
+        let query = Query {
+            cgroups: positions.cgroups(&self.target.cgroup),
+            each_cgroup: self.target.for_each_cgroup,
+            nothing: self.null,
+            unmerged: self.rows.no_merge,
+            ..self.events.query(positions)
+        };
+        Ok(Options {
+            command: self.command,
+            events: self.events,
+            query,
+            settings,
+            timing,
+            repeats,
+            control: self.timing.control,
+            hooks: Hooks {
+                pre: self.timing.pre,
+                post: self.timing.post,
+                sync: self.timing.sync,
+            },
+            format: self.format.format(),
+            destination: self.output.destination(),
+            save: self.output.save,
+            prometheus: self.output.prometheus,
+            verbose: self.output.verbose > 0,
+            notes,
+        })
+    }
+
+    /// Without `--`, these would be run as commands, where perf takes them for its own.
+    fn refuse_perfs_subcommands(&self, words: &[OsString]) -> Result<()> {
+        if let Some(verb) = self.command.first()
+            && (verb == "record" || verb == "report")
+            && !words.iter().any(|word| word == "--")
+        {
+            bail!(
+                "`perf stat {}` is not supported; use `pmuctl stat --save FILE` and `pmuctl report FILE`",
+                verb.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+impl TargetArgs {
+    fn has_cpus(&self) -> bool {
+        self.all_cpus || self.cpu.is_some()
+    }
+
+    fn has_cgroups(&self) -> bool {
+        !self.cgroup.is_empty() || !self.for_each_cgroup.is_empty()
+    }
+
+    fn target(&self, has_command: bool) -> Result<Target> {
+        ensure!(
+            self.cpu.as_ref().is_none_or(|cpus| cpus.first().is_some()),
+            "-C needs at least one CPU"
+        );
+        if !self.pid.is_empty() || !self.tid.is_empty() {
+            ensure!(
+                !self.has_cgroups(),
+                "cgroups are counted on CPUs, so they cannot go with -p or -t"
+            );
+            return Ok(Target::Tasks {
+                processes: self.pid.clone(),
+                threads: self.tid.clone(),
+            });
+        }
+        if self.has_cpus() || !has_command {
+            return Ok(Target::Cpus(self.cpu.clone()));
+        }
+        ensure!(
+            !self.has_cgroups(),
+            "cgroups are counted on CPUs; add -a or -C"
+        );
+        Ok(Target::Command)
+    }
+}
+
+impl RowArgs {
+    fn grouping(&self, target: &Target) -> Result<Grouping> {
+        let cache = Level::Cache(self.per_cache.flatten());
+        let mut chosen = vec![
+            ("-A", self.no_aggr, Grouping::Cpus(Level::Cpu)),
+            ("--per-thread", self.per_thread, Grouping::Thread),
+            ("--per-core", self.per_core, Grouping::Cpus(Level::Core)),
+            (
+                "--per-cluster",
+                self.per_cluster,
+                Grouping::Cpus(Level::Cluster),
+            ),
+            (
+                "--per-cache",
+                self.per_cache.is_some(),
+                Grouping::Cpus(cache),
+            ),
+            ("--per-die", self.per_die, Grouping::Cpus(Level::Die)),
+            (
+                "--per-socket",
+                self.per_socket,
+                Grouping::Cpus(Level::Socket),
+            ),
+            ("--per-node", self.per_node, Grouping::Cpus(Level::Node)),
+        ];
+        chosen.retain(|(_, is_given, _)| *is_given);
+        let (flag, grouping) = match chosen[..] {
+            [] => return Ok(Grouping::Global),
+            [(flag, _, grouping)] => (flag, grouping),
+            _ => bail!(
+                "{} cannot go together; choose one",
+                listing(chosen.iter().map(|(flag, ..)| flag))
+            ),
+        };
+        match (grouping, target) {
+            (Grouping::Thread, Target::Command | Target::Cpus(Some(_))) => {
+                bail!("--per-thread needs -p, -t or -a")
+            }
+            (Grouping::Cpus(_), Target::Command | Target::Tasks { .. }) => {
+                bail!("{flag} needs -a or -C")
+            }
+            _ => Ok(grouping),
+        }
+    }
+}
+
+/// As in perf, 0 turns a time off.
+fn length(milliseconds: Option<u32>) -> Option<Nanos> {
+    milliseconds
+        .filter(|&time| time > 0)
+        .map(|time| Nanos::from_millis(time.into()))
+}
+
+impl TimingArgs {
+    fn timing(&self) -> Result<Timing> {
+        let timing = Timing {
+            start: match self.delay {
+                None | Some(0) => Start::AtOnce,
+                Some(..0) => Start::OnRequest,
+                Some(delay) => Start::After(Nanos::from_millis(delay.unsigned_abs().into())),
+            },
+            is_controlled: self.control.is_some(),
+            interval: length(self.interval_print),
+            interval_count: self.interval_count.filter(|&count| count > 0),
+            timeout: length(self.timeout),
+        };
+        ensure!(
+            timing.interval.is_some() || timing.interval_count.is_none(),
+            "--interval-count needs -I"
+        );
+        Ok(timing)
+    }
+
+    /// How many runs to make; `None` for as many as there is time for.
+    fn repeats(&self, has_command: bool, timing: Timing) -> Result<Option<u64>> {
+        let repeats = self.repeat.unwrap_or(1);
+        if repeats == 1 {
+            ensure!(!self.table, "--table needs -r with more than one run");
+        } else {
+            let ends_by_itself =
+                has_command || timing.timeout.is_some() || timing.interval_count.is_some();
+            ensure!(ends_by_itself, "-r needs a command to repeat");
+        }
+        Ok((repeats > 0).then_some(repeats))
+    }
+}
+
+impl OutputArgs {
+    fn destination(&self) -> Destination {
+        if self.quiet {
+            return Destination::Nowhere;
+        }
+        match (&self.output, self.log_fd) {
+            (Some(path), _) if path.as_os_str() != "-" => Destination::File {
+                path: path.clone(),
+                append: self.append,
+            },
+            (_, Some(fd)) => Destination::Descriptor(fd),
+            _ => Destination::Stderr,
+        }
+    }
+}
+
+/// What the heading says was counted, in perf's words.
+fn subject(target: &Target, command: &[OsString]) -> String {
+    let ids = |ids: &[Pid]| ids.iter().map(Pid::to_string).collect::<Vec<_>>().join(",");
+    match target {
+        Target::Command | Target::CallingThread => {
+            format!("'{}'", command.join(" ".as_ref()).to_string_lossy())
+        }
+        Target::Cpus(None) => "'system wide'".to_owned(),
+        Target::Cpus(Some(cpus)) => format!("'CPU(s) {cpus}'"),
+        Target::Tasks { processes, threads } if processes.is_empty() => {
+            format!("thread id '{}'", ids(threads))
+        }
+        Target::Tasks { processes, threads } if threads.is_empty() => {
+            format!("process id '{}'", ids(processes))
+        }
+        Target::Tasks { processes, threads } => {
+            format!(
+                "process id '{}' and thread id '{}'",
+                ids(processes),
+                ids(threads)
+            )
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! Why something cannot be counted, and what would fix it. `stat`, `plan`, `list` and `doctor` share this.
+
+use std::fmt::{self, Display};
+
+use crate::events::{self, Denial, Need, Unsupported};
+use crate::host::{Host, Privileges};
+use crate::measure::PrepareError;
+use crate::measure::checkup::Obstacle;
+use crate::measure::counters::OpenError;
+use crate::plan::Shortage;
+use crate::sys::Errno;
+
+/// A cause, and the next step if there is one.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct Diagnosis {
+    pub cause: String,
+    pub remedy: Option<String>,
+}
+
+impl Diagnosis {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            remedy: Some(remedy.into()),
+        }
+    }
+
+    pub fn without_remedy(cause: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            remedy: None,
+        }
+    }
+}
+
+impl Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.remedy {
+            Some(remedy) => write!(f, "{}; {remedy}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+/// `None` unless it is `perf_event_paranoid` that forbids what is needed.
+pub fn paranoid(privileges: Privileges, need: Need) -> Option<Diagnosis> {
+    let level = need.paranoid_level();
+    if !privileges.paranoid_forbids(level) {
+        return None;
+    }
+    let current = privileges.paranoid?;
+    let forbidden = match (current, need) {
+        (3.., _) | (_, Need::UserMode) => "all counting",
+        (_, Need::KernelMode) => "counting in the kernel",
+        (_, Need::WholeCpus) => "counting whole CPUs",
+        (_, Need::WholeCore) => "events that count for both threads of a core (AnyThread)",
+    };
+    let place = if privileges.in_user_namespace {
+        " on the host"
+    } else {
+        ""
+    };
+    Some(Diagnosis::new(
+        format!("kernel.perf_event_paranoid is {current}, which denies this user {forbidden}"),
+        format!("run `sudo sysctl kernel.perf_event_paranoid={level}`{place}, or run as root"),
+    ))
+}
+
+/// The errno does not say who refused, so the likeliest is named.
+pub fn denial(privileges: Privileges, denial: Denial) -> Diagnosis {
+    let filter = Diagnosis::new(
+        "a seccomp filter, as containers have, blocks perf_event_open",
+        "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows the call",
+    );
+    // The kernel's own checks answer EACCES; a filter usually answers EPERM or ENOSYS.
+    if privileges.seccomp && denial.errno != Errno::ACCESS {
+        filter
+    } else if denial.errno == Errno::NOSYS {
+        Diagnosis::new(
+            "this kernel has no perf_event_open",
+            "use one built with CONFIG_PERF_EVENTS",
+        )
+    } else if let Some(setting) = paranoid(privileges, denial.need) {
+        setting
+    } else if let Some(task) = denial.task {
+        let cause = format!("task {task} belongs to another user, or may not be traced");
+        Diagnosis::new(cause, "run as that user, or as root")
+    } else if privileges.seccomp {
+        filter
+    } else {
+        Diagnosis::new(
+            "a security module or the kernel's lockdown denies it",
+            "run as root, or look for the denial in the audit log",
+        )
+    }
+}
+
+pub fn no_pmu(host: &Host, pmu: &str) -> Diagnosis {
+    let cause = format!("this machine has no {pmu} PMU");
+    match host.hypervisor() {
+        Some(hypervisor) => Diagnosis::new(
+            format!("{cause}, which its hypervisor ({hypervisor}) does not pass through"),
+            "enable the VM's virtual PMU (QEMU: `-cpu host,pmu=on`), or use bare metal",
+        ),
+        None if pmu.starts_with("amd_") => Diagnosis::new(cause, "try `sudo modprobe amd_uncore`"),
+        None => Diagnosis::new(cause, "`sudo dmesg | grep -i -e pmu -e perf` may say why"),
+    }
+}
+
+/// Names only those who can be holding the counters that are missing.
+pub fn shortage(host: &Host, shortage: &Shortage) -> Diagnosis {
+    let Shortage {
+        pmu,
+        capacity,
+        made_with,
+        ..
+    } = shortage;
+    let mut holders = Vec::new();
+    let mut remedies = Vec::new();
+    if shortage.watchdog {
+        holders.push("the NMI watchdog holds one".to_owned());
+        remedies.push("run `sudo sysctl kernel.nmi_watchdog=0`");
+    }
+    if shortage.rival {
+        holders.push("another program is counting".to_owned());
+        remedies.push("stop the other perf, profiler or monitoring agent");
+    }
+    if capacity.installed < *made_with {
+        let holder = if host.hypervisor().is_some() {
+            "the hypervisor"
+        } else {
+            "the firmware or a hypervisor"
+        };
+        holders.push(format!(
+            "{holder} gives the kernel only {}",
+            capacity.installed
+        ));
+        remedies.push("give this machine the whole PMU");
+    }
+    let verb = if capacity.general == 1 { "is" } else { "are" };
+    let mut state = format!(
+        "{} of the {made_with} general counters of {} {verb} free",
+        capacity.general,
+        pmu.family()
+    );
+    if capacity.held_dedicated != 0 {
+        state += ", and a fixed counter is taken";
+    }
+    Diagnosis::new(
+        format!("{state}: {}", holders.join(", and ")),
+        format!("for more, {}", remedies.join(", or ")),
+    )
+}
+
+pub fn unsupported(host: &Host, why: &Unsupported) -> Diagnosis {
+    match why {
+        Unsupported::NoPmu(pmu) => {
+            let missing = no_pmu(host, pmu);
+            Diagnosis {
+                cause: format!("the name is right, but {}", missing.cause),
+                ..missing
+            }
+        }
+        Unsupported::NoEncoding(why) => {
+            Diagnosis::without_remedy(format!("it cannot be encoded here: {why}"))
+        }
+        Unsupported::Refused(pmu, errno) => refusal(pmu, *errno),
+        Unsupported::NoBreakpointSlot => refusal("breakpoint", Errno::NOSPC),
+        Unsupported::Forbidden(why) => denial(Privileges::current(), *why),
+        Unsupported::NotInCgroup(pmu) => Diagnosis::new(
+            format!(
+                "the {pmu} PMU counts for all that runs on its CPUs, and cannot be limited to a cgroup"
+            ),
+            "count it in a run without cgroups",
+        ),
+        Unsupported::NoLevels(pmu) => Diagnosis::new(
+            format!("the {pmu} PMU cannot tell privilege levels apart"),
+            "count it without :u, :k, --all-user and --all-kernel",
+        ),
+        Unsupported::Modifier(pmu, letter) => Diagnosis::new(
+            format!("the {pmu} PMU has it, but not the modifier :{letter}"),
+            "leave that out",
+        ),
+        Unsupported::KernelOnly => Diagnosis {
+            cause: "it happens only in the kernel, which this user may not count".into(),
+            remedy: paranoid(Privileges::current(), Need::KernelMode)
+                .and_then(|setting| setting.remedy),
+        },
+        Unsupported::OffTarget(pmu) if host.is_offline(pmu) => {
+            Diagnosis::without_remedy(format!("none of the CPUs of {pmu} is online"))
+        }
+        Unsupported::OffTarget(pmu) => Diagnosis::new(
+            format!("the {pmu} PMU does not count on the chosen CPUs or threads"),
+            "try -a",
+        ),
+        Unsupported::NoCommand => {
+            Diagnosis::without_remedy("it is known only for a command that pmuctl runs")
+        }
+    }
+}
+
+fn refusal(pmu: &str, errno: Errno) -> Diagnosis {
+    match errno {
+        Errno::NOENT | Errno::NODEV | Errno::OPNOTSUPP => Diagnosis::new(
+            format!("the {pmu} PMU does not have it"),
+            "`pmuctl list` shows what there is",
+        ),
+        Errno::NXIO => Diagnosis::without_remedy(format!(
+            "the {pmu} PMU cannot reach a register that it needs, as happens in a VM"
+        )),
+        Errno::BUSY => Diagnosis::new(
+            format!("another program has the {pmu} PMU to itself"),
+            "stop that one first",
+        ),
+        Errno::NOSPC => Diagnosis::new(
+            "the debug registers are all taken",
+            "--exact counts breakpoints over several runs",
+        ),
+        _ => Diagnosis::new(
+            format!("the {pmu} PMU refused it: {errno}"),
+            "check its terms and modifiers with `pmuctl describe`",
+        ),
+    }
+}
+
+/// Why one of `doctor`'s checks failed.
+pub fn obstacle(host: &Host, obstacle: Obstacle) -> Diagnosis {
+    match obstacle {
+        Obstacle::NoPmu(pmu) => no_pmu(host, &pmu),
+        Obstacle::Unsupported(why) => unsupported(host, &why),
+        Obstacle::Prepare(PrepareError::Open(OpenError::Forbidden { denial: why, .. })) => {
+            denial(Privileges::current(), why)
+        }
+        Obstacle::Lookup(events::Error::Tracefs(error)) => super::events::tracefs(&error),
+        Obstacle::Prepare(error) => Diagnosis::without_remedy(super::error(&error.into())),
+        Obstacle::Lookup(error) => Diagnosis::without_remedy(super::error(&error.into())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cause(privileges: Privileges, errno: Errno, need: Need, task: Option<i32>) -> String {
+        denial(privileges, Denial { errno, need, task }).to_string()
+    }
+
+    #[test]
+    fn a_setting_a_filter_and_a_foreign_process_are_told_apart() {
+        let user = Privileges {
+            paranoid: Some(2),
+            ..Privileges::default()
+        };
+        let filtered = Privileges {
+            seccomp: true,
+            ..user
+        };
+        assert!(cause(user, Errno::ACCESS, Need::WholeCpus, None).contains(
+            "is 2, which denies this user counting whole CPUs; run `sudo sysctl kernel.perf_event_paranoid=0`"
+        ));
+        assert!(
+            cause(user, Errno::ACCESS, Need::UserMode, Some(7))
+                .starts_with("task 7 belongs to another user")
+        );
+        assert!(cause(filtered, Errno::PERM, Need::WholeCpus, None).contains("seccomp"));
+        assert!(cause(filtered, Errno::ACCESS, Need::WholeCpus, None).contains("paranoid"));
+    }
+
+    #[test]
+    fn debians_level_3_does_not_yield_to_cap_perfmon() {
+        let capable = |level| Privileges {
+            paranoid: Some(level),
+            cap_perfmon: true,
+            ..Privileges::default()
+        };
+        assert_eq!(paranoid(capable(2), Need::WholeCpus), None);
+        assert!(
+            paranoid(capable(3), Need::UserMode)
+                .unwrap()
+                .cause
+                .contains("all counting")
+        );
+    }
+}
