@@ -1,11 +1,12 @@
 //! `list` and `describe`, on the built-in tables.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::support::{PMUCTL, Ran, Run, pmuctl};
+use crate::support::script::Folder;
+use crate::support::{Ran, Run, pmuctl};
 
 /// `line` is split at its spaces.
 fn run(line: &str) -> Ran {
@@ -129,10 +130,8 @@ fn a_mistake_gets_its_cause_and_a_next_step() {
             "{ran:#?}"
         );
     }
-    assert_eq!(
-        ["describe", "list --kind nonsense"].map(|line| run(line).code),
-        [2, 2]
-    );
+    assert_eq!(run("describe").code, 2);
+    assert_eq!(run("list --kind nonsense").code, 2);
 }
 
 #[test]
@@ -239,17 +238,16 @@ fn describe_tells_scope_constraints_and_caveats() {
     }
 }
 
+/// The keys of a described event that make up its `perf_event_attr`.
+fn attr(described: &Value) -> Map<String, Value> {
+    let starts = ["config", "exclu", "type", "pmu", "pinned"];
+    let mut attr = described.as_object().unwrap().clone();
+    attr.retain(|key, _| starts.iter().any(|start| key.starts_with(start)));
+    attr
+}
+
 #[test]
 fn spellings_keep_the_modifiers_and_resolve_back() {
-    let attr = |object: &Value| {
-        let mut keys = object.as_object().unwrap().clone();
-        keys.retain(|key, _| {
-            ["config", "exclu", "type", "pmu", "pinned"]
-                .iter()
-                .any(|start| key.starts_with(start))
-        });
-        keys
-    };
     for (model, name, spellings) in [
         (
             "zen4",
@@ -274,16 +272,10 @@ fn spellings_keep_the_modifiers_and_resolve_back() {
     ] {
         let described = &objects(&format!("describe --model {model} {name}"))[0];
         assert_eq!(described["spellings"], spellings);
-        for spelling in spellings
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter_map(Value::as_str)
-        {
-            assert_eq!(
-                attr(&objects(&format!("describe --model {model} {spelling}"))[0]),
-                attr(described)
-            );
+        for spelling in spellings.as_array().unwrap() {
+            let spelling = spelling.as_str().unwrap();
+            let respelt = &objects(&format!("describe --model {model} {spelling}"))[0];
+            assert_eq!(attr(respelt), attr(described));
         }
     }
 }
@@ -304,9 +296,8 @@ fn sysfs_gives_the_format_the_scale_and_the_event_behind_a_generic_name() {
         ("power/events/energy-pkg.unit", "Joules"),
     ] {
         let file = sysfs.path().join("bus/event_source/devices").join(file);
-        fs::create_dir_all(file.parent().unwrap())
-            .and_then(|()| fs::write(file, format!("{text}\n")))
-            .unwrap();
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, format!("{text}\n")).unwrap();
     }
     let mut describe = pmuctl(["describe", "--json", "cache-misses", "power/energy-pkg/"]);
     let ran = describe
@@ -334,22 +325,9 @@ fn all_models_shows_a_name_on_each_cpu_that_has_it() {
 }
 
 #[test]
-#[ignore = "needs script, from util-linux"]
+#[ignore = "needs script, from bsdutils"]
 fn a_terminal_gets_lines_that_fit_and_colour_unless_told_not_to() {
-    let on_terminal = |columns: usize, args: &str, no_colour: &str| {
-        let mut script = Command::new("script");
-        script.args([
-            "-qec",
-            &format!("stty cols {columns} rows 50; '{PMUCTL}' {args}"),
-            "/dev/null",
-        ]);
-        script
-            .env("TERM", "xterm")
-            .env("NO_COLOR", no_colour)
-            .stdin(Stdio::null())
-            .succeed()
-            .stdout
-    };
+    let folder = Folder::new();
     let commands = [
         "list --model zen4",
         "list --model westmereep-dp",
@@ -357,20 +335,16 @@ fn a_terminal_gets_lines_that_fit_and_colour_unless_told_not_to() {
         "describe --model zen4 l3_xi_sampled_latency.all backend_bound_cpu",
         "describe --all-models ipc",
     ];
-    for (columns, args) in [80, 160]
-        .into_iter()
-        .flat_map(|columns| commands.map(|args| (columns, args)))
-    {
-        let text = on_terminal(columns, args, "1");
-        // A spelling stays whole, so that it can be copied.
-        let is_too_long =
-            |line: &str| line.chars().count() > columns && !line.starts_with("  Spellings");
-        assert_eq!(
-            text.lines()
-                .find(|line| is_too_long(line) || line.contains('\x1b')),
-            None,
-            "{args}"
-        );
+    for columns in [80, 160] {
+        for args in commands {
+            let text = folder.pmuctl_on_terminal(columns, args).succeed().stdout;
+            for line in text.lines() {
+                // A spelling stays whole, so that it can be copied.
+                let fits = line.chars().count() <= columns || line.starts_with("  Spellings");
+                assert!(fits && !line.contains('\x1b'), "{args}: {line:?}");
+            }
+        }
     }
-    assert!(on_terminal(80, "list --model zen4 cycles", "").contains("\x1b["));
+    let mut list = folder.pmuctl_on_terminal(80, "list --model zen4 cycles");
+    assert!(list.env("NO_COLOR", "").succeed().stdout.contains("\x1b["));
 }

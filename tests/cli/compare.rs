@@ -1,45 +1,48 @@
 //! `compare`, its baselines and its gates.
 
 use std::fs;
-use std::process::Stdio;
 
 use serde_json::{Value, json};
-use tempfile::tempdir;
 
-use crate::saved::{FIXTURE, Running, eventually, inside, on_terminal, read_json};
+use crate::support::running::{Running, wait_until};
+use crate::support::saved::{FIXTURE, read_json};
+use crate::support::script::Folder;
 use crate::support::{Ran, Run, WORK};
 
 /// A measurement of the command at `index`, from `--json`.
 fn measurement(ran: &Ran, index: usize, name: &str) -> Value {
     let document: Value = serde_json::from_str(&ran.stdout).unwrap();
-    let all = document["commands"][index]["measurements"]
+    for measurement in document["commands"][index]["measurements"]
         .as_array()
-        .unwrap();
-    all.iter()
-        .find(|own| own["name"] == name)
-        .unwrap_or_else(|| panic!("no {name} in {ran:#?}"))
-        .clone()
+        .unwrap()
+    {
+        if measurement["name"] == name {
+            return measurement.clone();
+        }
+    }
+    panic!("no {name} in {ran:#?}");
 }
 
 fn gates_at_five_percent(event: &str) {
-    let folder = tempdir().unwrap();
-    inside(
-        &folder,
-        &format!("stat -e {event} --save base.json ./work 100"),
-    )
-    .succeed();
+    let folder = Folder::new();
+    folder
+        .pmuctl(&format!("stat -e {event} --save base.json ./work 100"))
+        .succeed();
     for (units, code) in [(110, 1), (106, 1), (105, 0), (103, 0), (50, 0)] {
         let line =
             format!("compare -r 2 --baseline base.json --fail-above {event}=5% './work {units}'");
-        let ran = inside(&folder, &line).run();
-        let complaint = format!(
-            "pmuctl: {event} changed by +{}.00% for `./work {units}`, above the limit of 5%\n",
-            units - 100
-        );
-        assert_eq!(
-            (ran.code, ran.stderr),
-            (code, if code == 1 { complaint } else { String::new() })
-        );
+        let ran = folder.pmuctl(&line).run();
+        assert_eq!(ran.code, code, "{ran:#?}");
+        if code == 0 {
+            assert_eq!(ran.stderr, "");
+        } else {
+            let percent = units - 100;
+            let complaint = format!(
+                "pmuctl: {event} changed by +{percent}.00% for `./work {units}`, \
+                 above the limit of 5%\n"
+            );
+            assert_eq!(ran.stderr, complaint);
+        }
     }
 }
 
@@ -56,8 +59,10 @@ fn a_baseline_of_100_system_calls_gates_110_and_passes_103() {
 
 #[test]
 fn a_gate_that_cannot_be_measured_exits_2() {
-    let folder = tempdir().unwrap();
-    inside(&folder, "stat -e WORK --save base.json ./work 100").succeed();
+    let folder = Folder::new();
+    folder
+        .pmuctl("stat -e WORK --save base.json ./work 100")
+        .succeed();
     let cases = [
         (
             "--baseline base.json --fail-above page-faults=5% true",
@@ -79,15 +84,16 @@ fn a_gate_that_cannot_be_measured_exits_2() {
         ("--fail-above WORK=5 true true", "NAME=PERCENT%"),
     ];
     for (flags, reason) in cases {
-        let ran = inside(&folder, &format!("compare -r 1 {flags}")).run();
+        let ran = folder.pmuctl(&format!("compare -r 1 {flags}")).run();
         assert!(
             ran.code == 2 && ran.stderr.contains(reason),
             "{flags}: {ran:#?}"
         );
     }
-    let both = "compare -r 1 --baseline base.json --fail-above page-faults=5% --fail-above WORK=5% './work 110'";
+    let both = "compare -r 1 --baseline base.json \
+        --fail-above page-faults=5% --fail-above WORK=5% './work 110'";
     assert_eq!(
-        inside(&folder, both).run().code,
+        folder.pmuctl(both).run().code,
         1,
         "a known regression outranks an unknown"
     );
@@ -95,7 +101,7 @@ fn a_gate_that_cannot_be_measured_exits_2() {
 
 #[test]
 fn zero_variance_and_a_zero_baseline_give_exact_changes() {
-    let folder = tempdir().unwrap();
+    let folder = Folder::new();
     let cases = [
         (100, 150, json!(50.0), "higher"),
         (100, 100, json!(0.0), "no_clear_difference"),
@@ -103,24 +109,23 @@ fn zero_variance_and_a_zero_baseline_give_exact_changes() {
         (0, 5, json!(null), "higher"),
     ];
     for (before, after, percent, verdict) in cases {
-        let ran = inside(
-            &folder,
-            &format!("compare --json -r 3 -e WORK './work {before}' './work {after}'"),
-        )
-        .succeed();
+        let ran = folder
+            .pmuctl(&format!(
+                "compare --json -r 3 -e WORK './work {before}' './work {after}'"
+            ))
+            .succeed();
         let own = measurement(&ran, 1, WORK);
         assert_eq!(own["values"], json!(vec![f64::from(after); 3]));
         let change = &own["change"];
-        assert_eq!(
-            [&change["percent"], &change["margin"], &change["verdict"]],
-            [&percent, &json!(0.0), &json!(verdict)]
-        );
+        assert_eq!(change["percent"], percent);
+        assert_eq!(change["margin"], json!(0.0));
+        assert_eq!(change["verdict"], verdict);
     }
 }
 
 #[test]
 fn text_and_markdown_have_a_row_for_each_event_metric_time_and_memory() {
-    let folder = tempdir().unwrap();
+    let folder = Folder::new();
     for (flag, row) in [
         (
             "",
@@ -134,7 +139,7 @@ fn text_and_markdown_have_a_row_for_each_event_metric_time_and_memory() {
         let line = format!(
             "compare -r 2 {flag} -e WORK -M 'twice=2*page\\-faults' './work 1000' './work 1500'"
         );
-        let text = inside(&folder, &line).succeed().stdout.replace('\\', "");
+        let text = folder.pmuctl(&line).succeed().stdout.replace('\\', "");
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         for part in [
             row.as_str(),
@@ -150,12 +155,10 @@ fn text_and_markdown_have_a_row_for_each_event_metric_time_and_memory() {
 
 #[test]
 fn one_run_gives_no_verdict() {
-    let text = inside(
-        &tempdir().unwrap(),
-        "compare -r 1 -e WORK './work 1' './work 900'",
-    )
-    .succeed()
-    .stdout;
+    let text = Folder::new()
+        .pmuctl("compare -r 1 -e WORK './work 1' './work 900'")
+        .succeed()
+        .stdout;
     assert!(
         text.contains("Command 2 has no verdict") && !text.contains("higher"),
         "{text}"
@@ -164,13 +167,10 @@ fn one_run_gives_no_verdict() {
 
 #[test]
 fn runs_are_warmed_up_and_interleaved() {
-    let folder = tempdir().unwrap();
+    let folder = Folder::new();
     let line = "compare --json --shell -r 3 -w 1 -e WORK 'printf a >>log' 'printf b >>log'";
-    let ran = inside(&folder, line).succeed();
-    assert_eq!(
-        fs::read_to_string(folder.path().join("log")).unwrap(),
-        "abbaabba"
-    );
+    let ran = folder.pmuctl(line).succeed();
+    assert_eq!(folder.read("log"), "abbaabba");
     assert_eq!(measurement(&ran, 0, WORK)["values"], json!([0.0, 0.0, 0.0]));
 }
 
@@ -188,11 +188,9 @@ fn failing_commands_and_mistakes_stop_it_with_a_next_step() {
         ("true ''", 2, "empty"),
     ];
     for (words, code, message) in cases {
-        let ran = inside(
-            &tempdir().unwrap(),
-            &format!("compare -r 1 -e WORK {words}"),
-        )
-        .run();
+        let ran = Folder::new()
+            .pmuctl(&format!("compare -r 1 -e WORK {words}"))
+            .run();
         assert!(
             ran.code == code && ran.stderr.contains(message),
             "{words}: {ran:#?}"
@@ -202,19 +200,19 @@ fn failing_commands_and_mistakes_stop_it_with_a_next_step() {
 
 #[test]
 fn a_baseline_is_counted_again_as_it_was_saved() {
-    let folder = tempdir().unwrap();
+    let folder = Folder::new();
     for events in [
         "",
         "--all-user -e page-faults",
         "-e '{page-faults,task-clock}:u' -e software/config=2,name=faults/",
         "-M 'twice=2*page\\-faults'",
     ] {
-        inside(&folder, &format!("stat {events} --save base.json true")).succeed();
-        let ran = inside(
-            &folder,
-            "compare --json -r 1 --baseline base.json --fail-above page-faults=900% true",
-        )
-        .succeed();
+        folder
+            .pmuctl(&format!("stat {events} --save base.json true"))
+            .succeed();
+        let ran = folder
+            .pmuctl("compare --json -r 1 --baseline base.json --fail-above page-faults=900% true")
+            .succeed();
         assert!(!ran.stderr.contains("baseline"), "{events}: {ran:#?}");
     }
 }
@@ -222,18 +220,20 @@ fn a_baseline_is_counted_again_as_it_was_saved() {
 #[test]
 fn a_gate_finds_its_event_with_or_without_the_u_that_it_may_gain() {
     let gates = "--fail-above page-faults=900% --fail-above page-faults:u=900%";
-    let ran = inside(
-        &tempdir().unwrap(),
-        &format!("compare --json -r 1 -e page-faults {gates} true true"),
-    )
-    .succeed();
+    let ran = Folder::new()
+        .pmuctl(&format!(
+            "compare --json -r 1 -e page-faults {gates} true true"
+        ))
+        .succeed();
     assert_eq!(ran.stdout.matches("\"within\"").count(), 2, "{ran:#?}");
 }
 
 #[test]
 fn a_baseline_from_another_cpu_or_encoding_gets_a_warning() {
-    let folder = tempdir().unwrap();
-    inside(&folder, "stat -e WORK --save base.json ./work 100").succeed();
+    let folder = Folder::new();
+    folder
+        .pmuctl("stat -e WORK --save base.json ./work 100")
+        .succeed();
     for (place, value, warning) in [
         (
             "/host/cpu_id",
@@ -247,10 +247,12 @@ fn a_baseline_from_another_cpu_or_encoding_gets_a_warning() {
         ),
         ("/exit_status", json!(3), "ended with status 3"),
     ] {
-        let mut run = read_json(folder.path().join("base.json"));
+        let mut run = read_json(folder.join("base.json"));
         *run.pointer_mut(place).unwrap() = value;
-        fs::write(folder.path().join("other.json"), run.to_string()).unwrap();
-        let ran = inside(&folder, "compare -r 1 --baseline other.json './work 100'").succeed();
+        fs::write(folder.join("other.json"), run.to_string()).unwrap();
+        let ran = folder
+            .pmuctl("compare -r 1 --baseline other.json './work 100'")
+            .succeed();
         assert!(
             ran.stderr.contains(warning) && ran.stderr.lines().count() == 1,
             "{ran:#?}"
@@ -261,7 +263,7 @@ fn a_baseline_from_another_cpu_or_encoding_gets_a_warning() {
 #[test]
 fn an_estimated_baseline_is_marked() {
     let line = format!("compare -r 1 -e WORK --baseline {FIXTURE} true");
-    let text = inside(&tempdir().unwrap(), &line).succeed().stdout;
+    let text = Folder::new().pmuctl(&line).succeed().stdout;
     // 800 and 1,200 million.
     assert!(
         text.contains("~1.00G ± 283M") && text.contains("~ marks"),
@@ -271,8 +273,9 @@ fn an_estimated_baseline_is_marked() {
 
 #[test]
 fn events_of_one_name_are_not_confused() {
-    let line = "compare --json -r 2 -e '{mem:0x20000000/name=w/}:u,{mem:0x20001000/name=w/}:u' './work 7' './work 7'";
-    let ran = inside(&tempdir().unwrap(), line).succeed();
+    let line = "compare --json -r 2 -e '{mem:0x20000000/name=w/}:u,{mem:0x20001000/name=w/}:u' \
+        './work 7' './work 7'";
+    let ran = Folder::new().pmuctl(line).succeed();
     for (name, mean) in [
         ("{mem:0x20000000/name=w/}:u", 7.0),
         ("{mem:0x20001000/name=w/}:u", 0.0),
@@ -287,17 +290,14 @@ fn events_of_one_name_are_not_confused() {
 
 #[test]
 fn ctrl_c_prints_the_runs_so_far_and_claims_nothing_more() {
-    let folder = tempdir().unwrap();
+    let folder = Folder::new();
     let line = "compare -w 0 -e WORK './work 5' \"sh -c 'touch ready; exec sleep 600'\"";
-    let mut compare = Running(
-        inside(&folder, line)
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    eventually(|| folder.path().join("ready").exists().then_some(()));
-    assert!(!compare.interrupt().success());
-    let text = std::io::read_to_string(compare.0.stdout.take().unwrap()).unwrap();
+    let compare = Running::start(&mut folder.pmuctl(line));
+    wait_until(|| folder.join("ready").exists());
+    compare.signal("INT");
+    let ran = compare.finish();
+    assert_ne!(ran.code, 0);
+    let text = ran.stdout;
     assert!(
         text.contains("Command 1 (1 run)") && text.contains("Command 2 has no verdict"),
         "{text}"
@@ -305,10 +305,11 @@ fn ctrl_c_prints_the_runs_so_far_and_claims_nothing_more() {
 }
 
 #[test]
+#[ignore = "needs script, from bsdutils"]
 fn a_terminal_gets_progress_and_rows_that_fit() {
     let name = "a_name_as_long_as_the_longest_of_the_vendors_events_are";
     let line = format!("compare -r 2 -e task-clock,software/config=2,name={name}/ true true");
-    let shown = on_terminal(&tempdir().unwrap(), &line);
+    let shown = Folder::new().screen(&line);
     let (progress, table) = shown.split_once("Command 1").unwrap();
     assert!(
         progress.contains("warming up: true") && progress.contains("run 2 of 2: true"),

@@ -3,18 +3,26 @@
 
 use serde_json::Value;
 
-use crate::support::script::{Folder, Running, assert_matches, rows, sh};
+use crate::support::running::Running;
+use crate::support::script::{Folder, assert_matches, rows, sh};
 use crate::support::{Run, csv_rows};
 
 /// The script must print, on stdout and stderr together, what the pattern describes. In the
-/// pattern `(U)` is the `:u` that an ordinary user gets, and `(N)` is a count or its absence.
+/// pattern `(U)` is the `:u` that an ordinary user gets.
 #[track_caller]
 fn prints(script: &str, pattern: &str) {
     let ran = Folder::new().sh(&format!("exec 2>&1; {script}")).succeed();
-    let pattern = pattern
-        .replace("(U)", "(:u)?")
-        .replace("(N)", r"(\d+(\.\d\d)?|<not supported>|<not counted>)");
-    assert_matches(&ran.stdout, &pattern);
+    assert_matches(&ran.stdout, &pattern.replace("(U)", "(:u)?"));
+}
+
+/// The pattern of an event's value. Only what some machines or users cannot count may be
+/// `<not supported>`, and nothing may be `<not counted>`.
+fn value_pattern(event: &str) -> &'static str {
+    match event {
+        "task-clock" | "cpu-clock" => r"\d+\.\d\d",
+        "faults" | "page-faults" | "duration_time" => r"[1-9]\d*",
+        _ => r"(\d+|<not supported>)",
+    }
 }
 
 fn objects(text: &str) -> Vec<Value> {
@@ -25,11 +33,13 @@ fn objects(text: &str) -> Vec<Value> {
 
 #[test]
 fn rustc_perf() {
-    let events = "instructions:u,cycles:u,task-clock,cpu-clock,faults,context-switches,branch-misses,cache-misses";
-    let lines: String = events
-        .split(',')
-        .map(|name| format!(r"(N);(msec)?;{name}(U);\d+;100\.00;.*\n"))
-        .collect();
+    let events = "instructions:u,cycles:u,task-clock,cpu-clock,faults,\
+        context-switches,branch-misses,cache-misses";
+    let mut lines = String::new();
+    for name in events.split(',') {
+        let value = value_pattern(name);
+        lines += &format!(r"{value};(msec)?;{name}(U);\d+;100\.00;.*\n");
+    }
     let script =
         format!("perf stat '-x;' -e {events} --log-fd 1 setarch $(uname -m) -R true 2>/dev/null");
     prints(&script, &format!("^{lines}$"));
@@ -57,7 +67,8 @@ fn jmh() {
 fn toplev() {
     prints("perf --version", r"^perf version \d+\.\d+");
     prints(
-        "perf stat '-x;' --log-fd 3 -e '{faults,task-clock},{faults,minor-faults}' true 3>&1 2>/dev/null",
+        "perf stat '-x;' --log-fd 3 -e '{faults,task-clock},{faults,minor-faults}' \
+         true 3>&1 2>/dev/null",
         r"^\d+;;faults(U);.*\n.*;msec;task-clock(U);.*\n\d+;;faults(U);.*\n\d+;;minor-faults(U);.*\n$",
     );
 }
@@ -65,7 +76,8 @@ fn toplev() {
 #[test]
 fn arm_topdown_tool() {
     prints(
-        "perf stat -x ';' -o F -p $$ -I 100 -e '{faults:u,minor-faults:u},{faults:u}' sleep 0.15; cat F",
+        "perf stat -x ';' -o F -p $$ -I 100 -e '{faults:u,minor-faults:u},{faults:u}' sleep 0.15
+         cat F",
         r"^# started on .*\n\n([\d.]+;\d+;;faults:u;.*\n.*;minor-faults:u;.*\n.*;faults:u;.*\n)+$",
     );
 }
@@ -94,9 +106,10 @@ fn perfspect() {
         ("-a --for-each-cgroup /", "", r#""cgroup" : "/", "#),
     ] {
         let row = |event| {
-            format!(
-                r#"(\{{"interval" : \d+\.\d{{9}}, {before}"counter-value" : "\d+\.000000", "unit" : "", "event" : "{event}", {after}"event-runtime" : \d+, "pcnt-running" : 100\.00\}}\n)+"#
-            )
+            let value = r#""counter-value" : "\d+\.000000", "unit" : """#;
+            let times = r#""event-runtime" : \d+, "pcnt-running" : 100\.00"#;
+            let keys = format!(r#"{before}{value}, "event" : "{event}", {after}{times}"#);
+            format!(r#"(\{{"interval" : \d+\.\d{{9}}, {keys}\}}\n)+"#)
         };
         let script = format!("perf stat -I 50 -j {target} -e '{{cs,faults}}' sleep 0.12");
         prints(&script, &format!("^({}{})+$", row("cs"), row("faults")));
@@ -105,16 +118,18 @@ fn perfspect() {
 
 #[test]
 fn phoronix_test_suite() {
-    let events = "branches,branch-misses,cache-misses,cache-references,cycles,instructions,cs,cpu-clock,page-faults,\
-        duration_time,task-clock,L1-dcache-load-misses,L1-dcache-loads,L1-dcache-prefetches,L1-icache-load-misses,\
-        context-switches,cpu-migrations,branch-loads,branch-load-misses,dTLB-loads,dTLB-load-misses,iTLB-load-misses,\
-        iTLB-loads";
-    let lines: String = events
-        .split(',')
-        .map(|name| format!(r" *(N) +(msec|ns)? +{name}(U) .*\n( +#.*\n)*"))
-        .collect();
+    let events = "branches,branch-misses,cache-misses,cache-references,cycles,instructions,cs,\
+        cpu-clock,page-faults,duration_time,task-clock,L1-dcache-load-misses,L1-dcache-loads,\
+        L1-dcache-prefetches,L1-icache-load-misses,context-switches,cpu-migrations,branch-loads,\
+        branch-load-misses,dTLB-loads,dTLB-load-misses,iTLB-load-misses,iTLB-loads";
+    let mut lines = String::new();
+    for name in events.split(',') {
+        let value = value_pattern(name);
+        lines += &format!(r" *{value} +(msec|ns)? +{name}(U) .*\n( +#.*\n)*");
+    }
+    // The command lasts long enough for every event to have a turn on a real PMU.
     prints(
-        &format!("perf stat -e {events} -o F true 2>/dev/null; cat F"),
+        &format!("perf stat -e {events} -o F workload 2000000 2>/dev/null; cat F"),
         &format!(
             r"\n\n{lines}\n +[\d.]+ seconds time elapsed\n\n +[\d.]+ seconds user\n +[\d.]+ seconds sys\n"
         ),
@@ -168,7 +183,10 @@ fn workload_automation() {
 fn php_cgi() {
     prints(
         r#"mkfifo ctl ack; perf stat -e $WORK -D -1 --control fifo:ctl,ack sh -c '
-            exec 3>ctl 4<ack; printf "enable\n\0" >&3; head -c5 <&4; workload 8; printf "disable\n\0" >&3; head -c5 <&4'"#,
+            exec 3>ctl 4<ack
+            printf "enable\n\0" >&3; head -c5 <&4
+            workload 8
+            printf "disable\n\0" >&3; head -c5 <&4'"#,
         r"(?s)^ack\n\x00ack\n\x00.*\n +8 +mem:",
     );
 }
@@ -183,10 +201,8 @@ fn repeats_print_the_mean_and_its_standard_error() {
         "200,,mem:0x20000000:w:u,28.87%"
     );
     let row = &objects(&sh(&format!("perf stat -j -r3 -e $WORK sh -c '{GROWING}'")).stderr)[0];
-    assert_eq!(
-        (&row["counter-value"], &row["variance"]),
-        (&"200.000000".into(), &28.87.into())
-    );
+    assert_eq!(row["counter-value"], "200.000000");
+    assert_eq!(row["variance"], 28.87);
 }
 
 #[test]
@@ -239,11 +255,24 @@ fn no_interval_comes_before_its_time() {
     let rows = rows("perf stat -x, -I 20 --interval-count 10 -e faults -p $$");
     assert_eq!(rows.len(), 10);
     for (number, row) in (1..).zip(rows) {
-        assert!(
-            row[0].replace('.', "").parse::<u64>().unwrap() >= number * 20_000_000,
-            "{row:?}"
-        );
+        let nanoseconds: u64 = row[0].replace('.', "").parse().unwrap();
+        assert!(nanoseconds >= number * 20_000_000, "{row:?}");
     }
+}
+
+/// What `stat --per-thread` prints in this format for a thread with this name.
+fn count_thread_named(name: &str, format: &str) -> String {
+    let script = format!(
+        r#"exec 2>&1; printf %s "$NAME" >/proc/$$/comm
+        perf stat --per-thread -p $$ -e faults:u {format} true; exit"#
+    );
+    Folder::new().sh(&script).env("NAME", name).succeed().stdout
+}
+
+/// The name in a thread's `name-tid`.
+fn thread_name(label: &str) -> &str {
+    let (name, _) = label.rsplit_once('-').unwrap();
+    name
 }
 
 #[test]
@@ -257,26 +286,18 @@ fn a_name_stays_data_in_every_format() {
         " a;\t ",
         "é\r",
     ] {
-        let output = |format: &str| {
-            let stat = "perf stat --per-thread -p $$ -e faults:u";
-            let script = format!(
-                r#"printf %s "$NAME" >/proc/$$/comm; {}; exit"#,
-                format.replace("STAT", stat)
-            );
-            Folder::new()
-                .sh(&format!("exec 2>&1; {script}"))
-                .env("NAME", name)
-                .succeed()
-                .stdout
-        };
-        let thread = |label: &str| label.rsplit_once('-').unwrap().0.to_owned();
-        let (rows, json) = (csv_rows(&output("STAT -x, true")), output("STAT -j true"));
+        let rows = csv_rows(&count_thread_named(name, "-x,"));
+        assert_eq!(rows.len(), 1, "{rows:?}");
+        assert_eq!(rows[0].len(), 8, "{rows:?}");
+        assert_eq!(thread_name(&rows[0][0]), name);
+
+        let json = count_thread_named(name, "-j");
         assert_eq!(
-            (rows.len(), rows[0].len(), thread(&rows[0][0])),
-            (1, 8, name.to_owned())
+            thread_name(objects(&json)[0]["thread"].as_str().unwrap()),
+            name
         );
-        assert_eq!(thread(objects(&json)[0]["thread"].as_str().unwrap()), name);
-        for text in [json, output("STAT true")] {
+
+        for text in [json, count_thread_named(name, "")] {
             assert!(
                 !text.contains(|c: char| c.is_control() && c != '\n'),
                 "{text:?}"
@@ -289,7 +310,9 @@ fn a_name_stays_data_in_every_format() {
 #[ignore = "needs script, from bsdutils"]
 fn control_characters_in_csv_do_not_reach_a_terminal() {
     prints(
-        r#"printf '\033[2J' >/proc/$$/comm; script -qec "perf stat -x, --per-thread -p $$ -e faults true" /dev/null; exit"#,
+        r#"printf '\033[2J' >/proc/$$/comm
+        script -qec "perf stat -x, --per-thread -p $$ -e faults true" /dev/null
+        exit"#,
         r"^\\u\{1b\}\[2J-\d+,",
     );
 }

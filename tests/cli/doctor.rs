@@ -8,38 +8,30 @@ use crate::support::script::{Folder, assert_matches, rows, sh};
 /// Root without its capabilities is an ordinary user to perf_event_open.
 const UNPRIVILEGED: &str = "setpriv --bounding-set=-all --inh-caps=-all";
 
+/// What `doctor --json` prints, with `prefix` before it on the command line.
 fn findings(prefix: &str) -> Value {
-    serde_json::from_str(
-        &Folder::new()
-            .sh(&format!("{prefix} pmuctl doctor --json"))
-            .succeed()
-            .stdout,
-    )
-    .unwrap()
+    let script = format!("{prefix} pmuctl doctor --json");
+    let ran = Folder::new().sh(&script).succeed();
+    serde_json::from_str(&ran.stdout).unwrap()
 }
 
 fn check<'a>(findings: &'a Value, name: &str) -> &'a Value {
-    findings["checks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|check| check["name"] == name)
-        .unwrap()
+    let checks = findings["checks"].as_array().unwrap();
+    checks.iter().find(|check| check["name"] == name).unwrap()
 }
 
 #[test]
 fn the_facts_are_the_machines() {
-    let (findings, fact) = (findings(""), |script| sh(script).stdout.trim().to_owned());
+    let findings = findings("");
+    let fact = |script| sh(script).stdout.trim().to_owned();
     assert_eq!(
         findings["perf_event_paranoid"].to_string(),
         fact("cat /proc/sys/kernel/perf_event_paranoid")
     );
     assert_eq!(findings["kernel"], fact("uname -r"));
+    let pmus = findings["pmus"].as_array().unwrap();
     assert!(
-        findings["pmus"]
-            .as_array()
-            .unwrap()
-            .iter()
+        pmus.iter()
             .any(|pmu| pmu["name"] == "software" && pmu["type"] == 1)
     );
     let text = fact("pmuctl doctor");
@@ -119,13 +111,8 @@ fn a_missing_pmu_is_not_taken_for_a_missing_permission() {
 #[ignore = "needs root, and perf_event_paranoid 2"]
 fn an_ordinary_user_is_told_what_to_change() {
     let findings = findings(UNPRIVILEGED);
-    assert_eq!(
-        (
-            &findings["capabilities"],
-            &check(&findings, "software events")["ok"]
-        ),
-        (&json!([]), &json!(true))
-    );
+    assert_eq!(findings["capabilities"], json!([]));
+    assert_eq!(check(&findings, "software events")["ok"], true);
     for (name, flags, level) in [
         ("kernel mode", "-e faults:k", 1),
         ("whole CPUs", "-a -e faults", 0),

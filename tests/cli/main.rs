@@ -15,6 +15,7 @@ mod metrics;
 mod names;
 mod oracle;
 mod process;
+mod prometheus;
 mod release;
 mod saved;
 mod stat;

@@ -1,7 +1,8 @@
 //! How `stat` treats its command: statuses, signals, and what the command inherits.
 
-use crate::support::script::{Folder, Running, assert_matches, rows, sh};
-use crate::support::{Run, csv_rows};
+use crate::support::running::Running;
+use crate::support::script::{Folder, assert_matches, rows, sh};
+use crate::support::{Run, csv_rows, pmuctl};
 
 #[test]
 fn the_exit_status_is_the_commands_in_every_mode() {
@@ -84,20 +85,17 @@ fn assert_all_gone(folder: &Folder) {
 #[test]
 fn a_signal_prints_the_counts_and_leaves_no_child_behind() {
     for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
-        for whole_group in [false, true] {
+        // A minus before the pid sends the signal to the whole process group.
+        for sign in ["", "-"] {
             let folder = Folder::new();
             let script = format!(
-                "{FAMILY} exec env --default-signal setsid pmuctl stat -x, -e $WORK -o out sh family"
+                "{FAMILY} exec env --default-signal setsid \
+                 pmuctl stat -x, -e $WORK -o out sh family"
             );
             let mut stat = Running::start(&mut folder.sh(&script));
             assert_eq!(stat.line(), "ready");
-            folder
-                .sh(&format!(
-                    "kill -{signal} {}{}",
-                    if whole_group { "-" } else { "" },
-                    stat.pid()
-                ))
-                .succeed();
+            let kill = format!("kill -{signal} {sign}{}", stat.pid());
+            folder.sh(&kill).succeed();
             assert_eq!(stat.finish().code, code);
             assert_eq!(csv_rows(&folder.read("out"))[0][0], "25");
             assert_all_gone(&folder);
@@ -121,9 +119,12 @@ fn a_command_that_ignores_the_signal_is_killed() {
 #[ignore = "needs script, from bsdutils"]
 fn ctrl_c_reaches_the_command_once_and_lets_it_tidy_up() {
     let folder = Folder::new();
-    let script = r#"echo 'trap "echo once >>caught; workload 1; exit" INT; workload 25; touch up; sleep 600 & wait' >job
+    let script = r#"
+        echo 'trap "echo once >>caught; workload 1; exit" INT
+              workload 25; touch up; sleep 600 & wait' >job
         { await test -e up; printf '\003'; await test -s out; } |
-            script -qec 'exec env --default-signal pmuctl stat -j -e $WORK -o out sh job' /dev/null"#;
+            script -qec 'exec env --default-signal pmuctl stat -j -e $WORK -o out sh job' \
+                /dev/null"#;
     assert_eq!(folder.sh(script).run().code, 130);
     assert_eq!(folder.read("caught"), "once\n");
     assert_matches(&folder.read("out"), r#""counter-value" : "2[56]\.0"#);
@@ -133,22 +134,19 @@ fn ctrl_c_reaches_the_command_once_and_lets_it_tidy_up() {
 #[ignore = "needs root and strace"]
 fn results_are_printed_before_the_last_close_of_a_tracepoint() {
     let folder = Folder::new();
-    let script = "strace -y -o log -e trace=perf_event_open,close,write pmuctl stat -x, -e sched:sched_switch true";
+    let script = "strace -y -o log -e trace=perf_event_open,close,write \
+        pmuctl stat -x, -e sched:sched_switch true";
     folder.sh(script).succeed();
     let log = folder.read("log");
     let first_tracepoint = log
         .lines()
         .find(|line| line.contains("type=PERF_TYPE_TRACEPOINT"))
         .unwrap();
-    let close = format!("close({}", first_tracepoint.rsplit_once(" = ").unwrap().1);
+    let (_, descriptor) = first_tracepoint.rsplit_once(" = ").unwrap();
+    let close = format!("close({descriptor}");
     // It is left for the exit to close.
-    let until_printed = log
-        .split_once(first_tracepoint)
-        .unwrap()
-        .1
-        .split_once("write(2")
-        .unwrap()
-        .0;
+    let (_, after_opening) = log.split_once(first_tracepoint).unwrap();
+    let (until_printed, _) = after_opening.split_once("write(2").unwrap();
     assert!(
         until_printed.contains("close(") && !until_printed.contains(&close),
         "{log}"
@@ -181,7 +179,8 @@ fn orphans_are_reaped_while_the_command_runs() {
 #[test]
 fn what_is_not_the_commands_or_outlives_it_is_left_alone() {
     let ran = sh(r#"
-        sh -c 'sleep 600 & echo $! >>pids; exec pmuctl stat -q --timeout 1 --pre "sleep 600 & echo \$! >>pids" sleep 600'
+        sh -c 'sleep 600 & echo $! >>pids
+               exec pmuctl stat -q --timeout 1 --pre "sleep 600 & echo \$! >>pids" sleep 600'
         pmuctl stat -q sh -c 'sleep 600 & echo $! >>pids'
         for pid in $(cat pids); do kill $pid && echo alive; done"#);
     assert_eq!(ran.stdout, "alive\n".repeat(3), "{ran:?}");
@@ -244,12 +243,13 @@ fn the_command_inherits_what_it_would_without_pmuctl() {
         "env",
         "ls /proc/self/fd",
         "grep -E '^(Sig(Blk|Ign)|Umask|Cpus_allowed):' /proc/self/status",
+        "cat /proc/self/limits",
     ];
     for setting in [
         "--default-signal",
         "--ignore-signal=PIPE,CHLD,INT,HUP --block-signal=USR1,TERM",
     ] {
-        for probe in probes.into_iter().chain(["cat /proc/self/limits"]) {
+        for probe in probes {
             let folder = Folder::new();
             let output = |wrapper: &str| {
                 let script = format!(
@@ -271,22 +271,33 @@ fn arguments_reach_the_command_untouched() {
     assert_eq!(ran.stdout, "[-e][--help][--][][\u{fffd}]");
 }
 
+/// The `peak_memory` that `compare` shows for a command, while pmuctl itself takes several MB.
+fn peak_memory_under_a_large_pmuctl(command: &str) -> String {
+    // pmuctl keeps these arguments in memory, and no command gets the spaces.
+    let ballast = vec![format!("true{}", " ".repeat(100_000)); 12];
+    let mut compare = pmuctl(["compare", "-r", "1", "-w", "0", "-e", "faults", command]);
+    let text = compare.args(ballast).succeed().stdout;
+    let (_, row) = text.split_once("peak_memory").unwrap();
+    row.split_whitespace().next().unwrap().to_owned()
+}
+
 #[test]
 fn peak_memory_is_never_pmuctls_own() {
-    let peak = |command: &str| {
-        let ran = sh(&format!("pmuctl compare -e faults '{command}' '{command}'"));
-        ran.stdout
-            .lines()
-            .find(|line| line.contains("peak_memory"))
-            .map(str::to_owned)
-            .unwrap_or_default()
-    };
-    // `true` takes about 1 MB, and pmuctl several.
-    assert_matches(&peak("true"), r"unknown|peak_memory +([\d.]+kB|1\.\d+MB)");
-    assert_matches(
-        &peak("dd if=/dev/zero of=/dev/null bs=30MB count=1"),
-        r"peak_memory +3[0-3]\.\dMB",
-    );
+    // `true` takes about 1 MB, so the peak that the kernel reports for it is pmuctl's.
+    assert_eq!(peak_memory_under_a_large_pmuctl("true"), "unknown");
+    let peak = peak_memory_under_a_large_pmuctl("dd if=/dev/zero of=/dev/null bs=30MB count=1");
+    assert_matches(&peak, r"^3[0-3]\.\dMB$");
+}
+
+#[test]
+fn a_missing_pidfd_open_is_named_with_its_remedy() {
+    for errno in [libc::ENOSYS, libc::EPERM] {
+        let stat = "pmuctl stat -e page-faults touch ran";
+        let ran = sh(&format!("workload {errno} no-pidfd {stat}; ls ran"));
+        assert!(ran.stderr.contains("Linux 5.3"), "{ran:#?}");
+        assert!(ran.stderr.contains("allows pidfd_open"), "{ran:#?}");
+        assert_eq!(ran.stdout, "", "the command must not have run");
+    }
 }
 
 #[test]

@@ -1,28 +1,22 @@
 //! `stat`'s counts, on work of a known size, and its answers to bad input.
 
-use crate::support::script::{Folder, Running, assert_matches, bare, rows, sh};
-use crate::support::{Run, csv_rows};
+use crate::support::running::Running;
+use crate::support::script::{Folder, assert_matches, bare, rows, sh};
+use crate::support::{Run, WORK, csv_rows};
 
 /// The sum of the intervals and the summary, after checking that every row is exact.
 #[track_caller]
 fn interval_sum_and_summary(output: &str, event: &str) -> (u64, u64) {
     assert!(!output.contains("warning"), "{output}");
-    let rows: Vec<_> = csv_rows(output)
-        .into_iter()
-        .filter(|row| row[3] == event)
-        .collect();
-    rows.iter()
-        .for_each(|row| assert_eq!(row[5], "100.00", "{row:?}"));
-    let counts: Vec<u64> = rows.iter().map(|row| row[1].parse().unwrap()).collect();
-    assert_eq!(
-        rows.last().map(|row| &row[0][..]),
-        Some("summary"),
-        "{output}"
-    );
-    (
-        counts[..counts.len() - 1].iter().sum(),
-        counts[counts.len() - 1],
-    )
+    let mut rows = csv_rows(output);
+    rows.retain(|row| row[3] == event);
+    for row in &rows {
+        assert_eq!(row[5], "100.00", "{row:?}");
+    }
+    let (summary, intervals) = rows.split_last().expect(output);
+    assert_eq!(summary[0], "summary", "{output}");
+    let count = |row: &Vec<String>| row[1].parse::<u64>().unwrap();
+    (intervals.iter().map(count).sum(), count(summary))
 }
 
 fn counts_exactly(event: &str) {
@@ -42,21 +36,34 @@ fn counts_exactly(event: &str) {
     }
 }
 
-/// The reader of each ack is forked before its order is given: the kernel can lose an order to a
-/// fork that races with it, which pmuctl makes rare but cannot rule out.
+/// The shell script with which the manual shows `--control`.
+fn control_recipe() -> &'static str {
+    let manual = include_str!("../../docs/coming-from-perf.md");
+    let (_, section) = manual.split_once("## Counting one region").unwrap();
+    let (_, block) = section.split_once("```sh\n").unwrap();
+    let (recipe, _) = block.split_once("```").unwrap();
+    recipe
+}
+
+/// The manual's own `order` function gives the orders, so users get the form that is tested.
 fn counts_a_region(event: &str) {
-    for (control, redirections) in [("fifo:ctl,ack", ""), ("fd:7,8", "7<>ctl 8<>ack")] {
+    let order = control_recipe()
+        .lines()
+        .find(|line| line.contains("order()"))
+        .unwrap();
+    for control in ["fifo:ctl,ack", "fd:7,8 7<>ctl 8<>ack"] {
         let ran = sh(&format!(
-            r#"mkfifo ctl ack; pmuctl stat -x, -e {event} -D -1 --control {control} {redirections} sh -c '
-                order() {{ head -c5 ack & echo $1 >ctl; wait; }}
-                workload 1; order enable; workload 20 threads 2; order disable
-                workload 300; order ping; order enable; workload 2000 children 2; order disable; workload 5'"#
+            "mkfifo ctl ack
+             pmuctl stat -x, -e {event} -D -1 --control {control} sh -c '
+                {order}
+                workload 1
+                order enable; workload 20 threads 2; order disable
+                workload 300; order ping
+                order enable; workload 2000 children 2; order disable
+                workload 5'"
         ));
-        assert_eq!(
-            (ran.code, &ran.stdout[..]),
-            (0, &"ack\n\0".repeat(5)[..]),
-            "{ran:?}"
-        );
+        assert_eq!(ran.code, 0, "{ran:?}");
+        assert_eq!(ran.stdout, "ack\n\0".repeat(5), "{ran:?}");
         assert_eq!(csv_rows(&ran.stderr)[0][0], "4040");
     }
 }
@@ -110,8 +117,14 @@ fn a_control_region_is_counted_exactly() {
 }
 
 #[test]
+fn the_manuals_control_recipe_runs_as_printed() {
+    let ran = Folder::new().sh(control_recipe()).succeed();
+    assert_matches(&ran.stderr, r"\n +[1-9]\d* +page-faults");
+}
+
+#[test]
 fn storms_lose_no_reading() {
-    counts_through_storms(crate::support::WORK);
+    counts_through_storms(WORK);
 }
 
 #[test]
@@ -125,7 +138,8 @@ fn system_calls_are_counted_exactly_everywhere() {
 #[test]
 #[ignore = "needs root"]
 fn a_filter_narrows_a_tracepoint() {
-    let script = "pmuctl stat -x, -e syscalls:sys_enter_write --filter 'count == 7' dd if=/dev/zero of=out bs=7 count=9 status=none";
+    let script = "pmuctl stat -x, -e syscalls:sys_enter_write --filter 'count == 7' \
+        dd if=/dev/zero of=out bs=7 count=9 status=none";
     assert_eq!(rows(script)[0][0], "9");
 }
 
@@ -144,8 +158,10 @@ fn whole_cpus_are_summed_by_each_aggregation() {
     ] {
         // The filter leaves out the rest of the machine.
         let ran = sh(&format!(
-            "pmuctl stat -a {flag} -x, -e syscalls:sys_enter_write --filter 'count == 1234 && comm == \"seven\"' \
-             sh -c 'cp $(command -v dd) seven; ./seven if=/dev/zero of=out bs=1234 count=7 status=none'"
+            "pmuctl stat -a {flag} -x, -e syscalls:sys_enter_write \
+             --filter 'count == 1234 && comm == \"seven\"' \
+             sh -c 'cp $(command -v dd) seven; \
+                    ./seven if=/dev/zero of=out bs=1234 count=7 status=none'"
         ));
         assert_matches(
             &ran.stderr,
@@ -181,7 +197,8 @@ fn the_default_events_are_the_classic_ones() {
         .collect();
     assert_eq!(
         names.join(" "),
-        "task-clock context-switches cpu-migrations page-faults cycles instructions branches branch-misses"
+        "task-clock context-switches cpu-migrations page-faults \
+         cycles instructions branches branch-misses"
     );
 }
 
@@ -230,7 +247,8 @@ fn a_text_row_ends_in_one_space_after_its_name() {
 
 #[test]
 fn counts_go_where_they_are_sent() {
-    let (folder, row) = (Folder::new(), r"3,,mem:0x20000000:w:u,\d+,100\.00,,\n");
+    let folder = Folder::new();
+    let row = r"3,,mem:0x20000000:w:u,\d+,100\.00,,\n";
     let script = r#"count() { pmuctl stat -e $WORK "$@" workload 3; }
         echo old >new; count -x, -o new; count -x, -o twice; count -x, -o twice --append
         count -x, --log-fd 5 5>fd; count -j -o json; count -q"#;
@@ -293,12 +311,13 @@ fn mistakes_are_named_and_the_command_is_not_run() {
 
 #[test]
 fn running_out_of_descriptors_says_how_many_are_needed() {
-    let events = ["faults", "minor-faults", "major-faults", "task-clock"].join(",");
     let script = |limit| {
-        let threads = "workload 0 idle 50";
         format!(
-            "mkfifo gate; {threads} <gate & exec 5>gate; await sh -c \"[ \\$(ls /proc/$!/task | wc -l) = 51 ]\"
-             ulimit {limit} 100; pmuctl stat -x, -e {events} -p $! true"
+            r#"mkfifo gate; workload 0 idle 50 <gate & exec 5>gate
+            all_started() {{ [ $(ls /proc/$1/task | wc -l) = 51 ]; }}
+            await all_started $!
+            ulimit {limit} 100
+            pmuctl stat -x, -e faults,minor-faults,major-faults,task-clock -p $! true"#
         )
     };
     let ran = sh(&script("-n"));
@@ -308,4 +327,35 @@ fn running_out_of_descriptors_says_how_many_are_needed() {
         "need 204 file descriptors, and the limit is 100",
     );
     assert_eq!(rows(&script("-Sn")).len(), 4, "a soft limit is raised");
+}
+
+#[test]
+#[ignore = "needs root, and perf_event_paranoid 2"]
+fn a_uprobe_counts_in_user_mode_whatever_its_group_is_called() {
+    // In a position-independent program with the usual layout, an address is a file offset too.
+    let script = r#"
+        chmod 755 . && cp "$(readlink -f pmuctl)" program
+        echo 'void hit(void) {} int main(void) { hit(); hit(); hit(); }' |
+            cc -O0 -pie -fPIE -x c -o app -
+        mkdir -p sys/kernel/tracing && tracing=$PWD/sys/kernel/tracing &&
+            mount -t tracefs nodev $tracing || exit 9
+        group=pmuctl_test_$$
+        address=$(nm app | awk '$3 == "hit" { print $1 }')
+        echo "p:$group/hit $PWD/app:0x$address" >> $tracing/uprobe_events
+        trap 'echo "-:$group/hit" >> $tracing/uprobe_events' EXIT
+        export SYSFS_PATH=$PWD/sys
+        ./program stat -x, -e $group:hit:u ./app
+        # This user may read tracefs, but may not count in the kernel.
+        setpriv --reuid 65534 --inh-caps +dac_read_search --ambient-caps +dac_read_search \
+            ./program stat -x, -e $group:hit,sched:sched_process_exec ./app
+    "#;
+    let folder = Folder::new();
+    let ran = folder
+        .sh(r#"unshare --mount sh -c "$SCRIPT""#)
+        .env("SCRIPT", script)
+        .succeed();
+    let printed = csv_rows(&ran.stderr);
+    let counts: Vec<&str> = printed.iter().map(|row| row[0].as_str()).collect();
+    assert_eq!(counts, ["3", "3", "<not supported>"], "{ran:#?}");
+    assert!(bare(&printed[1][2]).ends_with(":hit"), "{ran:#?}");
 }

@@ -1,12 +1,15 @@
 //! Running pmuctl, and reading what it printed.
 
 pub mod oracle;
+pub mod running;
+pub mod saved;
 pub mod script;
 
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 
 pub const PMUCTL: &str = env!("CARGO_BIN_EXE_pmuctl");
@@ -29,7 +32,7 @@ pub fn pmuctl<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Command {
     command
 }
 
-/// Without the variables that would change pmuctl's answers.
+/// A command without the variables that would change pmuctl's answers.
 fn shielded(program: &str) -> Command {
     let mut command = Command::new(program);
     for variable in [
@@ -37,16 +40,17 @@ fn shielded(program: &str) -> Command {
         "SYSFS_PATH",
         "PMUCTL_TABLES",
         "CLICOLOR_FORCE",
-    ]
-    .into_iter()
-    .chain(RANK_VARIABLES)
-    {
+    ] {
+        command.env_remove(variable);
+    }
+    for variable in RANK_VARIABLES {
         command.env_remove(variable);
     }
     command.env("LC_ALL", "C").stdin(Stdio::null());
     command
 }
 
+/// How a command ended, and what it printed.
 #[derive(Debug)]
 pub struct Ran {
     /// As a shell reports it: 128+N after signal N.
@@ -55,6 +59,7 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// Runs a command to its end.
 pub trait Run {
     fn run(&mut self) -> Ran;
 
@@ -73,19 +78,16 @@ impl Run for Command {
     }
 }
 
-impl From<std::process::Output> for Ran {
-    fn from(output: std::process::Output) -> Self {
-        use std::os::unix::process::ExitStatusExt;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let code = output
-            .status
-            .code()
-            .or(output.status.signal().map(|signal| 128 + signal))
-            .unwrap();
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let code = match output.status.signal() {
+            Some(signal) => 128 + signal,
+            None => output.status.code().unwrap(),
+        };
         Self {
             code,
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
         }
     }
 }
@@ -132,10 +134,8 @@ pub fn linux_tables_or_skip(what: &str) -> Option<PathBuf> {
 pub fn workload() -> &'static str {
     static BUILT: OnceLock<String> = OnceLock::new();
     BUILT.get_or_init(|| {
-        let (source, built) = (
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workload.c"),
-            concat!(env!("CARGO_TARGET_TMPDIR"), "/workload"),
-        );
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workload.c");
+        let built = concat!(env!("CARGO_TARGET_TMPDIR"), "/workload");
         // Renamed into place, since another test process may be running the last one.
         let scratch = format!("{built}.{}", std::process::id());
         Command::new("cc")
