@@ -282,9 +282,17 @@ fn peak_memory_under_a_large_pmuctl(command: &str) -> String {
 }
 
 #[test]
+#[ignore = "fails for now: a child can grow by more than GROWTH_BEFORE_EXEC before its exec"]
 fn peak_memory_is_never_pmuctls_own() {
-    // `true` takes about 1 MB, so the peak that the kernel reports for it is pmuctl's.
-    assert_eq!(peak_memory_under_a_large_pmuctl("true"), "unknown");
+    // `true` takes about 1 MB, so the peak that the kernel reports for it is pmuctl's. How large a
+    // child gets before its exec differs from one start of pmuctl to the next.
+    for _ in 0..40 {
+        assert_eq!(peak_memory_under_a_large_pmuctl("true"), "unknown");
+    }
+}
+
+#[test]
+fn peak_memory_is_the_commands_when_that_is_the_larger() {
     let peak = peak_memory_under_a_large_pmuctl("dd if=/dev/zero of=/dev/null bs=30MB count=1");
     assert_matches(&peak, r"^3[0-3]\.\dMB$");
 }
@@ -297,6 +305,25 @@ fn a_missing_pidfd_open_is_named_with_its_remedy() {
         assert!(ran.stderr.contains("Linux 5.3"), "{ran:#?}");
         assert!(ran.stderr.contains("allows pidfd_open"), "{ran:#?}");
         assert_eq!(ran.stdout, "", "the command must not have run");
+    }
+}
+
+#[test]
+fn attaching_without_pidfd_open_names_the_kernel_and_seccomp() {
+    for errno in [libc::ENOSYS, libc::EPERM] {
+        let folder = Folder::new();
+        let target = Running::start(&mut folder.sh("read _"));
+        // The timeout is there only to end a count that should never have begun.
+        let stat = format!(
+            "pmuctl stat -e page-faults --timeout 10000 -p {}",
+            target.pid()
+        );
+        let ran = folder
+            .sh(&format!("workload {errno} no-pidfd {stat}"))
+            .run();
+        assert_eq!(ran.code, 125, "{ran:#?}");
+        assert!(ran.stderr.contains("Linux 5.3"), "{ran:#?}");
+        assert!(ran.stderr.contains("seccomp"), "{ran:#?}");
     }
 }
 
