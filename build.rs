@@ -196,6 +196,7 @@ struct PmuRecord<'a> {
 struct StandInRecord<'a> {
     name: &'a str,
     r#type: Option<u32>,
+    prefix: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -247,10 +248,15 @@ fn facts_source() -> Result<String> {
             record.plain.map(number).transpose()?
         )?;
         source.push_str("stand_ins: &[");
-        for StandInRecord { name, r#type } in record.stand_ins {
+        for StandInRecord {
+            name,
+            r#type,
+            prefix,
+        } in record.stand_ins
+        {
             write!(
                 source,
-                "StandIn {{ name: {name:?}, fixed_type: {type:?} }},"
+                "StandIn {{ name: {name:?}, fixed_type: {type:?}, prefix: {prefix:?} }},"
             )?;
         }
         source.push_str("], listed_codes: &[");

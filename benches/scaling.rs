@@ -38,7 +38,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use events::catalog::{Catalog, Library};
+use events::catalog::{Catalog, TableSet};
 use events::{Query, Request, Resolver};
 use plan::{Options, Plan};
 use sys::scripted::{Chip, MS, Script};
@@ -70,7 +70,7 @@ fn planning() {
                 Some(machine.sysfs.path().into()),
                 machine.cpu_id().parse().ok(),
             ),
-            Arc::new(Library::new(None).unwrap()),
+            Arc::new(TableSet::new(None).unwrap()),
         );
         let names: Vec<&str> = catalog
             .table()
@@ -87,7 +87,7 @@ fn planning() {
             let request = Request::new(
                 Resolver::new(&catalog),
                 &Query {
-                    lists: vec![list],
+                    lists: vec![events::EventList::new(list)],
                     ..Query::default()
                 },
             )

@@ -1,9 +1,9 @@
-//! Showing other people's text safely, and pointing at a place in it.
+//! Shows other people's text safely, points at a place in it, and writes lists and numbers of things.
 
 use std::fmt::{self, Display, Write};
 use std::ops::Range;
 
-/// Displays text with its control characters escaped, so that a terminal cannot act on them.
+/// This displays text with its control characters escaped, so that a terminal cannot act on them.
 pub struct Printable<'a>(pub &'a str);
 
 impl Display for Printable<'_> {
@@ -11,13 +11,14 @@ impl Display for Printable<'_> {
         if !self.0.contains(char::is_control) {
             return f.pad(self.0);
         }
-        self.0.chars().try_for_each(|c| {
+        for c in self.0.chars() {
             if c.is_control() {
-                write!(f, "{}", c.escape_default())
+                write!(f, "{}", c.escape_default())?;
             } else {
-                f.write_char(c)
+                f.write_char(c)?;
             }
-        })
+        }
+        Ok(())
     }
 }
 
@@ -47,41 +48,41 @@ impl Pointed {
         self.advice = Some(advice.into());
         self
     }
+
+    /// The characters that a range of the text is shown as.
+    fn shown(&self, range: Span) -> Vec<char> {
+        let text = self.text.get(range).unwrap_or("");
+        Printable(text).to_string().chars().collect()
+    }
 }
 
+/// Writes the message, the text around the place, carets under the place, and the advice.
 impl Display for Pointed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         /// Characters kept on each side of the place, so that the caret stays on one screen line.
         const CONTEXT: usize = 36;
-        let shown = |range: Span| -> Vec<char> {
-            Printable(self.text.get(range).unwrap_or(""))
-                .to_string()
-                .chars()
-                .collect()
-        };
-        let (before, rest) = (
-            shown(0..self.span.start),
-            shown(self.span.start..self.text.len()),
-        );
-        let marked = shown(self.span.clone()).len().clamp(1, 2 * CONTEXT);
-        let cut = before.len().saturating_sub(CONTEXT);
-        let mut line = String::from(if cut > 0 { "..." } else { "" });
-        line.extend(&before[cut..]);
+        let before = self.shown(0..self.span.start);
+        let rest = self.shown(self.span.start..self.text.len());
+        let marked = self.shown(self.span.clone()).len().clamp(1, 2 * CONTEXT);
+
+        let mut line = String::new();
+        if before.len() > CONTEXT {
+            line.push_str("...");
+        }
+        line.extend(&before[before.len().saturating_sub(CONTEXT)..]);
         let indent = line.chars().count();
         line.extend(rest.iter().take(marked + CONTEXT));
         if rest.len() > marked + CONTEXT {
             line.push_str("...");
         }
-        write!(
-            f,
-            "{}\n    {line}\n    {:indent$}{}",
-            self.message,
-            "",
-            "^".repeat(marked)
-        )?;
-        self.advice
-            .iter()
-            .try_for_each(|advice| write!(f, "\n{advice}"))
+
+        writeln!(f, "{}", self.message)?;
+        writeln!(f, "    {line}")?;
+        write!(f, "    {}{}", " ".repeat(indent), "^".repeat(marked))?;
+        if let Some(advice) = &self.advice {
+            write!(f, "\n{advice}")?;
+        }
+        Ok(())
     }
 }
 
@@ -94,13 +95,24 @@ pub fn integer(text: &str) -> Option<u64> {
         None => (text, 10),
     };
     // `from_str_radix` would take a sign.
-    digits
-        .starts_with(|c: char| c.is_ascii_hexdigit())
-        .then(|| u64::from_str_radix(digits, radix).ok())?
+    if digits.starts_with('+') {
+        return None;
+    }
+    u64::from_str_radix(digits, radix).ok()
 }
 
-/// "a, b and c", cut short after a handful of names.
+/// Writes "a, b and c", cut short after a handful of names.
 pub fn listing<T: Display>(names: impl IntoIterator<Item = T>) -> String {
+    series(names, "and")
+}
+
+/// Writes "a, b or c", cut short after a handful of names.
+#[cfg(feature = "cli")]
+pub fn alternatives<T: Display>(names: impl IntoIterator<Item = T>) -> String {
+    series(names, "or")
+}
+
+fn series<T: Display>(names: impl IntoIterator<Item = T>, conjunction: &str) -> String {
     const MOST: usize = 8;
     let mut names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
     if names.len() > MOST {
@@ -108,12 +120,14 @@ pub fn listing<T: Display>(names: impl IntoIterator<Item = T>) -> String {
         names.push(format!("{more} more"));
     }
     match names.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        Some((last, rest)) if !rest.is_empty() => {
+            format!("{} {conjunction} {last}", rest.join(", "))
+        }
         _ => names.concat(),
     }
 }
 
-/// "1 pass" or "3 passes".
+/// Writes "1 pass" or "3 passes".
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Error, ErrorKind, Events, Plan, Target};
-use crate::events::catalog::{Catalog, Library};
+use crate::events::catalog::{Catalog, TableSet};
 use crate::events::search::{self, Search};
 use crate::events::{Origin, Query, Request, Resolver};
 use crate::host::Host;
@@ -40,22 +40,22 @@ impl Machine {
     }
 
     fn local_with(tables: Option<&Path>) -> Result<Self, Error> {
-        let library = Library::new(tables).map_err(|error| Error::new(ErrorKind::Tables, error))?;
+        let tables = TableSet::new(tables).map_err(|error| Error::new(ErrorKind::Tables, error))?;
         let host = Host::new(Some("/sys".into()), None);
         Ok(Self {
-            catalog: Arc::new(Catalog::new(host, Arc::new(library))),
+            catalog: Arc::new(Catalog::new(host, Arc::new(tables))),
         })
     }
 
     /// Another machine, known by a model's name such as `zen4`, a CPUID string or a MIDR. Its
     /// events can be looked up and planned, but not counted.
     pub fn model(name: &str) -> Result<Self, Error> {
-        let library = Library::new(None).map_err(|error| Error::new(ErrorKind::Tables, error))?;
-        let id = library
+        let tables = TableSet::new(None).map_err(|error| Error::new(ErrorKind::Tables, error))?;
+        let id = tables
             .identify(name)
             .map_err(|error| Error::new(ErrorKind::UnknownName, error))?;
         Ok(Self {
-            catalog: Arc::new(Catalog::of_model(id, Arc::new(library))),
+            catalog: Arc::new(Catalog::of_model(id, Arc::new(tables))),
         })
     }
 
@@ -66,10 +66,7 @@ impl Machine {
 
     /// Looks up one event, which may be written in any way that [`Events::events`] takes.
     pub fn event(&self, name: &str) -> Result<EventInfo, Error> {
-        let query = Query {
-            lists: vec![name.to_owned()],
-            ..Query::default()
-        };
+        let query = Query::of_events(name);
         let request =
             Request::new(Resolver::new(&self.catalog), &query).map_err(Error::of_lookup)?;
         let [column] = &request.columns.raw[..] else {
@@ -128,12 +125,12 @@ impl Machine {
         if !self.catalog.host.is_local() {
             settings.basis = Basis::Tables { counters: None };
         }
-        let coverage = measure::coverage(&settings.target, &self.catalog.host, settings.grouping);
+        let extent = measure::extent(&settings.target, &self.catalog.host, settings.grouping);
         let resolver = Resolver::new(&self.catalog);
         let request = Request::new(
             resolver,
             &Query {
-                coverage,
+                extent,
                 ..events.query.clone()
             },
         )

@@ -1,7 +1,7 @@
 //! What to count, and where.
 
-use crate::events::Query;
-use crate::host::Level;
+use crate::events::{EventList, Query};
+use crate::host::TopologyLevel;
 use crate::measure::{Grouping, Settings};
 use crate::results;
 use crate::sys::Pid;
@@ -27,7 +27,7 @@ impl Events {
     /// Adds a list as `-e` takes it: names, `{groups}`, raw codes, `pmu/terms/` and tracepoints.
     #[must_use]
     pub fn events(mut self, list: &str) -> Self {
-        self.query.lists.push(list.to_owned());
+        self.query.lists.push(EventList::new(list));
         self
     }
 
@@ -110,7 +110,7 @@ impl Target {
     /// All that runs on these CPUs, with a row for each.
     pub fn each_cpu(cpus: impl IntoIterator<Item = u32>) -> Self {
         Self {
-            grouping: Grouping::Cpus(Level::Cpu),
+            grouping: Grouping::Cpus(TopologyLevel::Cpu),
             ..Self::cpus(cpus)
         }
     }

@@ -8,11 +8,13 @@ use clap::CommandFactory;
 use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate};
 
+use super::environment::variable;
 use super::{Cli, Environment, Exit, SUCCESS};
 use crate::events::Resolver;
 use crate::events::catalog::Catalog;
 use crate::table::generic::Code;
 
+/// The completion script sets this variable when it calls pmuctl back.
 const VARIABLE: &str = "PMUCTL_COMPLETE";
 
 const EXAMPLES: &str = "Examples:
@@ -29,12 +31,12 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
-    let (shells, mut out) = (Shells::builtins(), environment.stdout.clone());
-    shells
-        .completer(&args.shell)
-        .context("unknown shell")?
-        .write_registration(VARIABLE, "pmuctl", "pmuctl", "pmuctl", &mut out)?;
-    Ok(out.flush().map(|()| SUCCESS)?)
+    let shells = Shells::builtins();
+    let shell = shells.completer(&args.shell).context("unknown shell")?;
+    let mut out = environment.stdout.clone();
+    shell.write_registration(VARIABLE, "pmuctl", "pmuctl", "pmuctl", &mut out)?;
+    out.flush()?;
+    Ok(SUCCESS)
 }
 
 /// Answers a shell and exits, if one is asking.
@@ -46,24 +48,27 @@ pub fn complete_if_asked() {
     }
 }
 
+/// A source of the names that a word, which has been begun, might become on this machine.
+type Names = fn(&Catalog, &str) -> Vec<String>;
+
 /// Completes the last name of a list such as `cycles,{inst`.
-fn candidates(
-    typed: &OsStr,
-    names: impl FnOnce(&Catalog, &str) -> Vec<String>,
-) -> Vec<CompletionCandidate> {
-    let typed = typed.to_string_lossy();
-    let (done, last) = typed.split_at(typed.rfind([',', '{']).map_or(0, |at| at + 1));
+fn candidates(typed: &OsStr, sources: &[Names]) -> Vec<CompletionCandidate> {
     let environment = Environment {
-        tables: std::env::var_os(super::TABLES)
-            .filter(|dir| !dir.is_empty())
-            .map(Into::into),
+        tables: variable(super::TABLES).map(Into::into),
         ..Environment::real()
     };
-    let mut names = environment
-        .catalog(None)
-        .map(|catalog| names(&catalog, last))
-        .unwrap_or_default();
-    names.retain(|name| name.to_lowercase().starts_with(&last.to_lowercase()));
+    let Ok(catalog) = environment.catalog(None) else {
+        return Vec::new();
+    };
+    let typed = typed.to_string_lossy();
+    let last_start = typed.rfind([',', '{']).map_or(0, |at| at + 1);
+    let (done, begun) = typed.split_at(last_start);
+
+    let mut names = Vec::new();
+    for source in sources {
+        names.extend(source(&catalog, begun));
+    }
+    names.retain(|name| name.to_lowercase().starts_with(&begun.to_lowercase()));
     names.sort();
     names.dedup();
     names
@@ -72,56 +77,44 @@ fn candidates(
         .collect()
 }
 
-fn event_names(catalog: &Catalog, typed: &str) -> Vec<String> {
+fn event_names(catalog: &Catalog, begun: &str) -> Vec<String> {
     let resolver = Resolver::new(catalog);
-    let entries = if typed.contains(':') {
-        resolver.tracepoint_entries()
+    let events = if begun.contains(':') {
+        resolver.named_tracepoints()
     } else {
-        resolver.entries()
+        resolver.named_events()
     };
-    let current = entries.unwrap_or_default().into_iter().filter(|entry| {
-        !entry
-            .origin
-            .table_event()
-            .is_some_and(|event| event.deprecated())
-    });
-    current
-        .map(|entry| entry.name)
-        .chain(Code::all().flat_map(Code::names))
-        .collect()
+    let mut names: Vec<String> = Code::all().flat_map(Code::names).collect();
+    for event in events.unwrap_or_default() {
+        if !event.origin.is_deprecated() {
+            names.push(event.name);
+        }
+    }
+    names
 }
 
 fn metric_names(catalog: &Catalog, _: &str) -> Vec<String> {
-    catalog
-        .metrics()
-        .unwrap_or_default()
-        .iter()
-        .flat_map(|metric| metric.groups().chain([metric.name()]))
-        .map(str::to_owned)
-        .collect()
+    let names = catalog.metric_and_group_names().unwrap_or_default();
+    names.into_iter().map(str::to_owned).collect()
+}
+
+fn model_names(catalog: &Catalog, _: &str) -> Vec<String> {
+    let models = catalog.tables.models();
+    models.iter().map(|model| model.name().to_owned()).collect()
 }
 
 pub fn events(typed: &OsStr) -> Vec<CompletionCandidate> {
-    candidates(typed, event_names)
+    candidates(typed, &[event_names])
 }
 
 pub fn metrics(typed: &OsStr) -> Vec<CompletionCandidate> {
-    candidates(typed, metric_names)
+    candidates(typed, &[metric_names])
 }
 
 pub fn everything(typed: &OsStr) -> Vec<CompletionCandidate> {
-    candidates(typed, |catalog, last| {
-        [event_names(catalog, last), metric_names(catalog, last)].concat()
-    })
+    candidates(typed, &[event_names, metric_names])
 }
 
 pub fn models(typed: &OsStr) -> Vec<CompletionCandidate> {
-    candidates(typed, |catalog, _| {
-        catalog
-            .library
-            .models()
-            .iter()
-            .map(|model| model.name().to_owned())
-            .collect()
-    })
+    candidates(typed, &[model_names])
 }

@@ -9,7 +9,7 @@ use super::terminal::{self, Screen};
 use super::wording::causes::{self, Diagnosis};
 use super::{Environment, Exit, SUCCESS};
 use crate::events::catalog::Catalog;
-use crate::host::{Host, PmuRef, Privileges, TracefsError, nmi_watchdog};
+use crate::host::{Host, PmuRef, TracefsError};
 use crate::measure::checkup::{Ability, Checkup};
 use crate::results::saved::Machine;
 use crate::text::listing;
@@ -80,7 +80,7 @@ fn examine(catalog: &Catalog, environment: &Environment) -> Result<Report> {
         catalog,
     };
     let host = &catalog.host;
-    let privileges = Privileges::current();
+    let privileges = host.procfs.privileges();
     let mut capabilities = Vec::new();
     if privileges.cap_perfmon {
         capabilities.push("CAP_PERFMON");
@@ -107,7 +107,7 @@ fn examine(catalog: &Catalog, environment: &Environment) -> Result<Report> {
             .map(|pmu| examine_pmu(&checkup, pmu))
             .collect(),
         hypervisor: host.hypervisor(),
-        nmi_watchdog: nmi_watchdog(),
+        nmi_watchdog: host.procfs.nmi_watchdog(),
         perf_event_paranoid: privileges.paranoid,
         capabilities,
         user_namespace: privileges.in_user_namespace,

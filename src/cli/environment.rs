@@ -1,30 +1,38 @@
 //! All that a command takes from outside its flags, so that tests can stand in for it.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 
 use crate::cli::output::{Notes, Stream};
-use crate::events::catalog::{Catalog, Library};
+use crate::events::catalog::{Catalog, TableSet};
 use crate::host::Host;
 use crate::sys::{Kernel, Linux};
 
+/// The kernel, the files and the streams that a command works with.
 #[derive(Clone)]
 pub struct Environment {
     pub kernel: Arc<dyn Kernel>,
-    /// `SYSFS_PATH` and `PERF_CPUID`, as in perf.
+    /// A folder that takes the place of /sys. As in perf, `SYSFS_PATH` names it.
     pub sysfs: Option<PathBuf>,
+    /// An id that takes the place of the CPU's. As in perf, `PERF_CPUID` gives it.
     pub cpu_id: Option<String>,
+    /// A folder of the user's own tables.
     pub tables: Option<PathBuf>,
     pub stdout: Stream,
     pub stderr: Stream,
 }
 
+/// The value of an environment variable. An empty one counts as unset.
+pub(super) fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
 impl Environment {
     pub fn real() -> Self {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         Self {
             kernel: Arc::new(Linux),
             sysfs: variable("SYSFS_PATH").map(PathBuf::from),
@@ -37,31 +45,27 @@ impl Environment {
 
     /// This machine, or with `model` another, whose sysfs is not consulted.
     pub(super) fn catalog(&self, model: Option<&str>) -> Result<Catalog> {
-        let library = Arc::new(Library::new(self.tables.as_deref())?);
-        if let Some(model) = model {
-            return Ok(Catalog::of_model(library.identify(model)?, library));
+        let tables = Arc::new(TableSet::new(self.tables.as_deref())?);
+        match model {
+            Some(model) => Ok(Catalog::of_model(tables.identify(model)?, tables)),
+            None => Ok(Catalog::new(self.host()?, tables)),
         }
-        let id = self
-            .cpu_id
-            .as_deref()
-            .map(str::parse)
-            .transpose()
-            .map_err(Error::msg)
-            .context("PERF_CPUID")?;
-        if let Some(root) = &self.sysfs {
-            ensure!(
-                root.is_dir(),
-                "SYSFS_PATH is {}, which is not a folder; unset it to use /sys",
-                root.display()
-            );
-        }
-        Ok(Catalog::new(
-            Host::new(
-                Some(self.sysfs.clone().unwrap_or_else(|| "/sys".into())),
-                id,
-            ),
-            library,
-        ))
+    }
+
+    fn host(&self) -> Result<Host> {
+        let id = match &self.cpu_id {
+            Some(text) => Some(text.parse().map_err(Error::msg).context("PERF_CPUID")?),
+            None => None,
+        };
+        let Some(sysfs) = &self.sysfs else {
+            return Ok(Host::new(Some("/sys".into()), id));
+        };
+        ensure!(
+            sysfs.is_dir(),
+            "SYSFS_PATH is {}, which is not a folder; unset it to use /sys",
+            sysfs.display()
+        );
+        Ok(Host::new(Some(sysfs.clone()), id))
     }
 
     pub(super) fn notes(&self, with_text: bool) -> Notes {

@@ -1,13 +1,14 @@
 //! The flags that choose events and metrics, which `stat`, `plan` and `compare` share.
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use clap::{ArgAction, ArgMatches};
 use clap_complete::ArgValueCompleter;
 
 use super::{Environment, complete};
 use crate::events::catalog::Catalog;
-use crate::events::{Levels, Query, Resolver};
+use crate::events::{CgroupNames, Error, EventList, PrivilegeLevels, Query, Resolver};
 
+// A doc comment here would become the help text of each command that takes these flags.
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Events and metrics")]
 pub struct EventArgs {
@@ -75,68 +76,96 @@ pub struct Positions {
 impl Positions {
     pub fn of(matches: &ArgMatches) -> Self {
         let matches = matches.subcommand().map_or(matches, |(_, matches)| matches);
-        let [events, filters, cgroups] = ["events", "filter", "cgroup"].map(|flag| {
-            let given = matches.ids().any(|id| id == flag);
-            given
-                .then(|| matches.indices_of(flag))
-                .flatten()
-                .into_iter()
-                .flatten()
-                .collect()
-        });
         Self {
-            events,
-            filters,
-            cgroups,
+            events: places_of(matches, "events"),
+            filters: places_of(matches, "filter"),
+            cgroups: places_of(matches, "cgroup"),
         }
     }
 
-    /// Pairs each value with the number of `-e` flags before it.
-    fn after_events(&self, places: &[usize], values: &[String]) -> Vec<(usize, String)> {
-        let before = |place: &usize| self.events.partition_point(|event| event < place);
-        places
-            .iter()
-            .map(before)
-            .zip(values.iter().cloned())
-            .collect()
+    /// The index of the last `-e` before a place on the command line.
+    fn list_before(&self, place: usize) -> Option<usize> {
+        let earlier = self.events.partition_point(|&event| event < place);
+        earlier.checked_sub(1)
     }
 
-    pub fn cgroups(&self, values: &[String]) -> Vec<(usize, String)> {
-        self.after_events(&self.cgroups, values)
+    /// Adds the values of `-G` to a query. Each names the cgroups of the events before it, but a
+    /// lone name that stands before or after every `-e` is for all that is counted.
+    pub fn add_cgroups(&self, values: &[String], query: &mut Query) -> Result<(), Error> {
+        for (&place, value) in self.cgroups.iter().zip(values) {
+            let names = cgroup_names(value);
+            let list = self.list_before(place);
+            let is_lone = values.len() == 1 && names.0.len() == 1;
+            let is_between_lists = list.is_some_and(|list| list + 1 < query.lists.len());
+            match list {
+                _ if is_lone && !is_between_lists => query.cgroups = Some(names),
+                Some(list) => query.lists[list].cgroups.push(names),
+                None => return Err(Error::TooManyCgroups),
+            }
+        }
+        Ok(())
     }
 }
 
+/// Where a flag stood each time. The command may have no such flag at all.
+fn places_of(matches: &ArgMatches, flag: &str) -> Vec<usize> {
+    if !matches.ids().any(|id| id == flag) {
+        return Vec::new();
+    }
+    matches
+        .indices_of(flag)
+        .map(Vec::from_iter)
+        .unwrap_or_default()
+}
+
+/// Reads `a,,b`, where an empty name leaves its event in no cgroup.
+fn cgroup_names(value: &str) -> CgroupNames {
+    let names = value.split(',').map(|name| match name {
+        "" => None,
+        name => Some(name.to_owned()),
+    });
+    CgroupNames(names.collect())
+}
+
 impl EventArgs {
-    pub fn query(&self, positions: &Positions) -> Query {
-        Query {
-            lists: self.events.clone(),
-            filters: positions.after_events(&positions.filters, &self.filter),
+    pub fn query(&self, positions: &Positions) -> Result<Query, Error> {
+        let mut lists: Vec<EventList> = self.events.iter().map(EventList::new).collect();
+        for (&place, filter) in positions.filters.iter().zip(&self.filter) {
+            let filter = filter.clone();
+            match positions.list_before(place) {
+                Some(list) => lists[list].filters.push(filter),
+                None => return Err(Error::FilterWithoutTracepoint { filter }),
+            }
+        }
+        let topdown = match self.td_level {
+            None if self.topdown => Some(1),
+            level => level,
+        };
+        Ok(Query {
+            lists,
             metrics: self.metrics.clone(),
-            topdown: self.td_level.or(self.topdown.then_some(1)),
+            topdown,
             detail: self.detailed.into(),
             ungrouped_metrics: self.metric_no_group,
             no_thresholds: self.metric_no_threshold,
             ..Query::default()
-        }
+        })
     }
 
     pub fn catalog(&self, environment: &Environment, model: Option<&str>) -> Result<Catalog> {
         let mut catalog = environment.catalog(model)?;
-        self.cputype
-            .iter()
-            .try_for_each(|core| catalog.restrict_to(core))
-            .map_err(Error::msg)?;
+        if let Some(kind) = &self.cputype {
+            catalog.restrict_to(kind)?;
+        }
         Ok(catalog)
     }
 
     pub fn resolver<'a>(&self, catalog: &'a Catalog) -> Resolver<'a> {
         let mut resolver = Resolver::new(catalog);
-        if self.all_user || self.all_kernel {
-            resolver.levels = if self.all_user {
-                Levels::User
-            } else {
-                Levels::Kernel
-            };
+        if self.all_user {
+            resolver.levels = PrivilegeLevels::User;
+        } else if self.all_kernel {
+            resolver.levels = PrivilegeLevels::Kernel;
         }
         resolver
     }

@@ -15,9 +15,8 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Exit> {
-    let written = std::fs::create_dir_all(&args.dir)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &args.dir));
-    written
-        .map(|()| SUCCESS)
-        .with_context(|| format!("cannot write to {}", args.dir.display()))
+    let failure = || format!("cannot write to {}", args.dir.display());
+    std::fs::create_dir_all(&args.dir).with_context(failure)?;
+    clap_mangen::generate_to(Cli::command(), &args.dir).with_context(failure)?;
+    Ok(SUCCESS)
 }

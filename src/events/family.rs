@@ -3,8 +3,8 @@
 //! Unrelated PMUs use the same names for different things. `c6-residency` is a core's sleep on
 //! `cstate_core` and a whole package's on `cstate_pkg`, and their sum means nothing.
 
-use super::{Error, Event, Part};
-use crate::events::catalog::Catalog;
+use super::catalog::Catalog;
+use super::{Error, Part};
 use crate::host::Class;
 
 /// Some of an event's parts, with the text that selects just their PMUs before a slash.
@@ -15,25 +15,7 @@ pub(super) struct Family {
 
 /// Sorts `parts` into the sets that may be summed. Returns nothing if all of them may be.
 pub(super) fn divide(catalog: &Catalog, parts: &[Part]) -> Result<Vec<Family>, Error> {
-    let mut families: Vec<Family> = Vec::new();
-    for part in parts {
-        // The kinds of core of a hybrid CPU count the same work, each for a share of it.
-        let pattern = if part.pmu.class == Class::Core {
-            "default_core".to_owned()
-        } else {
-            pattern_for(&part.pmu.name)
-        };
-        let takes_part = |family: &&mut Family| {
-            family.pattern == pattern && have_same_unit(&family.parts[0], part)
-        };
-        match families.iter_mut().find(takes_part) {
-            Some(family) => family.parts.push(part.clone()),
-            None => families.push(Family {
-                pattern,
-                parts: vec![part.clone()],
-            }),
-        }
-    }
+    let families = sort_into_families(parts);
     if families.len() < 2 {
         return Ok(Vec::new());
     }
@@ -58,8 +40,26 @@ pub(super) fn divide(catalog: &Catalog, parts: &[Part]) -> Result<Vec<Family>, E
     Ok(named)
 }
 
-fn have_same_unit(a: &Part, b: &Part) -> bool {
-    Event::scale_and_unit(a) == Event::scale_and_unit(b)
+fn sort_into_families(parts: &[Part]) -> Vec<Family> {
+    let mut families: Vec<Family> = Vec::new();
+    for part in parts {
+        let pattern = match part.pmu.class {
+            // The kinds of core of a hybrid CPU count the same work, each for a share of it.
+            Class::Core => "default_core".to_owned(),
+            _ => pattern_for(&part.pmu.name),
+        };
+        let kin = families.iter_mut().find(|family| {
+            family.pattern == pattern && family.parts[0].scale_and_unit() == part.scale_and_unit()
+        });
+        match kin {
+            Some(family) => family.parts.push(part.clone()),
+            None => families.push(Family {
+                pattern,
+                parts: vec![part.clone()],
+            }),
+        }
+    }
+    families
 }
 
 /// A PMU's name without its instance numbers: `uncore_imc` for `uncore_imc_3`, and
@@ -86,7 +86,7 @@ fn pattern_for(pmu: &str) -> String {
 fn is_instance(word: &str) -> bool {
     let is_number = word.bytes().all(|c| c.is_ascii_digit());
     let is_address = word.len() > 2 && word.bytes().all(|c| c.is_ascii_hexdigit());
-    is_number || is_address && word.bytes().any(|c| c.is_ascii_digit())
+    is_number || (is_address && word.bytes().any(|c| c.is_ascii_digit()))
 }
 
 #[cfg(test)]

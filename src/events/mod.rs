@@ -1,13 +1,23 @@
-//! From what the user typed to what the kernel is asked for. Nothing is opened here.
+//! Turns the names of events and metrics into what the kernel is asked for. Nothing is opened here.
+//!
+//! A [`Query`] holds the text. A [`Resolver`] looks each name up in a machine's
+//! [`catalog::Catalog`], which gives an [`Event`] with a [`Part`] for each PMU that counts it. The
+//! events and the metrics over them make up a [`Request`], which the planner takes.
 
+mod bind;
 pub mod catalog;
 mod caveat;
 mod encode;
+mod error;
 mod event;
 mod family;
-mod listing;
+pub mod fields;
 mod literals;
 mod metric;
+mod mistake;
+mod names;
+mod part;
+mod query;
 mod request;
 mod resolver;
 pub mod search;
@@ -15,44 +25,17 @@ pub mod selection;
 mod unsupported;
 
 pub use caveat::Caveat;
-pub use event::{Event, Origin, Part, Unencodable};
-pub use listing::{Entry, Namer};
-pub use literals::{Coverage, Unknowable};
-#[allow(unused_imports)]
-pub use metric::{Formula, Metric, Uncomputable};
-pub use request::{BundleKind, Column, ColumnId, Query, Request};
-pub use resolver::{Levels, Resolver};
+pub use error::Error;
+pub use event::Event;
+pub use literals::{Extent, LITERALS, Unknowable};
+pub use metric::{BoundMetric, Formula, Uncomputable};
+pub use mistake::{Fault, Mistake, Suggestion};
+pub use names::{NamedEvent, Namer};
+pub use part::{Origin, Part, Unencodable};
+pub use query::{CgroupNames, EventList, Query};
+pub use request::{BundleKind, Column, ColumnId, Request};
+pub use resolver::{PrivilegeLevels, Resolver};
 pub use unsupported::{Denial, Lacking, Need, Unsupported};
-
-use crate::host::TracefsError;
-use crate::text::Pointed;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The text is wrong on any machine.
-    #[error(transparent)]
-    Invalid(#[from] Pointed),
-    /// The text names an event or a PMU that this machine does not have.
-    #[error(transparent)]
-    Unknown(Pointed),
-    #[error(transparent)]
-    Table(#[from] crate::table::Error),
-    #[error(transparent)]
-    Tracefs(#[from] TracefsError),
-    #[error("{0}")]
-    Selection(String),
-    #[error("{0}")]
-    UnknownMetric(String),
-    #[error("{0}")]
-    Model(String),
-}
-
-impl Error {
-    /// Whether the text names an event, a PMU, a metric or a group that this machine does not have.
-    pub fn is_unknown_name(&self) -> bool {
-        matches!(self, Self::Unknown(_) | Self::UnknownMetric(_))
-    }
-}
 
 /// The library hands these between threads.
 const _: () = {

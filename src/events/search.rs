@@ -4,14 +4,14 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::catalog::Catalog;
-use super::{Entry, Error, Origin, Resolver, selection};
+use super::{Error, NamedEvent, Origin, Resolver, selection};
 use crate::table;
 use crate::text::listing;
 
 /// The sort of thing that a name stands for. Listings are in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ItemKind {
     Hardware,
     Cache,
     Software,
@@ -25,7 +25,7 @@ pub enum Kind {
 
 /// One thing that a search can find: an event on one PMU, a metric, or a group of metrics.
 pub struct Item {
-    pub kind: Kind,
+    pub kind: ItemKind,
     pub name: String,
     /// Other names for the same thing.
     pub aliases: Vec<String>,
@@ -34,13 +34,13 @@ pub struct Item {
     pub description: String,
     pub deprecated: bool,
     /// The event, if it is one.
-    pub entry: Option<Entry>,
+    pub event: Option<NamedEvent>,
     /// The metric, if it is one.
     pub metric: Option<table::Metric>,
 }
 
 impl Item {
-    fn new(kind: Kind, name: &str, topic: &'static str, description: String) -> Self {
+    fn new(kind: ItemKind, name: &str, topic: &'static str, description: String) -> Self {
         Self {
             kind,
             name: name.to_owned(),
@@ -49,16 +49,16 @@ impl Item {
             pmu: None,
             description,
             deprecated: false,
-            entry: None,
+            event: None,
             metric: None,
         }
     }
 
-    fn of_event(entry: Entry) -> Self {
-        let origin = &entry.origin;
+    fn of_event(event: NamedEvent) -> Self {
+        let origin = &event.origin;
         let mut item = Self::new(
-            entry.kind,
-            &entry.name,
+            event.kind,
+            &event.name,
             origin.topic(),
             origin.description(),
         );
@@ -67,8 +67,8 @@ impl Item {
             Origin::Table(event) => item.deprecated = event.deprecated(),
             _ => {}
         }
-        item.pmu = entry.pmu.as_ref().map(|pmu| pmu.name.clone());
-        item.entry = Some(entry);
+        item.pmu = event.pmu.as_ref().map(|pmu| pmu.name.clone());
+        item.event = Some(event);
         item
     }
 
@@ -77,21 +77,21 @@ impl Item {
         Self {
             pmu: metric.pmu().map(str::to_owned),
             metric: Some(metric),
-            ..Self::new(Kind::Metric, metric.name(), "metric", description)
+            ..Self::new(ItemKind::Metric, metric.name(), "metric", description)
         }
     }
 }
 
 /// Every event of the machine but its tracepoints, once for each PMU that counts it.
 pub fn events(catalog: &Catalog) -> Result<Vec<Item>, Error> {
-    let entries = Resolver::new(catalog).entries()?;
-    Ok(entries.into_iter().map(Item::of_event).collect())
+    let events = Resolver::new(catalog).named_events()?;
+    Ok(events.into_iter().map(Item::of_event).collect())
 }
 
 /// The kernel's tracepoints. There are thousands, and reading them often takes privilege.
 pub fn tracepoints(catalog: &Catalog) -> Result<Vec<Item>, Error> {
-    let entries = Resolver::new(catalog).tracepoint_entries()?;
-    Ok(entries.into_iter().map(Item::of_event).collect())
+    let events = Resolver::new(catalog).named_tracepoints()?;
+    Ok(events.into_iter().map(Item::of_event).collect())
 }
 
 /// Every metric of the machine, and then every group of them.
@@ -114,7 +114,12 @@ pub fn metrics_and_groups(catalog: &Catalog) -> Result<Vec<Item>, Error> {
             .find(|(name, _)| name.eq_ignore_ascii_case(group))
             .map_or("", |(_, brief)| brief);
         let description = describe_group(catalog, group, brief);
-        items.push(Item::new(Kind::Group, group, "metric group", description));
+        items.push(Item::new(
+            ItemKind::Group,
+            group,
+            "metric group",
+            description,
+        ));
     }
     Ok(items)
 }
@@ -164,7 +169,7 @@ impl Search {
     fn has_every_word(&self, item: &Item, names: &[String]) -> bool {
         // Every tracepoint has the same description, which would match any of its words.
         let description = match item.kind {
-            Kind::Tracepoint => String::new(),
+            ItemKind::Tracepoint => String::new(),
             _ => item.description.to_lowercase(),
         };
         self.words.iter().all(|word| {

@@ -1,16 +1,24 @@
 //! The kernel's notation for sets of CPUs: `0-3,8,10-11`.
 
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use crate::text::Printable;
 
-/// Linux supports 8,192 CPUs.
+/// Linux supports 8,192 CPUs, so this leaves room while it bounds the size of a list.
 const MAX_CPU: u32 = 65_535;
 
-/// Sorted, without repeats.
+/// A set of CPUs, by their numbers in rising order.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct CpuList(Vec<u32>);
+
+/// Some text is not in the kernel's notation for a set of CPUs.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("`{}` is not a list of CPUs such as 0-3,8", Printable(text))]
+pub struct CpuListError {
+    text: String,
+}
 
 impl CpuList {
     pub fn as_slice(&self) -> &[u32] {
@@ -40,19 +48,27 @@ impl FromIterator<u32> for CpuList {
 }
 
 /// Reads `0-3,8` as inclusive ranges of numbers up to `max`.
-pub(super) fn ranges(text: &str, max: u32) -> Option<Vec<(u32, u32)>> {
-    let number = |text: &str| text.trim().parse().ok().filter(|&number| number <= max);
-    let range = |item: &str| {
+pub(super) fn ranges(text: &str, max: u32) -> Option<Vec<RangeInclusive<u32>>> {
+    let mut ranges = Vec::new();
+    for item in text.split(',') {
         let (low, high) = item.split_once('-').unwrap_or((item, item));
-        Some((number(low)?, number(high)?)).filter(|(low, high)| low <= high)
-    };
-    text.split(',').map(range).collect()
+        let low: u32 = low.trim().parse().ok()?;
+        let high: u32 = high.trim().parse().ok()?;
+        if low > high || high > max {
+            return None;
+        }
+        ranges.push(low..=high);
+    }
+    Some(ranges)
 }
 
 /// Writes sorted numbers in the same notation.
 pub(super) fn write_ranges(f: &mut fmt::Formatter<'_>, numbers: &[u32]) -> fmt::Result {
     for (index, run) in numbers.chunk_by(|a, b| a + 1 == *b).enumerate() {
-        write!(f, "{}{}", if index > 0 { "," } else { "" }, run[0])?;
+        if index > 0 {
+            write!(f, ",")?;
+        }
+        write!(f, "{}", run[0])?;
         if let [_, .., last] = run {
             write!(f, "-{last}")?;
         }
@@ -61,22 +77,25 @@ pub(super) fn write_ranges(f: &mut fmt::Formatter<'_>, numbers: &[u32]) -> fmt::
 }
 
 impl FromStr for CpuList {
-    type Err = String;
+    type Err = CpuListError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, CpuListError> {
         // The kernel writes an empty set as an empty line.
-        let parsed = if text.trim().is_empty() {
-            Some(Vec::new())
-        } else {
-            ranges(text, MAX_CPU)
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let Some(mut ranges) = ranges(text, MAX_CPU) else {
+            return Err(CpuListError {
+                text: text.to_owned(),
+            });
         };
-        let mut ranges = parsed
-            .ok_or_else(|| format!("`{}` is not a list of CPUs such as 0-3,8", Printable(text)))?;
         // Skipping what an earlier range covered keeps the work bounded however often one repeats.
-        ranges.sort_unstable();
+        ranges.sort_unstable_by_key(|range| *range.start());
         let mut cpus: Vec<u32> = Vec::new();
-        for (low, high) in ranges {
-            cpus.extend(cpus.last().map_or(low, |last| low.max(last + 1))..=high);
+        for range in ranges {
+            let (low, high) = range.into_inner();
+            let first_new = cpus.last().map_or(0, |last| last + 1);
+            cpus.extend(low.max(first_new)..=high);
         }
         Ok(Self(cpus))
     }

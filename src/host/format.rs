@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use super::cpu_list::{ranges, write_ranges};
 
+/// The bits of one config word that hold a term's value. They need not be next to each other.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
@@ -13,13 +14,15 @@ pub struct Field {
 }
 
 impl Field {
+    /// The names of an attr's config words.
     pub const WORDS: [&str; 5] = ["config", "config1", "config2", "config3", "config4"];
 
     pub fn parse(name: &str, format: &str) -> Option<Self> {
         let (word, bits) = format.trim().split_once(':')?;
-        let mask = ranges(bits, 63)?.into_iter().fold(0, |mask, (low, high)| {
-            mask | (u64::MAX >> (63 - high)) & (u64::MAX << low)
-        });
+        let mut mask = 0;
+        for bit in ranges(bits, 63)?.into_iter().flatten() {
+            mask |= 1 << bit;
+        }
         Some(Self {
             name: name.to_owned(),
             word: Self::WORDS.iter().position(|known| *known == word)?,
@@ -35,20 +38,25 @@ impl Field {
         u64::MAX >> (64 - self.mask.count_ones())
     }
 
-    /// Replaces the field's bits, filling them from the lowest up; `None` if the value is too wide.
+    /// Replaces the field's bits, filling them from the lowest up. If the value is too wide, it
+    /// changes nothing and returns `None`.
     pub fn set(&self, config: &mut [u64; 5], value: u64) -> Option<()> {
-        let scattered = self
-            .bits()
-            .enumerate()
-            .fold(0, |all, (from, to)| all | (value >> from & 1) << to);
-        (value <= self.max())
-            .then(|| config[self.word] = config[self.word] & !self.mask | scattered)
+        if value > self.max() {
+            return None;
+        }
+        config[self.word] &= !self.mask;
+        for (from, to) in self.bits().enumerate() {
+            config[self.word] |= (value >> from & 1) << to;
+        }
+        Some(())
     }
 
     pub fn get(&self, config: &[u64; 5]) -> u64 {
-        self.bits().enumerate().fold(0, |all, (to, from)| {
-            all | (config[self.word] >> from & 1) << to
-        })
+        let mut value = 0;
+        for (to, from) in self.bits().enumerate() {
+            value |= (config[self.word] >> from & 1) << to;
+        }
+        value
     }
 }
 

@@ -1,81 +1,86 @@
-//! Processes and threads, from /proc.
+//! Processes and threads, from procfs.
 
-use super::{names_in, read};
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+
+use super::procfs::status_field;
+use super::{Procfs, names_in};
 use crate::sys::Pid;
 use crate::time::Nanos;
 
-fn numbers_in(dir: &str) -> Vec<Pid> {
-    let mut numbers: Vec<Pid> = names_in(dir)
-        .iter()
-        .filter_map(|name| name.parse().ok())
-        .collect();
-    numbers.sort_unstable();
-    numbers
-}
+impl Procfs {
+    fn ids_in(&self, folder: &str) -> Vec<Pid> {
+        let names = names_in(self.path(folder));
+        let mut ids: Vec<Pid> = names.iter().filter_map(|name| name.parse().ok()).collect();
+        ids.sort_unstable();
+        ids
+    }
 
-pub fn processes() -> Vec<Pid> {
-    numbers_in("/proc")
-}
+    fn id_in_status(&self, tid: Pid, label: &str) -> Option<Pid> {
+        let status = self.read(&format!("{tid}/status"))?;
+        status_field(&status, label)?.parse().ok()
+    }
 
-/// Empty if the process is gone.
-pub fn threads(pid: Pid) -> Vec<Pid> {
-    numbers_in(&format!("/proc/{pid}/task"))
-}
+    pub fn processes(&self) -> Vec<Pid> {
+        self.ids_in("")
+    }
 
-pub fn name(tid: Pid) -> Option<String> {
-    // Only the kernel's newline goes: a name may end in spaces.
-    let bytes = std::fs::read(format!("/proc/{tid}/comm")).ok()?;
-    Some(String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into_owned())
-}
+    /// The threads of a process, which are none if it is gone.
+    pub fn threads(&self, pid: Pid) -> Vec<Pid> {
+        self.ids_in(&format!("{pid}/task"))
+    }
 
-fn status_field(tid: Pid, name: &str) -> Option<Pid> {
-    read(format!("/proc/{tid}/status"))?
-        .lines()
-        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
-}
+    pub fn thread_name(&self, tid: Pid) -> Option<String> {
+        let line = fs::read(self.path(&format!("{tid}/comm"))).ok()?;
+        // Only the kernel's newline goes: a name may end in spaces.
+        let name = line.strip_suffix(b"\n").unwrap_or(&line);
+        Some(String::from_utf8_lossy(name).into_owned())
+    }
 
-/// The process that a thread belongs to.
-pub fn process_of(tid: Pid) -> Option<Pid> {
-    status_field(tid, "Tgid:")
-}
+    /// The process that a thread belongs to.
+    pub fn process_of(&self, tid: Pid) -> Option<Pid> {
+        self.id_in_status(tid, "Tgid:")
+    }
 
-/// This process's children, ended or not.
-pub fn own_children() -> Vec<Pid> {
-    let me = std::process::id() as Pid;
-    processes()
-        .into_iter()
-        .filter(|&pid| status_field(pid, "PPid:") == Some(me))
-        .collect()
+    /// This process's children, ended or not.
+    pub fn own_children(&self) -> Vec<Pid> {
+        let own = std::process::id() as Pid;
+        let mut children = self.processes();
+        children.retain(|&pid| self.id_in_status(pid, "PPid:") == Some(own));
+        children
+    }
+
+    pub fn cpu_times(&self, pid: Pid) -> Option<CpuTimes> {
+        let stat = File::open(self.path(&format!("{pid}/stat"))).ok()?;
+        Some(CpuTimes(stat))
+    }
 }
 
 /// A running process's CPU times, which can be read again and again without allocating.
-pub struct CpuTimes(std::fs::File);
+pub struct CpuTimes(File);
 
 impl CpuTimes {
-    pub fn of(pid: Pid) -> Option<Self> {
-        std::fs::File::open(format!("/proc/{pid}/stat"))
-            .ok()
-            .map(Self)
-    }
-
-    /// User and system time, with those of the children that it has waited for.
+    /// The user time and the system time, with those of the children that it has waited for.
     pub fn read(&self) -> Option<(Nanos, Nanos)> {
-        use std::os::unix::fs::FileExt;
-        /// /proc counts in hundredths of a second on every architecture that we run on.
+        /// procfs counts in hundredths of a second on every architecture that pmuctl runs on.
         const TICK: Nanos = Nanos::from_millis(10);
+        /// So many fields lie between the process's name and its user time.
+        const SKIPPED: usize = 11;
+
         let mut line = [0; 1024];
         let length = self.0.read_at(&mut line, 0).ok()?;
         // The name before the last parenthesis may hold anything.
-        let fields = str::from_utf8(line[..length].rsplit(|&byte| byte == b')').next()?).ok()?;
-        let mut ticks = fields
+        let after_name = line[..length].rsplit(|&byte| byte == b')').next()?;
+        let mut fields = str::from_utf8(after_name)
+            .ok()?
             .split_whitespace()
-            .skip(11)
-            .map(|field| field.parse::<u64>().ok());
-        let [user, system, children_user, children_system] =
-            [(); 4].map(|()| ticks.next().flatten());
-        Some((
-            TICK * (user? + children_user?),
-            TICK * (system? + children_system?),
-        ))
+            .skip(SKIPPED);
+        let mut next_time = || Some(TICK * fields.next()?.parse().ok()?);
+
+        let user = next_time()?;
+        let system = next_time()?;
+        let children_user = next_time()?;
+        let children_system = next_time()?;
+        Some((user + children_user, system + children_system))
     }
 }

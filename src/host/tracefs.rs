@@ -8,43 +8,36 @@ use std::sync::OnceLock;
 
 use wildmatch::WildMatch;
 
-use super::{names_in, read};
+use super::{Host, names_in, read};
 use crate::sys::machine;
 
+/// Why tracepoints cannot be looked up.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum TracefsError {
-    #[error("tracepoints belong to a running kernel, so --model cannot look them up")]
+    #[error("tracepoints belong to a running kernel")]
     OtherMachine,
-    #[error(
-        "tracefs is not mounted; mount it with `sudo mount -t tracefs nodev /sys/kernel/tracing`"
-    )]
+    #[error("tracefs is not mounted")]
     NotMounted,
-    #[error(
-        "permission to read {0} is denied; run as root, or open it with `sudo mount -o remount,mode=755,gid=$(id -g) {0}`"
-    )]
+    /// This user may not read the tracefs at this path.
+    #[error("permission to read {0} is denied")]
     Denied(String),
 }
 
+/// The file system in which the kernel lists its tracepoints.
 pub struct Tracefs {
     root: PathBuf,
-    /// Keeps a private mount alive.
+    /// This keeps a private mount alive, where the system has none.
     mount: Option<OwnedFd>,
     /// The text of `uprobe_events`, if it can be read.
     uprobes: OnceLock<Option<String>>,
 }
 
 impl Tracefs {
-    pub(super) fn find(sysfs: Option<&Path>) -> Result<Self, TracefsError> {
-        let sysfs = sysfs.ok_or(TracefsError::OtherMachine)?;
-        for root in ["kernel/tracing", "kernel/debug/tracing"].map(|place| sysfs.join(place)) {
+    pub(super) fn find(host: &Host) -> Result<Self, TracefsError> {
+        for place in ["kernel/tracing", "kernel/debug/tracing"] {
+            let root = host.path(place).ok_or(TracefsError::OtherMachine)?;
             match fs::read_dir(root.join("events")) {
-                Ok(_) => {
-                    return Ok(Self {
-                        root,
-                        mount: None,
-                        uprobes: OnceLock::new(),
-                    });
-                }
+                Ok(_) => return Ok(Self::new(root, None)),
                 Err(error) if error.kind() == ErrorKind::PermissionDenied && root.exists() => {
                     return Err(TracefsError::Denied(root.display().to_string()));
                 }
@@ -52,25 +45,31 @@ impl Tracefs {
             }
         }
         let mount = machine::private_tracefs().map_err(|_| TracefsError::NotMounted)?;
-        let root = format!("/proc/self/fd/{}", mount.as_raw_fd()).into();
-        Ok(Self {
-            root,
-            mount: Some(mount),
-            uprobes: OnceLock::new(),
-        })
+        let root = host.procfs.path(&format!("self/fd/{}", mount.as_raw_fd()));
+        Ok(Self::new(root, Some(mount)))
     }
 
-    /// Where the system has it mounted.
+    fn new(root: PathBuf, mount: Option<OwnedFd>) -> Self {
+        Self {
+            root,
+            mount,
+            uprobes: OnceLock::new(),
+        }
+    }
+
+    /// Where the system has it mounted, or `None` if pmuctl has mounted it for itself.
     pub fn mount_point(&self) -> Option<&Path> {
         self.mount.is_none().then_some(&self.root)
     }
 
+    /// The attr's `config` for a tracepoint, if there is such a tracepoint.
     pub fn id(&self, system: &str, name: &str) -> Result<Option<u64>, TracefsError> {
         match fs::read_to_string(self.root.join("events").join(system).join(name).join("id")) {
+            Ok(text) => Ok(text.trim().parse().ok()),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 Err(TracefsError::Denied(self.root.display().to_string()))
             }
-            text => Ok(text.ok().and_then(|text| text.trim().parse().ok())),
+            Err(_) => Ok(None),
         }
     }
 
@@ -103,35 +102,32 @@ impl Tracefs {
 
     /// The system and name of each entry that the two globs match. Not all of them have an id.
     pub fn matching(&self, system: &str, name: &str) -> Vec<(String, String)> {
-        let within = |dir: PathBuf, glob: &str| {
-            if !glob.contains(['*', '?']) {
-                return vec![glob.to_owned()];
-            }
-            let glob = WildMatch::new(glob);
-            names_in(dir)
-                .into_iter()
-                .filter(|entry| glob.matches(entry))
-                .collect()
-        };
         let events = self.root.join("events");
-        let systems = within(events.clone(), system).into_iter();
-        systems
-            .flat_map(|system| {
-                within(events.join(&system), name)
-                    .into_iter()
-                    .map(move |name| (system.clone(), name))
-            })
-            .collect()
+        let mut found = Vec::new();
+        for system in names_matching(&events, system) {
+            for name in names_matching(&events.join(&system), name) {
+                found.push((system.clone(), name));
+            }
+        }
+        found
     }
 
     /// Every `system:name`, in order.
     pub fn all(&self) -> Vec<String> {
-        let mut names: Vec<String> = read(self.root.join("available_events"))
-            .unwrap_or_default()
-            .lines()
-            .map(str::to_owned)
-            .collect();
+        let available = read(self.root.join("available_events")).unwrap_or_default();
+        let mut names: Vec<String> = available.lines().map(str::to_owned).collect();
         names.sort();
         names
     }
+}
+
+/// The names in `dir` that `glob` matches. A name with no wildcard is not looked for.
+fn names_matching(dir: &Path, glob: &str) -> Vec<String> {
+    if !glob.contains(['*', '?']) {
+        return vec![glob.to_owned()];
+    }
+    let glob = WildMatch::new(glob);
+    let mut names = names_in(dir);
+    names.retain(|name| glob.matches(name));
+    names
 }

@@ -6,7 +6,7 @@ use super::counters::Prober;
 use super::{PrepareError, Program, Settings};
 use crate::events::catalog::Catalog;
 use crate::events::{self, Query, Request, Resolver, Unsupported};
-use crate::host::{Class, PmuRef, nmi_watchdog};
+use crate::host::{Class, PmuRef};
 use crate::plan::{Capacity, Shortage};
 use crate::results::Target;
 use crate::sys::Kernel;
@@ -91,7 +91,7 @@ impl Checkup<'_> {
         );
         Some(FreeCounters {
             general: capacity.general,
-            shortage: Shortage::of(pmu, capacity, nmi_watchdog()),
+            shortage: Shortage::of(pmu, capacity, self.catalog.host.procfs.nmi_watchdog()),
         })
     }
 
@@ -116,10 +116,7 @@ impl Checkup<'_> {
 
     fn prepare(&self, event: &str, target: Target) -> Result<Program, Obstacle> {
         let resolver = Resolver::new(self.catalog).quietly();
-        let query = Query {
-            lists: vec![event.into()],
-            ..Query::default()
-        };
+        let query = Query::of_events(event);
         let request = Request::new(resolver, &query).map_err(Obstacle::Lookup)?;
         let program =
             Program::prepare(self.kernel.clone(), resolver, request, Settings::of(target))

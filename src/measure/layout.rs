@@ -6,7 +6,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::Settings;
 use super::target::Located;
-use crate::events::{Column, ColumnId, Metric, Part, Request, selection};
+use crate::events::{BoundMetric, Column, ColumnId, Part, Request, selection};
 use crate::grammar::expr::{self, Expr};
 use crate::plan::{Place, Plan};
 use crate::results::{Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Source};
@@ -149,9 +149,9 @@ fn compile(expr: &Expr, positions: &Positions) -> Option<expr::Program> {
 }
 
 /// Each kind of core has its own metric of a name, and then the kind follows the name.
-fn distinct_name(request: &Request, metric: &Metric) -> String {
+fn distinct_name(request: &Request, metric: &BoundMetric) -> String {
     let name = metric.formula.name();
-    let is_namesake = |other: &Metric| {
+    let is_namesake = |other: &BoundMetric| {
         other.formula.name() == name && other.formula.pmu() != metric.formula.pmu()
     };
     match metric.formula.pmu() {
@@ -163,7 +163,7 @@ fn distinct_name(request: &Request, metric: &Metric) -> String {
 fn layout_metric(
     request: &Request,
     plan: &Plan,
-    metric: &Metric,
+    metric: &BoundMetric,
     positions: &Positions,
 ) -> LayoutMetric {
     let in_table = metric.formula.in_table();

@@ -8,8 +8,8 @@ use super::reference::Reference;
 use super::target::{self, Grouping, Located, TargetError};
 use super::{Finding, findings, layout};
 use crate::events::{Column, ColumnId, Request, Resolver, Unsupported};
+use crate::host::Host;
 use crate::host::cgroup::Hierarchy;
-use crate::host::{Host, nmi_watchdog};
 use crate::plan::{Options, Plan, Trials};
 use crate::results::{Layout, Target, View};
 use crate::sys::Kernel;
@@ -94,8 +94,8 @@ impl Program {
         mut request: Request,
         settings: Settings,
     ) -> Result<Self, PrepareError> {
-        let host = resolver.catalog.host.clone();
-        let located = target::locate(&host, &settings, &request).map_err(PrepareError::Target)?;
+        let host = &resolver.catalog.host;
+        let located = target::locate(host, &settings, &request).map_err(PrepareError::Target)?;
         let prober = Prober::new(&*kernel, &located.sites);
         let (admission, trials, counters) = match settings.basis {
             Basis::Machine => {
@@ -109,7 +109,7 @@ impl Program {
             Basis::Tables { counters } => (Admission::default(), None, counters),
         };
 
-        let hierarchy = LazyLock::new(Hierarchy::find);
+        let hierarchy = LazyLock::new(|| Hierarchy::find(&host.procfs));
         let options = Options {
             exact: settings.exact,
             ungrouped: settings.ungrouped,
@@ -118,7 +118,7 @@ impl Program {
             trials,
             reserved: None,
             smt_is_on: &|| !host.is_local() || host.smt_on(),
-            watchdog_is_on: &nmi_watchdog,
+            watchdog_is_on: &|| host.procfs.nmi_watchdog(),
             are_nested: &|a, b| {
                 hierarchy
                     .as_ref()
@@ -146,7 +146,7 @@ impl Program {
         let layout = Arc::new(layout);
         Ok(Self {
             kernel,
-            host,
+            host: host.clone(),
             settings,
             located,
             request,

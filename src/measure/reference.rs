@@ -94,14 +94,7 @@ fn countable(
     options: &Options,
     event: &str,
 ) -> Option<Column> {
-    let mut request = Request::new(
-        resolver,
-        &Query {
-            lists: vec![event.into()],
-            ..Query::default()
-        },
-    )
-    .ok()?;
+    let mut request = Request::new(resolver, &Query::of_events(event)).ok()?;
     if options.trials.is_some() {
         admit(kernel, &mut request, sites, true).ok()?;
     }

@@ -105,7 +105,7 @@ impl Run {
                     .iter()
                     .any(|column| is_cpu_time(column.source));
                 if has_cpu_times && timing.interval.is_some() {
-                    run.cpu_times = CpuTimes::of(command.pid);
+                    run.cpu_times = program.host.procfs.cpu_times(command.pid);
                 }
             }
             // With a command, the tasks are counted for as long as it runs.

@@ -9,9 +9,9 @@ use index_vec::{IndexVec, index_vec};
 
 use super::Settings;
 use super::counters::{Scope, Sites};
-use crate::events::{Coverage, Request};
-use crate::host::cgroup::Hierarchy;
-use crate::host::{Class, CpuList, Host, Level, tasks};
+use crate::events::{Extent, Request};
+use crate::host::cgroup::{CgroupError, Hierarchy};
+use crate::host::{Class, CpuList, Host, Procfs, TopologyLevel};
 use crate::results::{Aggregation, Row, RowId, Target};
 use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd, is_denial};
 
@@ -22,7 +22,7 @@ pub enum Grouping {
     #[default]
     Global,
     Thread,
-    Cpus(Level),
+    Cpus(TopologyLevel),
 }
 
 /// Why a target could not be found.
@@ -41,29 +41,29 @@ pub enum TargetError {
     #[error("CPU {cpu} is not online; the online CPUs are {online}")]
     Offline { cpu: u32, online: CpuList },
     #[error("{0}")]
-    NoCgroup(Box<dyn std::error::Error + Send + Sync>),
+    NoCgroup(CgroupError),
     #[error("cannot open {}: {error}", path.display())]
     CgroupUnreadable { path: PathBuf, error: io::Error },
 }
 
 /// What a formula's literals say of the target.
-pub fn coverage(target: &Target, host: &Host, grouping: Grouping) -> Coverage {
+pub fn extent(target: &Target, host: &Host, grouping: Grouping) -> Extent {
     let Target::Cpus(chosen) = target else {
-        return Coverage::default();
+        return Extent::default();
     };
     if grouping == Grouping::Thread {
-        return Coverage::default();
+        return Extent::default();
     }
     let splits_a_core = |cpus: &CpuList| {
-        let core_of = |cpu| host.domain(cpu, Level::Core).0;
+        let core_of = |cpu| host.domain(cpu, TopologyLevel::Core);
         let cores: Vec<_> = cpus.iter().map(core_of).collect();
         host.online()
             .iter()
             .any(|other| !cpus.contains(other) && cores.contains(&core_of(other)))
     };
-    let core_wide =
-        grouping != Grouping::Cpus(Level::Cpu) && !chosen.as_ref().is_some_and(splits_a_core);
-    Coverage {
+    let core_wide = grouping != Grouping::Cpus(TopologyLevel::Cpu)
+        && !chosen.as_ref().is_some_and(splits_a_core);
+    Extent {
         target_cpu: true,
         core_wide,
     }
@@ -94,14 +94,19 @@ pub(super) fn locate(
         Target::Command => (Scope::Command, one_row(1)),
         Target::CallingThread => by_thread(host, vec![0], false),
         Target::Tasks { processes, threads } => {
-            endings = watch_endings(processes, threads)?;
-            by_thread(host, threads_of(processes, threads), per_thread)
+            endings = watch_endings(&host.procfs, processes, threads)?;
+            by_thread(
+                host,
+                threads_of(&host.procfs, processes, threads),
+                per_thread,
+            )
         }
         Target::Cpus(_) if per_thread => by_thread(
             host,
-            tasks::processes()
+            host.procfs
+                .processes()
                 .into_iter()
-                .flat_map(tasks::threads)
+                .flat_map(|process| host.procfs.threads(process))
                 .collect(),
             true,
         ),
@@ -113,7 +118,7 @@ pub(super) fn locate(
     };
     let sites = Sites {
         scope,
-        cgroups: open_cgroups(request)?,
+        cgroups: open_cgroups(host, request)?,
         domains,
         inherit: settings.inherit,
         best_effort: per_thread && matches!(settings.target, Target::Cpus(_)),
@@ -135,7 +140,7 @@ impl Located {
         if let (Target::Tasks { processes, threads }, Grouping::Global) =
             (&settings.target, settings.grouping)
         {
-            sites.scope = by_thread(host, threads_of(processes, threads), false).0;
+            sites.scope = by_thread(host, threads_of(&host.procfs, processes, threads), false).0;
         }
         sites
     }
@@ -145,13 +150,13 @@ fn aggregation(grouping: Grouping) -> Aggregation {
     match grouping {
         Grouping::Global => Aggregation::Global,
         Grouping::Thread => Aggregation::Thread,
-        Grouping::Cpus(Level::Cpu) => Aggregation::Cpu,
-        Grouping::Cpus(Level::Core) => Aggregation::Core,
-        Grouping::Cpus(Level::Cluster) => Aggregation::Cluster,
-        Grouping::Cpus(Level::Cache(_)) => Aggregation::Cache,
-        Grouping::Cpus(Level::Die) => Aggregation::Die,
-        Grouping::Cpus(Level::Socket) => Aggregation::Socket,
-        Grouping::Cpus(Level::Node) => Aggregation::Node,
+        Grouping::Cpus(TopologyLevel::Cpu) => Aggregation::Cpu,
+        Grouping::Cpus(TopologyLevel::Core) => Aggregation::Core,
+        Grouping::Cpus(TopologyLevel::Cluster) => Aggregation::Cluster,
+        Grouping::Cpus(TopologyLevel::Cache(_)) => Aggregation::Cache,
+        Grouping::Cpus(TopologyLevel::Die) => Aggregation::Die,
+        Grouping::Cpus(TopologyLevel::Socket) => Aggregation::Socket,
+        Grouping::Cpus(TopologyLevel::Node) => Aggregation::Node,
     }
 }
 
@@ -162,18 +167,24 @@ fn one_row(size: usize) -> Rows {
     }]
 }
 
-pub(super) fn thread_row(_host: &Host, tid: Pid) -> Row {
+pub(super) fn thread_row(host: &Host, tid: Pid) -> Row {
     Row {
-        label: format!("{}-{tid}", tasks::name(tid).unwrap_or_default()),
+        label: format!("{}-{tid}", host.procfs.thread_name(tid).unwrap_or_default()),
         size: 1,
     }
 }
 
-fn watch_endings(processes: &[Pid], threads: &[Pid]) -> Result<Vec<TaskEnd>, TargetError> {
+fn watch_endings(
+    procfs: &Procfs,
+    processes: &[Pid],
+    threads: &[Pid],
+) -> Result<Vec<TaskEnd>, TargetError> {
     let mut endings = Vec::new();
     for &task in processes {
         // As in perf, any thread's id stands for its process.
-        let process = tasks::process_of(task).ok_or(TargetError::NoProcess(task))?;
+        let process = procfs
+            .process_of(task)
+            .ok_or(TargetError::NoProcess(task))?;
         match TaskEnd::of_process(process) {
             Ok(end) => endings.push(end),
             Err(Errno::SRCH) => {}
@@ -181,7 +192,7 @@ fn watch_endings(processes: &[Pid], threads: &[Pid]) -> Result<Vec<TaskEnd>, Tar
         }
     }
     for &task in threads {
-        tasks::process_of(task).ok_or(TargetError::NoThread(task))?;
+        procfs.process_of(task).ok_or(TargetError::NoThread(task))?;
         match TaskEnd::of_thread(task) {
             Ok(end) => endings.push(end),
             // A thread is watched through an event, so opening the counters meets the same refusal
@@ -194,10 +205,10 @@ fn watch_endings(processes: &[Pid], threads: &[Pid]) -> Result<Vec<TaskEnd>, Tar
 }
 
 /// The threads are listed once. A second look would count twice those that had inherited by then.
-fn threads_of(processes: &[Pid], threads: &[Pid]) -> Vec<Pid> {
+fn threads_of(procfs: &Procfs, processes: &[Pid], threads: &[Pid]) -> Vec<Pid> {
     let mut all = threads.to_vec();
     for &process in processes {
-        all.extend(tasks::threads(process));
+        all.extend(procfs.threads(process));
     }
     all
 }
@@ -257,9 +268,9 @@ fn by_cpu(host: &Host, cpus: &CpuList, grouping: Grouping) -> Result<(Scope, Row
     }
     let mut rows = Rows::new();
     let mut sites = Vec::new();
-    for ((_, label), members) in domains {
+    for (domain, members) in domains {
         let row = rows.push(Row {
-            label,
+            label: domain.label,
             size: members.len() as u32,
         });
         sites.extend(members.into_iter().map(|cpu| (cpu, row)));
@@ -269,7 +280,7 @@ fn by_cpu(host: &Host, cpus: &CpuList, grouping: Grouping) -> Result<(Scope, Row
 
 /// For each uncore PMU of the request, the CPUs that share each of its domains.
 fn uncore_domains(host: &Host, request: &Request) -> HashMap<String, HashMap<u32, CpuList>> {
-    let socket_of = |cpu| host.domain(cpu, Level::Socket).0;
+    let socket_of = |cpu| host.domain(cpu, TopologyLevel::Socket);
     let mut domains = HashMap::new();
     for part in request
         .columns
@@ -295,7 +306,10 @@ fn uncore_domains(host: &Host, request: &Request) -> HashMap<String, HashMap<u32
     domains
 }
 
-fn open_cgroups(request: &Request) -> Result<HashMap<String, CgroupFolder>, TargetError> {
+fn open_cgroups(
+    host: &Host,
+    request: &Request,
+) -> Result<HashMap<String, CgroupFolder>, TargetError> {
     let names: Vec<&String> = request
         .columns
         .iter()
@@ -305,14 +319,12 @@ fn open_cgroups(request: &Request) -> Result<HashMap<String, CgroupFolder>, Targ
     if names.is_empty() {
         return Ok(folders);
     }
-    let hierarchy = Hierarchy::find().map_err(|error| TargetError::NoCgroup(error.into()))?;
+    let hierarchy = Hierarchy::find(&host.procfs).map_err(TargetError::NoCgroup)?;
     for name in names {
         if folders.contains_key(name) {
             continue;
         }
-        let path = hierarchy
-            .path(name)
-            .map_err(|error| TargetError::NoCgroup(error.into()))?;
+        let path = hierarchy.path(name).map_err(TargetError::NoCgroup)?;
         let folder =
             File::open(&path).map_err(|error| TargetError::CgroupUnreadable { path, error })?;
         folders.insert(name.clone(), folder.into());

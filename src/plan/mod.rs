@@ -23,7 +23,7 @@ use index_vec::{IndexVec, define_index_type, index_vec};
 
 pub use capacity::{Capacity, Shortage};
 pub use claims::{ColumnPart, kernel_groups};
-pub use demand::{Demand, RegisterUse};
+pub use demand::Demand;
 pub use rotation::Rotation;
 pub use trials::{Reach, Trials, Verdict};
 

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::*;
-use crate::events::catalog::{Catalog, Library};
-use crate::events::{Query, Resolver};
+use crate::events::catalog::{Catalog, TableSet};
+use crate::events::{EventList, Query, Resolver};
 use crate::host::Host;
 use crate::measure::{Program, Settings};
 use crate::results::Target;
@@ -18,7 +18,7 @@ fn catalog(machine: &Machine) -> Catalog {
             Some(machine.sysfs.path().into()),
             machine.cpu_id().parse().ok(),
         ),
-        Arc::new(Library::new(None).unwrap()),
+        Arc::new(TableSet::new(None).unwrap()),
     )
 }
 
@@ -36,15 +36,7 @@ fn planned(machine: &Machine, query: &Query, exact: bool) -> (Request, Plan) {
 }
 
 fn plan_of(script: Script, list: &str) -> Plan {
-    planned(
-        &Machine::new(script),
-        &Query {
-            lists: vec![list.into()],
-            ..Query::default()
-        },
-        false,
-    )
-    .1
+    planned(&Machine::new(script), &Query::of_events(list), false).1
 }
 
 fn raw_events(count: u64) -> String {
@@ -210,7 +202,7 @@ fn a_metrics_operands_share_a_group_and_are_not_counted_twice_without_need() {
         &machine,
         &Query {
             metrics,
-            lists: vec![raw_events(8)],
+            lists: vec![EventList::new(raw_events(8))],
             ..Query::default()
         },
         false,
@@ -232,7 +224,7 @@ fn exact_counting_takes_the_fewest_passes() {
             planned(
                 &machine,
                 &Query {
-                    lists: vec![raw_events(events)],
+                    lists: vec![EventList::new(raw_events(events))],
                     ..Query::default()
                 },
                 true
@@ -280,14 +272,7 @@ fn every_group_runs_and_every_event_is_in_one(
     exact: bool,
 ) -> Result<(), TestCaseError> {
     let machine = Machine::new(script.clone());
-    let (request, plan) = planned(
-        &machine,
-        &Query {
-            lists: vec![list.into()],
-            ..Query::default()
-        },
-        exact,
-    );
+    let (request, plan) = planned(&machine, &Query::of_events(list), exact);
     let attrs = |group: &Group| {
         group
             .counters

@@ -10,7 +10,7 @@ use std::{env, fmt};
 use anyhow::{Context, Result};
 
 use super::Ending;
-use crate::host::tasks;
+use crate::host::Procfs;
 use crate::sys::{
     Caught, Child, Errno, Exit, Held, Kernel, Launch, Linux, Pid, Signal, Signals, Watch, process,
 };
@@ -88,7 +88,7 @@ impl Family {
     pub fn gather() -> Self {
         process::adopt_orphans(true);
         let strangers = if Child::any() {
-            tasks::own_children()
+            Procfs::default().own_children()
         } else {
             Vec::new()
         };
@@ -131,7 +131,7 @@ impl Family {
         let deadline = Some(Linux.now() + GRACE);
         // Ending one generation orphans the next.
         loop {
-            let mut orphans = tasks::own_children();
+            let mut orphans = Procfs::default().own_children();
             orphans.retain(|pid| !self.strangers.contains(pid));
             if orphans.is_empty() {
                 return;

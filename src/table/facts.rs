@@ -25,28 +25,26 @@ pub struct PmuFacts {
     /// Whether the threads of a core have one set of extra registers between them.
     pub siblings_share_registers: bool,
     pub rules: &'static [Rule],
-    /// The CPU's core PMUs, for a machine whose sysfs shows none. A hybrid CPU has several.
-    #[allow(dead_code)]
+    /// The CPU's core PMUs, for a machine whose sysfs shows none. Several are the kinds of core that
+    /// a hybrid CPU may have; it has those that its table has events for.
     pub stand_ins: &'static [StandIn],
     /// The PMU opens any code, and one that the core lacks reads 0. Within these ranges, the
     /// driver lists in sysfs every code that the core does have.
-    #[allow(dead_code)]
     pub listed_codes: &'static [std::ops::RangeInclusive<u64>],
     /// Generic events, each with a sysfs event whose presence shows that the driver has it.
-    #[allow(dead_code)]
     pub vouched_by: &'static [(&'static str, &'static str)],
     /// Pairs of names for one field. Either name means whichever of the two the PMU has.
-    #[allow(dead_code)]
     pub field_synonyms: &'static [(&'static str, &'static str)],
 }
 
 /// A core PMU that the kernel would register for a CPU.
 #[derive(Debug)]
-#[allow(dead_code)]
 pub struct StandIn {
     pub name: &'static str,
     /// The PMU's `type`, if the kernel always gives it the same one.
     pub fixed_type: Option<u32>,
+    /// If the firmware chooses the real PMU's name, how every such name starts.
+    pub prefix: Option<&'static str>,
 }
 
 /// Applies to an event whose `config & mask` is one of `configs`.

@@ -8,7 +8,7 @@ use super::baseline;
 use super::gate::Gate;
 use crate::cli::Usage;
 use crate::cli::events::{EventArgs, Positions};
-use crate::events::{Levels, Query, Request, Resolver, selection};
+use crate::events::{EventList, PrivilegeLevels, Query, Request, Resolver, selection};
 use crate::results::Layout;
 use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
 use crate::sys::Launch;
@@ -92,10 +92,10 @@ impl Args {
         saved: Option<&Layout>,
         resolver: &mut Resolver,
     ) -> Result<Query> {
-        let mut query = self.events.query(positions);
+        let mut query = self.events.query(positions)?;
         if let Some(saved) = saved.filter(|_| query.is_default()) {
             baseline::wish_for(saved, &mut query);
-            if resolver.levels == Levels::AsTyped {
+            if resolver.levels == PrivilegeLevels::AsTyped {
                 resolver.levels = baseline::levels(saved);
             }
         }
@@ -117,13 +117,11 @@ impl Args {
         query.with_defaults = query.is_default();
         for gate in &self.fail_above {
             if !known.iter().any(|name| gate.is_on(name)) {
-                let is_metric = selection::is_known(resolver.catalog, &gate.name)?;
-                let list = if is_metric {
-                    &mut query.metrics
+                if selection::is_known(resolver.catalog, &gate.name)? {
+                    query.metrics.push(gate.name.clone());
                 } else {
-                    &mut query.lists
-                };
-                list.push(gate.name.clone());
+                    query.lists.push(EventList::new(&gate.name));
+                }
                 known.push(&gate.name);
             }
         }

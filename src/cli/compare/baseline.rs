@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::events::{Levels, Query};
+use crate::events::{EventList, PrivilegeLevels, Query};
 use crate::results::saved::{Machine, Run};
 use crate::results::{Layout, LayoutColumn, LayoutMetric, Note, Source};
 use crate::text::listing;
@@ -13,12 +13,11 @@ fn is_compared(column: &&LayoutColumn) -> bool {
 
 pub fn wish_for(saved: &Layout, query: &mut Query) {
     for column in saved.columns.iter().filter(is_compared) {
-        query.lists.push(column.spec.clone());
-        query.filters.extend(
-            column
-                .filter()
-                .map(|filter| (query.lists.len(), filter.to_owned())),
-        );
+        let mut list = EventList::new(&column.spec);
+        if let Some(filter) = column.filter() {
+            list.filters.push(filter.to_owned());
+        }
+        query.lists.push(list);
     }
     for metric in saved.metrics.iter().filter(|metric| metric.requested) {
         // On a hybrid CPU, the kind of core follows the name.
@@ -32,7 +31,7 @@ pub fn wish_for(saved: &Layout, query: &mut Query) {
 }
 
 /// `--all-user` and `--all-kernel` show only in the encodings: unlike `:u` and `:k`, they leave the hypervisor in.
-pub fn levels(saved: &Layout) -> Levels {
+pub fn levels(saved: &Layout) -> PrivilegeLevels {
     let excluding = |level: &'static str| {
         let encodings = saved.columns.iter().flat_map(|column| &column.encodings);
         encodings.map(move |encoding| encoding.excludes.iter().any(|excluded| excluded == level))
@@ -43,9 +42,9 @@ pub fn levels(saved: &Layout) -> Levels {
         all_exclude("kernel"),
         all_exclude("user"),
     ) {
-        (false, true, false) => Levels::User,
-        (false, false, true) => Levels::Kernel,
-        _ => Levels::AsTyped,
+        (false, true, false) => PrivilegeLevels::User,
+        (false, false, true) => PrivilegeLevels::Kernel,
+        _ => PrivilegeLevels::AsTyped,
     }
 }
 

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Described;
-use crate::events::Part;
-use crate::measure::encoding;
+use super::Subject;
+use super::event::{DescribedEvent, Describer};
+use super::metric::DescribedMetric;
+use crate::cli::wording;
+use crate::events::{ColumnId, Error, Event, Part, Request, fields};
+use crate::plan::kernel_groups;
 
-/// What cannot be known without the machine's sysfs is null.
+/// An event's name, meaning and encoding. What cannot be known without the machine's sysfs is null.
 #[derive(Serialize)]
 pub struct Identity {
     name: String,
@@ -29,33 +32,30 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(name: &str, part: Option<&Part>, topic: &'static str, description: String) -> Self {
-        let (encoding, event) = (part.map(encoding), part.and_then(Part::table_event));
-        let (config, config1, config2) = encoding.map_or((None, None, None), |encoding| {
-            (encoding.config, encoding.config1, encoding.config2)
-        });
+        let event = part.and_then(Part::table_event);
+        let words = part.and_then(|part| part.config.as_ref().ok());
+        let word = |index: usize| words.map(|words| format!("{:#x}", words[index]));
+        let gap = part.and_then(|part| part.config.as_ref().err());
         Self {
             name: name.to_owned(),
             pmu: part.and_then(Part::named_pmu).map(str::to_owned),
             kind: part.and_then(|part| part.kind),
-            config,
-            config1,
-            config2,
+            config: word(0),
+            config1: word(1),
+            config2: word(2),
             description,
             topic,
             terms: part.and_then(Part::terms).map(str::to_owned),
-            gap: part
-                .and_then(|part| part.config.as_ref().err())
-                .map(ToString::to_string),
+            gap: gap.map(ToString::to_string),
             deprecated: event.is_some_and(|event| event.deprecated()),
             replaced_by: event.and_then(|event| event.replaced_by()),
         }
     }
 }
 
+/// An event on one PMU, with all that the kernel would be told about it.
 #[derive(Serialize)]
-pub struct Attribute {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<String>,
+struct Attribute {
     #[serde(flatten)]
     identity: Identity,
     bp_type: u32,
@@ -74,29 +74,13 @@ pub struct Attribute {
 }
 
 impl Attribute {
-    /// `index` is its own place in the array.
-    pub(super) fn new(
-        described: &Described,
-        part: Option<&Part>,
-        index: usize,
-        leader: usize,
-        model: Option<String>,
-    ) -> Self {
-        let (event, flags) = (
-            &described.event,
-            part.map(|part| part.flags).unwrap_or_default(),
-        );
-        let exclusions = flags
-            .excludes()
-            .map(|(level, excluded)| (format!("exclude_{level}"), excluded));
-        let of_leader = [("pinned", flags.pinned), ("exclusive", flags.exclusive)]
-            .map(|(name, set)| (name.to_owned(), set && index == leader));
-        let fields = part
-            .into_iter()
-            .flat_map(super::fields::of)
-            .map(|(field, value)| (field.name.clone(), format!("{value:#x}")));
+    /// `described` is on one PMU at most. `leader` is the index of its group's leader.
+    fn new(described: &DescribedEvent, leader: usize, is_leader: bool) -> Self {
+        let event = &described.event;
+        let part = event.parts.first();
+        let matches = described.matches.iter().map(|named| named.name.clone());
+        let caveats = event.caveats();
         Self {
-            model,
             identity: Identity::new(
                 &event.name,
                 part,
@@ -104,26 +88,136 @@ impl Attribute {
                 described.description(),
             ),
             bp_type: part.map_or(0, |part| part.bp_type),
-            flags: exclusions
-                .into_iter()
-                .chain(of_leader)
-                .map(|(name, set)| (name, set.into()))
-                .collect(),
+            flags: flags(part, is_leader),
             leader,
             scale: event.scale,
             unit: event.unit.clone(),
-            fields: fields.collect(),
+            fields: part.map(field_values).unwrap_or_default(),
             spellings: described.spellings.clone(),
-            matches: described
-                .matches
-                .iter()
-                .map(|entry| entry.name.clone())
-                .collect(),
-            caveats: event
-                .caveats()
-                .iter()
-                .map(crate::cli::wording::events::caveat)
-                .collect(),
+            matches: matches.collect(),
+            caveats: caveats.iter().map(wording::events::caveat).collect(),
         }
     }
+}
+
+fn flags(part: Option<&Part>, is_leader: bool) -> BTreeMap<String, u8> {
+    let flags = part.map(|part| part.flags).unwrap_or_default();
+    let mut by_name = BTreeMap::new();
+    for (level, is_excluded) in flags.excludes() {
+        by_name.insert(format!("exclude_{level}"), is_excluded.into());
+    }
+    // The kernel takes these two only from a group's leader.
+    by_name.insert("pinned".to_owned(), (flags.pinned && is_leader).into());
+    by_name.insert(
+        "exclusive".to_owned(),
+        (flags.exclusive && is_leader).into(),
+    );
+    by_name
+}
+
+fn field_values(part: &Part) -> BTreeMap<String, String> {
+    let fields = fields::decode(part).into_iter();
+    fields
+        .map(|(field, value)| (field.name.clone(), format!("{value:#x}")))
+        .collect()
+}
+
+/// All that `describe --json` prints.
+#[derive(Default, Serialize)]
+pub(super) struct Array(Vec<Element>);
+
+/// One event or metric of the array. It names its CPU model if there are several.
+#[derive(Serialize)]
+struct Element {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+/// The fields of an element, which differ between events and metrics.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content {
+    Event(Box<Attribute>),
+    Metric(Box<DescribedMetric>),
+}
+
+impl Array {
+    /// Adds events in the order that perf would open them, which is a group's members PMU by PMU.
+    pub fn add(
+        &mut self,
+        subject: Subject,
+        describer: &Describer,
+        model: Option<&str>,
+    ) -> Result<(), Error> {
+        match subject {
+            Subject::Metrics(metrics) => {
+                for metric in metrics {
+                    self.push(model, Content::Metric(Box::new(metric)));
+                }
+            }
+            Subject::Events(request) => {
+                for column in request.columns.indices() {
+                    for group in groups_starting_at(&request, column) {
+                        self.add_group(group, describer, model)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_group(
+        &mut self,
+        group: Vec<Event>,
+        describer: &Describer,
+        model: Option<&str>,
+    ) -> Result<(), Error> {
+        let leader = self.0.len();
+        for (position, event) in group.into_iter().enumerate() {
+            let attribute = Attribute::new(&describer.describe(event)?, leader, position == 0);
+            self.push(model, Content::Event(Box::new(attribute)));
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, model: Option<&str>, content: Content) {
+        let model = model.map(str::to_owned);
+        self.0.push(Element { model, content });
+    }
+}
+
+/// The kernel groups of a column, or of the braces that it is the first in. Each member is an event
+/// on one PMU. What pmuctl finds out by itself has no PMU, and is a group of its own.
+fn groups_starting_at(request: &Request, column: ColumnId) -> Vec<Vec<Event>> {
+    let on_one_pmu = |event: &Event, part| event.on(std::slice::from_ref(part));
+    let event = &request.columns[column].event;
+    let mut groups = Vec::new();
+    match request
+        .bundles
+        .iter()
+        .find(|bundle| bundle.columns.contains(&column))
+    {
+        Some(bundle) if bundle.columns[0] == column => {
+            for group in kernel_groups(request, &bundle.columns) {
+                let members = group.iter();
+                groups.push(
+                    members
+                        .map(|member| on_one_pmu(&member.column.event, member.part))
+                        .collect(),
+                );
+            }
+        }
+        Some(_) => {}
+        None => {
+            for part in &event.parts {
+                groups.push(vec![on_one_pmu(event, part)]);
+            }
+        }
+    }
+    if event.tool.is_some() {
+        groups.push(vec![event.clone()]);
+    }
+    groups
 }

@@ -1,4 +1,4 @@
-//! `pmuctl list`.
+//! `pmuctl list`: searches the events and metrics of a machine.
 
 mod models;
 mod obstacles;
@@ -6,15 +6,16 @@ mod print;
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use clap_complete::ArgValueCompleter;
 use wildmatch::WildMatch;
 
 use super::terminal::Screen;
+use super::wording::events::did_you_mean;
 use super::{Environment, Exit, SUCCESS, complete};
 use crate::events::Resolver;
 use crate::events::catalog::{Catalog, nearest};
-use crate::events::search::{self, Item, Kind, Search};
+use crate::events::search::{self, Item, ItemKind, Search};
 use crate::host::matches_pmu;
 use crate::results::Note;
 use crate::text::Printable;
@@ -43,7 +44,7 @@ pub struct Args {
 
     /// Only these kinds
     #[arg(long, value_delimiter = ',', help_heading = "Filters")]
-    kind: Vec<Kind>,
+    kind: Vec<ItemKind>,
 
     /// Include deprecated events
     #[arg(long, help_heading = "Filters")]
@@ -67,73 +68,71 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     let mut screen = Screen::new(&environment.stdout);
     if args.models {
         models::print(&catalog, args.json, &mut screen)?;
-        return Ok(screen.flush().map(|()| SUCCESS)?);
+        screen.flush()?;
+        return Ok(SUCCESS);
     }
-    let (items, search) = (gather(args, &catalog)?, Search::new(&args.patterns));
-    let (mut shown, hidden): (Vec<Item>, Vec<Item>) = items
+
+    let search = Search::new(&args.patterns);
+    let (mut shown, hidden): (Vec<Item>, Vec<Item>) = gather(args, &catalog)?
         .into_iter()
         .partition(|item| args.passes(item) && search.finds(item));
-    if shown.is_empty() {
-        if args.json {
-            screen.json(&[(); 0]).and_then(|()| screen.flush())?;
-        }
-        let advice = match nearest(
-            &args.patterns.join("_"),
-            hidden.iter().map(|item| &item.name),
-        ) {
-            _ if hidden
-                .iter()
-                .any(|item| item.deprecated && search.finds(item))
-                && !args.deprecated =>
-            {
-                "--deprecated would show some.".to_owned()
-            }
-            near if near.is_empty() || args.patterns.is_empty() => {
-                "Try fewer words or filters, or another CPU with --model.".to_owned()
-            }
-            near => format!("Did you mean {}?", near.join(", ")),
-        };
-        bail!(
-            "no event or metric of {} matches{}\n{advice}",
-            catalog.cpu_name(),
-            args.patterns
-                .iter()
-                .map(|pattern| format!(" `{}`", Printable(pattern)))
-                .collect::<String>()
-        );
-    }
-    shown.sort_by(|a, b| (a.kind, a.topic).cmp(&(b.kind, b.topic)));
+    shown.sort_by_key(|item| (item.kind, item.topic));
     if args.json {
         print::json(&shown, Resolver::new(&catalog), &mut screen)?;
     } else {
         print::text(&shown, &mut screen)?;
     }
     screen.flush()?;
-    let hints: Vec<Note> = obstacles::find(&catalog, &shown)
-        .into_iter()
-        .map(Note::Hint)
-        .collect();
+    if shown.is_empty() {
+        return Err(nothing_found(args, &catalog, &search, &hidden));
+    }
+
+    let obstacles = obstacles::find(&catalog, &shown);
+    let hints: Vec<Note> = obstacles.into_iter().map(Note::Hint).collect();
     environment.notes(!args.json).show(&hints);
     Ok(SUCCESS)
+}
+
+/// The error for a search that found none of the items, which are all in `hidden`.
+fn nothing_found(args: &Args, catalog: &Catalog, search: &Search, hidden: &[Item]) -> Error {
+    let mut message = format!("no event or metric of {} matches", catalog.cpu_name());
+    for pattern in &args.patterns {
+        message += &format!(" `{}`", Printable(pattern));
+    }
+    let near = nearest(
+        &args.patterns.join("_"),
+        hidden.iter().map(|item| &item.name),
+    );
+    let finds_deprecated = hidden
+        .iter()
+        .any(|item| item.deprecated && search.finds(item));
+    let advice = if finds_deprecated && !args.deprecated {
+        "--deprecated would show some.".to_owned()
+    } else if near.is_empty() || args.patterns.is_empty() {
+        "Try fewer words or filters, or another CPU with --model.".to_owned()
+    } else {
+        did_you_mean(&near)
+    };
+    anyhow!("{message}\n{advice}")
 }
 
 /// Everything of the kinds that are wanted, and all other events, which suggestions draw on.
 fn gather(args: &Args, catalog: &Catalog) -> Result<Vec<Item>> {
     let mut items = search::events(catalog)?;
-    if args.wants(Kind::Tracepoint) {
+    if args.wants(ItemKind::Tracepoint) {
         match search::tracepoints(catalog) {
             Ok(tracepoints) => items.extend(tracepoints),
-            Err(error) if args.kind.contains(&Kind::Tracepoint) => return Err(error.into()),
+            Err(error) if args.kind.contains(&ItemKind::Tracepoint) => return Err(error.into()),
             Err(_) => {}
         }
     }
-    if args.wants(Kind::Metric) || args.wants(Kind::Group) {
+    if args.wants(ItemKind::Metric) || args.wants(ItemKind::Group) {
         items.extend(search::metrics_and_groups(catalog)?);
     }
     Ok(items)
 }
 
-impl clap::ValueEnum for Kind {
+impl clap::ValueEnum for ItemKind {
     fn value_variants<'a>() -> &'a [Self] {
         &[
             Self::Hardware,
@@ -164,38 +163,46 @@ impl clap::ValueEnum for Kind {
 }
 
 impl Args {
-    fn wants(&self, kind: Kind) -> bool {
+    fn wants(&self, kind: ItemKind) -> bool {
+        if !self.kind.is_empty() {
+            return self.kind.contains(&kind);
+        }
         match kind {
-            _ if !self.kind.is_empty() => self.kind.contains(&kind),
-            Kind::Metric | Kind::Group => !self.json,
+            ItemKind::Metric | ItemKind::Group => !self.json,
             // There are thousands, and they would bury the rest.
-            Kind::Tracepoint => {
+            ItemKind::Tracepoint => {
                 !self.patterns.is_empty()
-                    || [&self.pmu, &self.topic]
-                        .iter()
-                        .any(|filter| filter.as_deref() == Some("tracepoint"))
+                    || self.pmu.as_deref() == Some("tracepoint")
+                    || self.topic.as_deref() == Some("tracepoint")
             }
             _ => true,
         }
     }
 
+    /// Whether an item passes the filters.
     fn passes(&self, item: &Item) -> bool {
         let is_named = self
             .patterns
             .iter()
             .any(|pattern| pattern.eq_ignore_ascii_case(&item.name));
-        let on_pmu = |wanted: &String| {
-            item.pmu
-                .as_ref()
-                .is_some_and(|pmu| matches_pmu(wanted, pmu) || WildMatch::new(wanted).matches(pmu))
-        };
         self.wants(item.kind)
             && (!item.deprecated || self.deprecated || is_named)
-            && self.topic.as_ref().is_none_or(|topic| {
-                item.topic
-                    .to_lowercase()
-                    .contains(&topic.to_lowercase().replace(['-', '_'], " "))
-            })
-            && self.pmu.as_ref().is_none_or(on_pmu)
+            && self
+                .topic
+                .as_ref()
+                .is_none_or(|topic| has_topic(item, topic))
+            && self.pmu.as_ref().is_none_or(|pmu| is_on_pmu(item, pmu))
     }
+}
+
+fn has_topic(item: &Item, wanted: &str) -> bool {
+    let wanted = wanted.to_lowercase().replace(['-', '_'], " ");
+    item.topic.to_lowercase().contains(&wanted)
+}
+
+fn is_on_pmu(item: &Item, wanted: &str) -> bool {
+    let Some(pmu) = &item.pmu else {
+        return false;
+    };
+    matches_pmu(wanted, pmu) || WildMatch::new(wanted).matches(pmu)
 }

@@ -1,4 +1,4 @@
-//! `pmuctl list --models`.
+//! `pmuctl list --models`: the CPUs that have tables.
 
 use anyhow::Result;
 use comfy_table::{CellAlignment, ColumnConstraint};
@@ -6,74 +6,76 @@ use serde::Serialize;
 
 use crate::cli::terminal::Screen;
 use crate::events::catalog::Catalog;
+use crate::text::Printable;
 
+/// What is told about one CPU model.
 #[derive(Serialize)]
-struct Row {
+struct ModelSummary {
     name: String,
     arch: &'static str,
     ids: Vec<String>,
     events: usize,
     metrics: usize,
     built_in: bool,
+    /// Whether it is this machine's.
     current: bool,
 }
 
 pub fn print(catalog: &Catalog, json: bool, screen: &mut Screen) -> Result<()> {
-    let mut rows = Vec::new();
-    for model in catalog.library.models() {
-        let Some(table) = catalog.library.table_of(&model)? else {
+    let models = summarize(catalog)?;
+    if json {
+        return Ok(screen.json(&models)?);
+    }
+    print_table(&models, screen)?;
+
+    let id = catalog
+        .host
+        .id()
+        .map_or("unknown".to_owned(), ToString::to_string);
+    let footer = if models.iter().any(|model| model.current) {
+        format!("* this CPU ({id})")
+    } else {
+        format!("This CPU ({id}) is none of them; --tables DIR loads more.")
+    };
+    Ok(screen.hang("\n", 1, &footer)?)
+}
+
+fn summarize(catalog: &Catalog) -> Result<Vec<ModelSummary>> {
+    let mut summaries = Vec::new();
+    for model in catalog.tables.models() {
+        let Some(table) = catalog.tables.table_of(&model)? else {
             continue;
         };
-        rows.push(Row {
+        let ids = model.patterns.iter().map(|id| Printable(id).to_string());
+        summaries.push(ModelSummary {
             name: model.name().to_owned(),
             arch: model.arch.folder(),
-            ids: model
-                .patterns
-                .iter()
-                .map(|pattern| crate::text::Printable(pattern).to_string())
-                .collect(),
+            ids: ids.collect(),
             events: table.events().len(),
             metrics: table.metrics().count(),
             built_in: model.is_built_in(),
             current: catalog.table()? == Some(table),
         });
     }
-    if json {
-        return Ok(screen.json(&rows)?);
-    }
+    Ok(summaries)
+}
+
+fn print_table(models: &[ModelSummary], screen: &mut Screen) -> std::io::Result<()> {
     let mut table = screen.table(0);
     table.set_header(["model", "events", "metrics", "ids"]);
-    for row in &rows {
-        let name = format!(
-            "{}{}",
-            crate::text::Printable(&row.name),
-            if row.current { " *" } else { "" }
-        );
+    for model in models {
+        let mark = if model.current { " *" } else { "" };
         table.add_row([
-            name,
-            row.events.to_string(),
-            row.metrics.to_string(),
-            row.ids.join(" "),
+            format!("{}{mark}", Printable(&model.name)),
+            model.events.to_string(),
+            model.metrics.to_string(),
+            model.ids.join(" "),
         ]);
     }
-    table
-        .column_iter_mut()
-        .take(3)
-        .for_each(|column| _ = column.set_constraint(ColumnConstraint::ContentWidth));
-    table
-        .column_iter_mut()
-        .skip(1)
-        .take(2)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    screen.print_table(&table, 0)?;
-    let id = catalog
-        .host
-        .id()
-        .map_or("unknown".to_owned(), ToString::to_string);
-    let footer = if rows.iter().any(|row| row.current) {
-        format!("* this CPU ({id})")
-    } else {
-        format!("This CPU ({id}) is none of them; --tables DIR loads more.")
-    };
-    Ok(screen.hang("\n", 1, &footer)?)
+    // Only the ids are wrapped, and the two numbers are set to the right.
+    table.set_constraints([ColumnConstraint::ContentWidth; 3]);
+    for column in table.column_iter_mut().skip(1).take(2) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    screen.print_table(&table, 0)
 }

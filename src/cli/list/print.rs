@@ -1,4 +1,4 @@
-//! The list as JSON, as a line for each event, or fitted to a terminal.
+//! Prints the list as JSON, as a line for each event, or fitted to a terminal.
 
 use std::io::{self, Write};
 
@@ -7,41 +7,117 @@ use serde::Serialize;
 
 use crate::cli::describe::json::Identity;
 use crate::cli::terminal::{self, Screen};
-use crate::events::search::{Item, Kind};
-use crate::events::{Entry, Resolver};
-use crate::host::Class;
+use crate::events::Resolver;
+use crate::events::search::{Item, ItemKind};
+use crate::host::{Class, is_kind_of_core};
+use crate::table;
 use crate::text::Printable;
 
+/// One element of the array that `list --json` prints.
+#[derive(Serialize)]
+struct Object {
+    #[serde(flatten)]
+    identity: Identity,
+    kind: ItemKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    formula: Option<&'static str>,
+}
+
 pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<()> {
-    #[derive(Serialize)]
-    struct Object<'a> {
-        #[serde(flatten)]
-        identity: Identity,
-        kind: Kind,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        formula: Option<&'a str>,
-    }
     let mut objects = Vec::new();
     for item in items {
-        let part = item
-            .entry
-            .as_ref()
-            .map(|entry| resolver.encode(entry))
-            .transpose()?
-            .flatten();
-        let identity = Identity::new(
-            &item.name,
-            part.as_ref(),
-            item.topic,
-            item.description.clone(),
-        );
+        let part = match &item.event {
+            Some(event) => resolver.encode(event)?,
+            None => None,
+        };
+        let description = item.description.clone();
         objects.push(Object {
-            identity,
+            identity: Identity::new(&item.name, part.as_ref(), item.topic, description),
             kind: item.kind,
             formula: item.metric.map(|metric| metric.formula()),
         });
     }
     Ok(screen.json(&objects)?)
+}
+
+pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
+    match screen.width {
+        Some(width) => for_terminal(items, width, screen),
+        None => for_pipe(items, screen),
+    }
+}
+
+/// Writes a line for each event, with tabs between its fields.
+fn for_pipe(items: &[Item], screen: &mut Screen) -> io::Result<()> {
+    for same in items.chunk_by(share_a_line) {
+        let item = &same[0];
+        let name = Printable(&item.name);
+        writeln!(
+            screen,
+            "{name}\t{}\t{}\t{}",
+            item.topic,
+            pmus(same),
+            summary(item)
+        )?;
+    }
+    Ok(())
+}
+
+/// Writes the events under their topics, with the descriptions wrapped in a column.
+fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Result<()> {
+    let longest = items.iter().map(|item| item.name.len()).max().unwrap_or(0);
+    // A few very long names go above their text, so that they do not squeeze all the others'.
+    let indent = 4 + longest.min(width * 2 / 5 - 4);
+
+    let mut last_section = None;
+    for same in items.chunk_by(share_a_line) {
+        let item = &same[0];
+        let section = Some((item.kind, item.topic));
+        if section != last_section {
+            if last_section.is_some() {
+                writeln!(screen)?;
+            }
+            writeln!(screen, "{}", screen.paint(terminal::HEADING, item.topic))?;
+            last_section = section;
+        }
+        let mut text = summary(item);
+        if is_off_some_cores(same) {
+            text += &format!(" [{}]", pmus(same));
+        }
+        let name = screen.paint(terminal::NAME, Printable(&item.name));
+        screen.hang(&format!("  {name}"), indent, &text)?;
+    }
+    Ok(())
+}
+
+/// An event's PMUs are neighbours in the list, and share a line unless they describe it differently.
+fn share_a_line(a: &Item, b: &Item) -> bool {
+    a.kind == b.kind && a.name == b.name && a.description == b.description
+}
+
+/// Whether a line is for a vendor's event that is counted off the cores, or on one kind of them.
+fn is_off_some_cores(same: &[Item]) -> bool {
+    let item = &same[0];
+    let Some(pmu) = item.event.as_ref().and_then(|event| event.pmu.as_ref()) else {
+        return false;
+    };
+    let is_on_one_kind = pmu.is_partial() && same.len() == 1;
+    item.kind == ItemKind::Vendor && (pmu.class == Class::Uncore || is_on_one_kind)
+}
+
+fn table_event(item: &Item) -> Option<table::Event> {
+    item.event.as_ref()?.origin.table_event()
+}
+
+/// The PMUs of one line. The instances of an uncore PMU go by the name of their family.
+fn pmus(same: &[Item]) -> String {
+    if let Some(family) = table_event(&same[0]).and_then(|event| event.pmu())
+        && !is_kind_of_core(family)
+    {
+        return family.to_owned();
+    }
+    let names: Vec<&str> = same.iter().filter_map(|item| item.pmu.as_deref()).collect();
+    names.join(",")
 }
 
 /// An item's description, with its other names and what replaces it.
@@ -51,86 +127,10 @@ fn summary(item: &Item) -> String {
         text += &format!(" Also: {}.", item.aliases.join(", "));
     }
     if item.deprecated {
-        let event = item
-            .entry
-            .as_ref()
-            .and_then(|entry| entry.origin.table_event());
-        match event.and_then(|event| event.replaced_by()) {
+        match table_event(item).and_then(|event| event.replaced_by()) {
             Some(new) => text += &format!(" Deprecated: use {new}."),
             None => text += " Deprecated.",
         }
     }
     text
-}
-
-pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
-    // An event's PMUs are neighbours in the list, and share a line unless they describe it differently.
-    let events = || {
-        items
-            .chunk_by(|a, b| (a.kind, &a.name, &a.description) == (b.kind, &b.name, &b.description))
-    };
-    let pmus = |same: &[Item]| {
-        let family = same[0]
-            .entry
-            .as_ref()
-            .and_then(|entry| entry.origin.table_event()?.pmu())
-            .filter(|family| !family.starts_with("cpu_"));
-        family.map_or_else(
-            || {
-                same.iter()
-                    .filter_map(|item| item.pmu.as_deref())
-                    .collect::<Vec<_>>()
-                    .join(",")
-            },
-            str::to_owned,
-        )
-    };
-    let Some(width) = screen.width else {
-        return events().try_for_each(|same| {
-            writeln!(
-                screen,
-                "{}\t{}\t{}\t{}",
-                Printable(&same[0].name),
-                same[0].topic,
-                pmus(same),
-                summary(&same[0])
-            )
-        });
-    };
-    let mut lengths: Vec<usize> = items.iter().map(|item| item.name.len()).collect();
-    lengths.sort_unstable();
-    // A few very long names go above their text, so that they do not squeeze all the others'.
-    let indent = 4 + lengths[lengths.len() - 1].min(width * 2 / 5 - 4);
-    let mut section = None;
-    for same in events() {
-        let item = &same[0];
-        let is_special = |entry: &Entry| {
-            entry.pmu.as_ref().is_some_and(|pmu| {
-                pmu.class == Class::Uncore || pmu.is_partial() && same.len() == 1
-            })
-        };
-        if section.replace((item.kind, item.topic)) != Some((item.kind, item.topic)) {
-            writeln!(
-                screen,
-                "{}{}",
-                if std::ptr::eq(item, &items[0]) {
-                    ""
-                } else {
-                    "\n"
-                },
-                screen.paint(terminal::HEADING, item.topic)
-            )?;
-        }
-        let pmu = if item.kind == Kind::Vendor && item.entry.as_ref().is_some_and(is_special) {
-            format!(" [{}]", pmus(same))
-        } else {
-            String::new()
-        };
-        screen.hang(
-            &format!("  {}", screen.paint(terminal::NAME, Printable(&item.name))),
-            indent,
-            &(summary(item) + &pmu),
-        )?;
-    }
-    Ok(())
 }

@@ -58,12 +58,12 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     } else {
         Target::Command
     };
-    let coverage = measure::coverage(&target, &catalog.host, Grouping::Global);
+    let extent = measure::extent(&target, &catalog.host, Grouping::Global);
     let request = Request::new(
         resolver,
         &Query {
-            coverage,
-            ..args.events.query(positions)
+            extent,
+            ..args.events.query(positions)?
         },
     )?;
     let prepare = |basis, exact| {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::cli::wording::causes;
-use crate::events::{ColumnId, Metric};
+use crate::events::{BoundMetric, ColumnId};
 use crate::measure::{Basis, Program};
 use crate::plan::{Group, Schedule};
 use crate::results::Note;
@@ -163,7 +163,7 @@ impl EventSummary {
 }
 
 impl MetricSummary {
-    fn new(program: &Program, metric: &Metric) -> Self {
+    fn new(program: &Program, metric: &BoundMetric) -> Self {
         let mut unsupported = Vec::new();
         for &operand in &metric.operands {
             let column = &program.request.columns[operand];

@@ -9,7 +9,7 @@ use super::destination::Destination;
 use super::{Hooks, Options};
 use crate::cli::events::Positions;
 use crate::events::Query;
-use crate::host::Level;
+use crate::host::TopologyLevel;
 use crate::measure::{Grouping, Settings, Start, Timing};
 use crate::results::{Note, Target, View};
 use crate::sys::Pid;
@@ -65,13 +65,13 @@ impl Args {
             view,
             ..Settings::of(target)
         };
-        let query = Query {
-            cgroups: positions.cgroups(&self.target.cgroup),
+        let mut query = Query {
             each_cgroup: self.target.for_each_cgroup,
             nothing: self.null,
             unmerged: self.rows.no_merge,
-            ..self.events.query(positions)
+            ..self.events.query(positions)?
         };
+        positions.add_cgroups(&self.target.cgroup, &mut query)?;
         Ok(Options {
             command: self.command,
             events: self.events,
@@ -146,28 +146,40 @@ impl TargetArgs {
 
 impl RowArgs {
     fn grouping(&self, target: &Target) -> Result<Grouping> {
-        let cache = Level::Cache(self.per_cache.flatten());
+        let cache = TopologyLevel::Cache(self.per_cache.flatten());
         let mut chosen = vec![
-            ("-A", self.no_aggr, Grouping::Cpus(Level::Cpu)),
+            ("-A", self.no_aggr, Grouping::Cpus(TopologyLevel::Cpu)),
             ("--per-thread", self.per_thread, Grouping::Thread),
-            ("--per-core", self.per_core, Grouping::Cpus(Level::Core)),
+            (
+                "--per-core",
+                self.per_core,
+                Grouping::Cpus(TopologyLevel::Core),
+            ),
             (
                 "--per-cluster",
                 self.per_cluster,
-                Grouping::Cpus(Level::Cluster),
+                Grouping::Cpus(TopologyLevel::Cluster),
             ),
             (
                 "--per-cache",
                 self.per_cache.is_some(),
                 Grouping::Cpus(cache),
             ),
-            ("--per-die", self.per_die, Grouping::Cpus(Level::Die)),
+            (
+                "--per-die",
+                self.per_die,
+                Grouping::Cpus(TopologyLevel::Die),
+            ),
             (
                 "--per-socket",
                 self.per_socket,
-                Grouping::Cpus(Level::Socket),
+                Grouping::Cpus(TopologyLevel::Socket),
             ),
-            ("--per-node", self.per_node, Grouping::Cpus(Level::Node)),
+            (
+                "--per-node",
+                self.per_node,
+                Grouping::Cpus(TopologyLevel::Node),
+            ),
         ];
         chosen.retain(|(_, is_given, _)| *is_given);
         let (flag, grouping) = match chosen[..] {

@@ -113,10 +113,10 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
 fn prepare(options: &Options, catalog: &Catalog, environment: &Environment) -> Result<Program> {
     let settings = &options.settings;
     let mut query = options.query.clone();
-    query.coverage = measure::coverage(&settings.target, &catalog.host, settings.grouping);
+    query.extent = measure::extent(&settings.target, &catalog.host, settings.grouping);
     for pattern in std::mem::take(&mut query.each_cgroup) {
-        let names = Hierarchy::find().and_then(|hierarchy| hierarchy.expand(&pattern));
-        query.each_cgroup.extend(names.map_err(anyhow::Error::msg)?);
+        let hierarchy = Hierarchy::find(&catalog.host.procfs)?;
+        query.each_cgroup.extend(hierarchy.expand(&pattern)?);
     }
     let resolver = options.events.resolver(catalog);
     let program = environment.prepare_to_count(

@@ -166,7 +166,7 @@ pub fn unsupported(host: &Host, why: &Unsupported) -> Diagnosis {
         }
         Unsupported::Refused(pmu, errno) => refusal(pmu, *errno),
         Unsupported::NoBreakpointSlot => refusal("breakpoint", Errno::NOSPC),
-        Unsupported::Forbidden(why) => denial(Privileges::current(), *why),
+        Unsupported::Forbidden(why) => denial(host.procfs.privileges(), *why),
         Unsupported::NotInCgroup(pmu) => Diagnosis::new(
             format!(
                 "the {pmu} PMU counts for all that runs on its CPUs, and cannot be limited to a cgroup"
@@ -183,7 +183,7 @@ pub fn unsupported(host: &Host, why: &Unsupported) -> Diagnosis {
         ),
         Unsupported::KernelOnly => Diagnosis {
             cause: "it happens only in the kernel, which this user may not count".into(),
-            remedy: paranoid(Privileges::current(), Need::KernelMode)
+            remedy: paranoid(host.procfs.privileges(), Need::KernelMode)
                 .and_then(|setting| setting.remedy),
         },
         Unsupported::OffTarget(pmu) if host.is_offline(pmu) => {
@@ -229,7 +229,7 @@ pub fn obstacle(host: &Host, obstacle: Obstacle) -> Diagnosis {
         Obstacle::NoPmu(pmu) => no_pmu(host, &pmu),
         Obstacle::Unsupported(why) => unsupported(host, &why),
         Obstacle::Prepare(PrepareError::Open(OpenError::Forbidden { denial: why, .. })) => {
-            denial(Privileges::current(), why)
+            denial(host.procfs.privileges(), why)
         }
         Obstacle::Lookup(events::Error::Tracefs(error)) => super::events::tracefs(&error),
         Obstacle::Prepare(error) => Diagnosis::without_remedy(super::error(&error.into())),

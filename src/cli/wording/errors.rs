@@ -4,7 +4,7 @@ use std::error::Error;
 
 use super::causes::{self, Diagnosis};
 use super::findings;
-use crate::host::Privileges;
+use crate::host::Procfs;
 use crate::measure::counters::OpenError;
 use crate::measure::{Finding, NothingToCount, PrepareError, Program, TargetError};
 use crate::process::Incident;
@@ -29,7 +29,7 @@ fn target_error(error: &TargetError) -> String {
                 "{error}; pmuctl needs Linux 5.3 or later, and in a container a seccomp profile that allows pidfd_open"
             )
         }
-        TargetError::NoCgroup(cause) => super::one_cause(&**cause),
+        TargetError::NoCgroup(cause) => super::events::cgroup_error(cause),
         _ => error.to_string(),
     }
 }
@@ -37,7 +37,8 @@ fn target_error(error: &TargetError) -> String {
 fn open_error(error: &OpenError) -> String {
     match error {
         OpenError::Forbidden { denial, .. } => {
-            let Diagnosis { cause, remedy } = causes::denial(Privileges::current(), *denial);
+            let Diagnosis { cause, remedy } =
+                causes::denial(Procfs::default().privileges(), *denial);
             format!(
                 "{error}: {cause}\nTo fix it, {}. `pmuctl doctor` says more.",
                 remedy.unwrap_or_default()

@@ -3,30 +3,184 @@
 use std::error::Error;
 
 use super::causes::Diagnosis;
-use crate::events::{self, Caveat};
+use crate::events::catalog::Leads;
+use crate::events::{self, Caveat, Fault, LITERALS, Mistake, Suggestion};
 use crate::host::TracefsError;
+use crate::host::cgroup::CgroupError;
+use crate::text::{Pointed, Printable, listing};
 
 /// The whole message for an error from `host` or `events`; `None` for any other error.
 pub fn error(error: &(dyn Error + 'static)) -> Option<String> {
-    error
-        .downcast_ref::<events::Error>()
-        .map(ToString::to_string)
+    if let Some(error) = error.downcast_ref() {
+        return Some(lookup_error(error));
+    }
+    if let Some(error) = error.downcast_ref() {
+        return Some(tracefs(error).to_string());
+    }
+    error.downcast_ref().map(cgroup_error)
+}
+
+fn lookup_error(error: &events::Error) -> String {
+    use events::Error::*;
+    const SEE_METRICS: &str = "`pmuctl list --kind metric` shows what there is";
+    match error {
+        Mistake(found) => mistake(found),
+        Tracefs(error) => tracefs(error).to_string(),
+        UnknownMetric {
+            cpu,
+            elsewhere,
+            near,
+            ..
+        } => {
+            let mut lines = vec![error.to_string()];
+            if !elsewhere.is_empty() {
+                lines.push(format!(
+                    "It belongs to {}, not to {cpu}.",
+                    listing(elsewhere)
+                ));
+            }
+            if !near.is_empty() {
+                lines.push(did_you_mean(near));
+            }
+            lines.push(format!(
+                "{SEE_METRICS}, and -M 'NAME=FORMULA' defines your own."
+            ));
+            lines.join("\n")
+        }
+        GroupNotBuiltIn { .. } => format!("{error}\n{SEE_METRICS}."),
+        BadMetricName { .. } => format!("{error}; use letters, digits and _ . -"),
+        DuplicateMetric { .. } => format!("{error}; rename one"),
+        FilterWithoutTracepoint { filter } => format!(
+            "--filter '{}' must follow an -e that ends in a tracepoint",
+            Printable(filter)
+        ),
+        TooManyCgroups => "-G names more cgroups than there are events before it; to count each \
+                           event in each, use --for-each-cgroup"
+            .to_owned(),
+        UnknownModel { known, .. } => format!(
+            "{error}\nGive a CPUID string, a MIDR or a table's name: {} (`pmuctl list --models`).",
+            listing(known)
+        ),
+        UnreachableModel { .. } => format!("{error}; give --model a CPUID string or a MIDR"),
+        OfflineCoreKind { kind, .. } => format!("--cputype {kind}: {error}"),
+        UnknownCoreKind { kind, pmus } => {
+            format!("--cputype {kind}: the core PMUs here are {}", listing(pmus))
+        }
+        Table(_)
+        | GroupUnavailable { .. }
+        | NoTopdown { .. }
+        | MetricOfOfflineCore { .. }
+        | AmbiguousModel { .. } => error.to_string(),
+    }
+}
+
+/// The fault, a caret under its place, and what to do about it.
+fn mistake(mistake: &Mistake) -> String {
+    let mut pointed = Pointed::new(&mistake.text, mistake.span.clone(), mistake.to_string());
+    pointed.advice = match &mistake.suggestion {
+        Some(found) => Some(suggestion(found)),
+        None => advice_for(&mistake.fault),
+    };
+    pointed.to_string()
+}
+
+/// The advice that holds for every fault of a kind.
+fn advice_for(fault: &Fault) -> Option<String> {
+    let advice = match fault {
+        Fault::Syntax { advice, .. } => return advice.clone(),
+        Fault::UnknownLiteral => return Some(format!("The literals are {}.", LITERALS.join(", "))),
+        Fault::SecondEvent => "Give each event its own.",
+        Fault::TakesNoFields { .. } => {
+            "Fields belong to vendor events and to pmu/.../; `pmuctl describe` shows the vendor \
+             event behind a generic name."
+        }
+        Fault::AmbiguousOperand { .. } => "Name one of them, with `@` for `/` and `\\-` for `-`.",
+        _ => return None,
+    };
+    Some(advice.to_owned())
+}
+
+fn suggestion(suggestion: &Suggestion) -> String {
+    match suggestion {
+        Suggestion::Event(found) => leads(found),
+        Suggestion::PmuOrEvent { pmus, leads: found } => {
+            format!("The PMUs here are {}. {}", listing(pmus), leads(found))
+        }
+        Suggestion::NearField(field) => format!("Did you mean {field}?"),
+        Suggestion::AllFields(fields) => {
+            let terms = fields.iter().map(String::as_str).chain(["config", "name"]);
+            format!("It takes {}.", listing(terms))
+        }
+        Suggestion::NearTracepoints(near) if near.is_empty() => {
+            "`pmuctl list --kind tracepoint` shows this kernel's.".to_owned()
+        }
+        Suggestion::NearTracepoints(near) => did_you_mean(near),
+        Suggestion::ToolEvent => "`pmuctl list --kind tool` shows what there is.".to_owned(),
+        Suggestion::Hyphen => {
+            "In a formula `-` subtracts; within a name write `\\-`, as in page\\-faults.".to_owned()
+        }
+    }
+}
+
+/// A line or two for someone who typed an unknown name where an event belongs.
+fn leads(leads: &Leads) -> String {
+    let Leads { name, cpu, .. } = leads;
+    let mut lines = Vec::new();
+    if leads.is_metric {
+        lines.push(format!(
+            "It is a metric or a group of them: use `-M {name}`."
+        ));
+    }
+    if let Some(first) = leads.elsewhere.first() {
+        lines.push(format!(
+            "It is an event of {}, not of {cpu}: see `pmuctl describe --model {first} {name}`.",
+            listing(&leads.elsewhere)
+        ));
+    }
+    if !leads.near_events.is_empty() {
+        lines.push(did_you_mean(&leads.near_events));
+    } else if lines.is_empty() && !leads.near_metrics.is_empty() {
+        let near = leads.near_metrics.iter();
+        let near: Vec<String> = near.map(|metric| format!("the metric {metric}")).collect();
+        lines.push(did_you_mean(&near));
+    }
+    if leads.elsewhere.is_empty() && !leads.has_table {
+        lines.push(format!(
+            "pmuctl has no event table for {cpu}; --tables DIR loads one from a Linux source tree."
+        ));
+    }
+    if lines.is_empty() {
+        return "`pmuctl list WORD` searches the events' names and descriptions.".to_owned();
+    }
+    lines.join("\n")
+}
+
+pub fn did_you_mean(names: &[String]) -> String {
+    format!("Did you mean {}?", names.join(", "))
 }
 
 /// Why tracepoints cannot be looked up, and what would let them be.
 pub fn tracefs(error: &TracefsError) -> Diagnosis {
+    let cause = error.to_string();
     match error {
-        TracefsError::OtherMachine => Diagnosis::without_remedy(error.to_string()),
+        TracefsError::OtherMachine => {
+            Diagnosis::without_remedy(format!("{cause}, so --model cannot look them up"))
+        }
         TracefsError::NotMounted => Diagnosis::new(
-            "tracefs is not mounted",
+            cause,
             "mount it with `sudo mount -t tracefs nodev /sys/kernel/tracing`",
         ),
-        TracefsError::Denied(path) => Diagnosis::new(
-            format!("permission to read {path} is denied"),
-            format!(
-                "run as root, or open it with `sudo mount -o remount,mode=755,gid=$(id -g) {path}`"
-            ),
-        ),
+        TracefsError::Denied(path) => {
+            let command = format!("sudo mount -o remount,mode=755,gid=$(id -g) {path}");
+            Diagnosis::new(cause, format!("run as root, or open it with `{command}`"))
+        }
+    }
+}
+
+pub(super) fn cgroup_error(error: &CgroupError) -> String {
+    match error {
+        CgroupError::NotMounted => error.to_string(),
+        CgroupError::Missing { .. } => format!("{error}; names are relative to that folder"),
     }
 }
 

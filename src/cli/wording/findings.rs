@@ -4,7 +4,6 @@ use std::fmt::{self, Display};
 
 use super::causes;
 use crate::events::{Need, Unsupported};
-use crate::host::Privileges;
 use crate::measure::counters::Trouble;
 use crate::measure::{Concern, Finding, NoValue, Program};
 use crate::results::{Note, Target};
@@ -65,7 +64,8 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
             split,
         } => oversized(events, pmu, *free, split),
         Finding::Shortage(shortage) => causes::shortage(host, shortage).to_string(),
-        Finding::UserModeOnly => match causes::paranoid(Privileges::current(), Need::KernelMode) {
+        Finding::UserModeOnly => match causes::paranoid(host.procfs.privileges(), Need::KernelMode)
+        {
             Some(why) => format!("counting user mode only (:u): {why}"),
             None => "counting user mode only (:u), since this user may not count in the kernel"
                 .to_owned(),

@@ -1,113 +1,112 @@
-//! What to say about a name that this machine does not have.
+//! Finds out what may have been meant by a name that this machine does not have.
 
 use super::Catalog;
+use crate::events::selection::answers_to;
 use crate::table::Table;
 use crate::table::generic::Code;
-use crate::text::listing;
+
+/// All that is known about a name that stood where an event belongs, and is no event here.
+#[derive(Debug)]
+pub struct Leads {
+    pub name: String,
+    /// This machine's CPU, and whether there is a table for it.
+    pub cpu: String,
+    pub has_table: bool,
+    /// Whether it is the name of a metric, or of a group of them.
+    pub is_metric: bool,
+    /// The other CPU models that have such an event.
+    pub elsewhere: Vec<String>,
+    /// The events and the metrics whose names are much like it.
+    pub near_events: Vec<String>,
+    pub near_metrics: Vec<String>,
+}
 
 /// The few candidates that `name` is most likely a slip for, or the start of.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Vec<String> {
     const MOST: usize = 4;
     let name = name.to_ascii_lowercase();
-    let allowed = (name.len() / 4).clamp(1, 6);
-    let score = |candidate: &str| {
-        let candidate = candidate.to_ascii_lowercase();
-        if candidate
-            .strip_prefix(&name)
-            .is_some_and(|rest| rest.starts_with('.'))
-        {
-            return Some(1);
+    let mut scored = Vec::new();
+    for candidate in candidates {
+        let candidate = candidate.as_ref();
+        if let Some(distance) = distance(&name, &candidate.to_ascii_lowercase()) {
+            scored.push((distance, candidate.to_owned()));
         }
-        let slips = (candidate.len().abs_diff(name.len()) <= allowed)
-            .then(|| strsim::osa_distance(&name, &candidate));
-        slips
-            .filter(|&slips| slips <= allowed)
-            .or((name.len() > 3 && candidate.contains(&name)).then_some(allowed + 1))
-    };
-    let mut scored: Vec<(usize, String)> = candidates
-        .into_iter()
-        .filter_map(|candidate| Some((score(candidate.as_ref())?, candidate.as_ref().to_owned())))
-        .collect();
+    }
     scored.sort();
     scored.dedup();
-    let best = scored.first().map_or(0, |(score, _)| *score);
-    scored
-        .into_iter()
-        .take_while(|(score, _)| *score <= best + 1)
-        .take(MOST)
-        .map(|(_, candidate)| candidate)
-        .collect()
+    scored.truncate(MOST);
+    if let Some(&(best, _)) = scored.first() {
+        scored.retain(|(distance, _)| *distance <= best + 1);
+    }
+    scored.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// How many slips lie between two names in lower case, or `None` if they are not alike.
+fn distance(name: &str, candidate: &str) -> Option<usize> {
+    // An event that lacks its unit mask is as near as one slip.
+    if candidate
+        .strip_prefix(name)
+        .is_some_and(|rest| rest.starts_with('.'))
+    {
+        return Some(1);
+    }
+    let allowed = (name.len() / 4).clamp(1, 6);
+    if candidate.len().abs_diff(name.len()) <= allowed {
+        let slips = strsim::osa_distance(name, candidate);
+        if slips <= allowed {
+            return Some(slips);
+        }
+    }
+    if name.len() > 3 && candidate.contains(name) {
+        return Some(allowed + 1);
+    }
+    None
 }
 
 impl Catalog {
     /// The models whose table passes `has`. A table that does not load has nothing.
     pub fn models_with(&self, has: impl Fn(Table) -> bool) -> Vec<String> {
-        let models = self.library.models();
-        let having = models.iter().filter(|model| {
-            self.library
-                .table_of(model)
-                .ok()
-                .flatten()
-                .is_some_and(&has)
-        });
-        having.map(|model| model.name().to_owned()).collect()
+        let mut names = Vec::new();
+        for model in self.tables.models() {
+            if let Ok(Some(table)) = self.tables.table_of(&model)
+                && has(table)
+            {
+                names.push(model.name().to_owned());
+            }
+        }
+        names
     }
 
-    /// A line or two for someone who typed `name` where an event belongs.
-    pub fn advice_for_event(&self, name: &str) -> String {
-        let lower = name.to_ascii_lowercase();
-        let mut advice = Vec::new();
+    pub fn models_with_event(&self, name: &str) -> Vec<String> {
+        let name = name.to_ascii_lowercase();
+        self.models_with(|table| table.named(&name).next().is_some())
+    }
+
+    /// Searches every table for what someone who typed `name` as an event may have meant.
+    pub fn leads_for(&self, name: &str) -> Leads {
         let metrics = self.metrics().unwrap_or_default();
-        if metrics
-            .iter()
-            .any(|metric| metric.name().eq_ignore_ascii_case(name) || metric.is_in(name))
-        {
-            advice.push(format!(
-                "It is a metric or a group of them: use `-M {name}`."
-            ));
+        Leads {
+            name: name.to_owned(),
+            cpu: self.cpu_name(),
+            has_table: self.own_table().is_some(),
+            is_metric: metrics.iter().any(|&metric| answers_to(metric, name)),
+            elsewhere: self.models_with_event(name),
+            near_events: nearest(name, self.current_event_names()),
+            near_metrics: nearest(name, metrics.iter().map(|metric| metric.name())),
         }
-        let elsewhere = self.models_with(|table| table.named(&lower).next().is_some());
-        if let Some(first) = elsewhere.first() {
-            advice.push(format!(
-                "It is an event of {}, not of {}: see `pmuctl describe --model {first} {name}`.",
-                listing(&elsewhere),
-                self.cpu_name()
-            ));
+    }
+
+    /// The bare name of every event here that is not deprecated.
+    fn current_event_names(&self) -> Vec<String> {
+        let mut names: Vec<String> = Code::all().flat_map(Code::names).collect();
+        for (_, event) in self.table_events().unwrap_or_default() {
+            if !event.deprecated() {
+                names.push(event.name().to_owned());
+            }
         }
-        let in_tables = self
-            .table_events()
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|(_, event)| !event.deprecated())
-            .map(|(_, event)| event.name().to_owned());
-        let aliases = self
-            .present_pmus()
-            .into_iter()
-            .flat_map(|pmu| pmu.alias_names().to_vec());
-        let mut near = nearest(
-            name,
-            in_tables
-                .chain(aliases)
-                .chain(Code::all().flat_map(Code::names)),
-        );
-        if near.is_empty() && advice.is_empty() {
-            near = nearest(name, metrics.iter().map(|metric| metric.name()));
-            near.iter_mut()
-                .for_each(|name| name.insert_str(0, "the metric "));
+        for pmu in self.present_pmus() {
+            names.extend_from_slice(pmu.alias_names());
         }
-        if !near.is_empty() {
-            advice.push(format!("Did you mean {}?", near.join(", ")));
-        }
-        if elsewhere.is_empty() && self.own_table().is_none() {
-            advice.push(format!(
-                "pmuctl has no event table for {}; --tables DIR loads one from a Linux source tree.",
-                self.cpu_name()
-            ));
-        }
-        if advice.is_empty() {
-            advice
-                .push("`pmuctl list WORD` searches the events' names and descriptions.".to_owned());
-        }
-        advice.join("\n")
+        names
     }
 }
