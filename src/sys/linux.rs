@@ -4,7 +4,6 @@ use std::ffi::{CStr, c_ulong};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use perf_event_open_sys::{bindings, ioctls, perf_event_open};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Pid, Site, Watch, check, watch};
 use crate::time::Nanos;
@@ -57,11 +56,11 @@ impl Kernel for Linux {
     }
 
     fn now(&self) -> Nanos {
-        read_clock(ClockId::Monotonic)
+        read_clock(libc::CLOCK_MONOTONIC)
     }
 
     fn cpu_time(&self) -> Nanos {
-        read_clock(ClockId::ThreadCPUTime)
+        read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
     }
 
     fn wait(&self, watches: &mut [Watch], deadline: Option<Nanos>) {
@@ -69,8 +68,14 @@ impl Kernel for Linux {
     }
 }
 
-fn read_clock(id: ClockId) -> Nanos {
-    let time = clock_gettime(id);
+/// rustix has a safe form of this, but it looks for the vDSO by itself, and crashes under valgrind.
+fn read_clock(clock: libc::clockid_t) -> Nanos {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer outlives the call, which cannot fail for a clock that every Linux has.
+    unsafe { libc::clock_gettime(clock, &mut time) };
     Nanos::from_secs(time.tv_sec as u64) + Nanos(time.tv_nsec as u64)
 }
 
