@@ -50,9 +50,8 @@ pub struct Held {
     /// A byte on this pipe lets the child go. We keep its reading end open too, so that the write
     /// succeeds even if someone has killed the child, whose status then says so.
     go: Pipe,
-    /// The child writes its resident size here if that is wanted, and an errno if it fails.
+    /// The pipe on which each [`Answer`] comes.
     answers: OwnedFd,
-    measure_memory: bool,
 }
 
 impl Held {
@@ -79,7 +78,6 @@ impl Held {
             guard,
             go,
             answers: answers.reader,
-            measure_memory: launch.measure_memory,
         })
     }
 
@@ -90,23 +88,47 @@ impl Held {
     /// Returns once the command is running, or with the reason why it is not.
     pub fn release(mut self) -> Result<Child, Errno> {
         retry_on_intr(|| write(&self.go.writer, b"!"))?;
-        if self.measure_memory {
-            self.child.size_at_exec = self.next_answer()?.and_then(|size| size.try_into().ok());
-        }
-        if let Some(errno) = self.next_answer()? {
-            return Err(Errno::from_raw_os_error(errno as i32));
+        while let Some(answer) = Answer::receive(&self.answers)? {
+            match answer {
+                Answer::Size(bytes) => self.child.size_at_exec = Some(bytes),
+                Answer::Failed(errno) => return Err(errno),
+            }
         }
         self.guard.disarm();
         Ok(self.child)
     }
+}
 
-    /// Reads the child's next number. There is none once its exec, or its death, has closed the pipe.
-    fn next_answer(&self) -> Result<Option<i64>, Errno> {
+/// What the child tells its parent before its exec. It travels as one number, whose sign says which.
+enum Answer {
+    /// Its largest resident size so far, in bytes.
+    Size(u64),
+    /// Why it could not run the command.
+    Failed(Errno),
+}
+
+impl Answer {
+    fn send(self, pipe: &OwnedFd) {
+        let number = match self {
+            Self::Size(bytes) => bytes as i64,
+            Self::Failed(errno) => -i64::from(errno.raw_os_error()),
+        };
+        // This fails only if the parent has gone, and then there is nobody to tell.
+        let _ = write(pipe, &number.to_ne_bytes());
+    }
+
+    /// There are no more once the child's exec, or its death, has closed the pipe.
+    fn receive(pipe: &OwnedFd) -> Result<Option<Self>, Errno> {
+        // So short a write to a pipe is never split.
         let mut bytes = [0; size_of::<i64>()];
-        match retry_on_intr(|| read(&self.answers, &mut bytes))? {
-            0 => Ok(None),
-            // So short a write to a pipe is never split.
-            _ => Ok(Some(i64::from_ne_bytes(bytes))),
+        if retry_on_intr(|| read(pipe, &mut bytes))? == 0 {
+            return Ok(None);
+        }
+        let number = i64::from_ne_bytes(bytes);
+        if number >= 0 {
+            Ok(Some(Self::Size(number as u64)))
+        } else {
+            Ok(Some(Self::Failed(Errno::from_raw_os_error(-number as i32))))
         }
     }
 }
@@ -177,28 +199,21 @@ impl Recipe {
         // With no writer left, the wait ends if the parent dies.
         drop(go.writer);
         // This is done while the child is held, so that it is not timed with the command.
-        let prepared = self.prepare();
+        let prepared = self.prepare(&answers);
         if retry_on_intr(|| read(&go.reader, &mut [0])) == Ok(1) {
             self.signals.restore();
-            if self.measure_memory {
-                const UNKNOWN: i64 = -1;
-                answer(
-                    &answers,
-                    own_peak_bytes().map_or(UNKNOWN, |size| size as i64),
-                );
-            }
             let errno = match prepared {
-                Ok(()) => self.argv.exec(&self.argv.words[0]),
+                Ok(()) => self.exec(&self.argv.words[0], &answers),
                 Err(errno) => errno,
             };
-            answer(&answers, errno.raw_os_error().into());
+            Answer::Failed(errno).send(&answers);
         }
         // SAFETY: unlike `exit`, this runs none of the handlers that the parent has registered.
         unsafe { libc::_exit(127) }
     }
 
     /// Gives the child the descriptors and the limit that the command is to have.
-    fn prepare(&self) -> Result<(), Errno> {
+    fn prepare(&self, answers: &OwnedFd) -> Result<(), Errno> {
         if let Some(null) = &self.null {
             for &fd in self.silenced {
                 match fd {
@@ -213,18 +228,24 @@ impl Recipe {
             setrlimit(Resource::Nofile, limit)?;
         }
         if self.measure_memory {
-            // A folder cannot be run. Trying to run one pages in all that the real exec needs, so
-            // that the child hardly grows after it has measured itself.
-            let _ = self.argv.exec(c".");
+            // The child must not grow after it has measured itself, and one new page of code can
+            // bring many of its neighbours with it. A rehearsal on a folder, which cannot be
+            // run, pages in all that the real exec needs.
+            let _ = self.exec(c".", answers);
         }
         Ok(())
     }
-}
 
-/// Sends a number from the child to [`Held::next_answer`].
-fn answer(answers: &OwnedFd, number: i64) {
-    // This fails only if the parent has gone, and then there is nobody to tell.
-    let _ = write(answers, &number.to_ne_bytes());
+    /// Sends the child's size if that is wanted, and runs `program`. It returns only if that fails.
+    fn exec(&self, program: &CStr, answers: &OwnedFd) -> Errno {
+        if self.measure_memory {
+            match own_peak_bytes() {
+                Ok(bytes) => Answer::Size(bytes).send(answers),
+                Err(errno) => return errno,
+            }
+        }
+        self.argv.exec(program)
+    }
 }
 
 /// A command's words, of which there is at least one, in the form that an exec takes.
