@@ -1,4 +1,5 @@
-//! Shows other people's text safely, points at a place in it, and writes lists and numbers of things.
+//! Shows other people's text safely, points at a place in it, and writes lists and numbers of
+//! things.
 
 use std::fmt::{self, Display, Write};
 use std::ops::Range;

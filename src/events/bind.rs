@@ -19,8 +19,8 @@ pub(super) struct BoundFormula {
     pub unknown_literal: Option<Uncomputable>,
 }
 
-/// Binds `text`, which is the formula or the threshold of `metric`. A name in it may refer to one of
-/// the `known` metrics, which are in order of precedence.
+/// Binds `text`, which is the formula or the threshold of `metric`. A name in it may refer to one
+/// of the `known` metrics, which are in order of precedence.
 pub(super) fn bind(
     resolver: Resolver,
     known: &[Formula],
@@ -83,7 +83,8 @@ struct OperandFinder<'a> {
 impl Scope for OperandFinder<'_> {
     fn name(&mut self, name: &Name, text: &str) -> Result<Binding, BindError> {
         if let Some(metric) = self.metric_named(&name.text) {
-            // A metric may be named after the event that it rescales, so within itself the event wins.
+            // A metric may be named after the event that it rescales, so within itself the event
+            // wins.
             let is_itself = metric.text() == text;
             if !is_itself || self.event(self.resolver.quietly(), &name.text).is_err() {
                 return Ok(Binding::Formula(metric.text().to_owned()));

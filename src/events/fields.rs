@@ -37,8 +37,8 @@ fn has_term_for(part: &Part, field: &Field) -> bool {
     terms.any(|term| term.split('=').next() == Some(&field.name))
 }
 
-/// Other ways to type `event`: as a raw code, and as terms. Each is resolved again, and kept only if
-/// it gives the same attrs.
+/// Other ways to type `event`: as a raw code, and as terms. Each is resolved again, and kept only
+/// if it gives the same attrs.
 pub fn spellings(resolver: Resolver, event: &Event) -> Vec<String> {
     let Some(part) = event.parts.first() else {
         return Vec::new();

@@ -64,7 +64,8 @@ pub(super) fn value(
         "num_packages" => count(&host.one_cpu_per(TopologyLevel::Socket)),
         "slots" => pipeline_width(catalog),
         "system_tsc_freq" | "sve_bits" if !host.is_local() => Err(Unknowable::OtherMachine),
-        // This is one CPU's rate, despite the name: Intel's formulas turn it into a clock frequency.
+        // This is one CPU's rate, despite the name: Intel's formulas turn it into a clock
+        // frequency.
         "system_tsc_freq" => machine::x86_tsc_hertz().ok_or(Unknowable::NoTscRate),
         "sve_bits" => machine::sve_bits().map(f64::from).ok_or(Unknowable::NoSve),
         _ => return None,

@@ -68,7 +68,8 @@ pub struct BoundMetric {
     /// The column whose row shows it.
     pub row: Option<ColumnId>,
     pub cgroup: Option<String>,
-    /// False for the rates that come with the default events, which are dropped if they cannot be had.
+    /// False for the rates that come with the default events, which are dropped if they cannot be
+    /// had.
     pub requested: bool,
     /// Whether it was asked for as a node of the top-down tree.
     pub in_tree: bool,

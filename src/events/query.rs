@@ -6,7 +6,8 @@ use super::Extent;
 #[derive(Debug, Clone, Default)]
 pub struct Query {
     pub lists: Vec<EventList>,
-    /// Lists of metrics, groups of metrics and `NAME=FORMULA` definitions, with commas between them.
+    /// Lists of metrics, groups of metrics and `NAME=FORMULA` definitions, with commas between
+    /// them.
     pub metrics: Vec<String>,
     /// The deepest level of the top-down tree that is wanted, where 0 means all of them.
     pub topdown: Option<u32>,

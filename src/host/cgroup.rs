@@ -28,7 +28,8 @@ impl Hierarchy {
             .ok_or(CgroupError::NotMounted)
     }
 
-    /// The folder of a cgroup, which is named by its path below the mount point or by its full path.
+    /// The folder of a cgroup, which is named by its path below the mount point or by its full
+    /// path.
     pub fn path(&self, name: &str) -> Result<PathBuf, CgroupError> {
         let path = if Path::new(name).starts_with(&self.0) {
             name.into()

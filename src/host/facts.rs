@@ -119,7 +119,8 @@ impl Pmu {
         None
     }
 
-    /// The vendor's code for `config`, or `None` for a generic event whose code only the kernel knows.
+    /// The vendor's code for `config`, or `None` for a generic event whose code only the kernel
+    /// knows.
     pub fn vendor_config(&self, kind: Option<u32>, config: u64) -> Option<u64> {
         match kind {
             Some(Attr::CACHE) => None,

@@ -83,7 +83,8 @@ impl Tracefs {
             .uprobes
             .get_or_init(|| read(self.root.join("uprobe_events")))
         else {
-            // Without the kernel's list, the names that tools give to their probes are the only clue.
+            // Without the kernel's list, the names that tools give to their probes are the only
+            // clue.
             return system == "uprobes"
                 || system.starts_with("probe_")
                 || system.starts_with("sdt_");

@@ -90,7 +90,8 @@ fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Result
     Ok(())
 }
 
-/// An event's PMUs are neighbours in the list, and share a line unless they describe it differently.
+/// An event's PMUs are neighbours in the list, and share a line unless they describe it
+/// differently.
 fn share_a_line(a: &Item, b: &Item) -> bool {
     a.kind == b.kind && a.name == b.name && a.description == b.description
 }

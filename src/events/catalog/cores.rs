@@ -37,7 +37,8 @@ impl Catalog {
         pmu.class != Class::Core || self.wants_kind(&pmu.name)
     }
 
-    /// The core PMUs in sysfs that have a CPU online, or stand-ins for those that the CPU would have.
+    /// The core PMUs in sysfs that have a CPU online, or stand-ins for those that the CPU would
+    /// have.
     pub fn all_cores(&self) -> Result<&[PmuRef], Error> {
         if let Some(cores) = self.cores.get() {
             return Ok(cores);

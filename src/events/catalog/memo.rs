@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// A memo holds values that are slow to make. It is for a few dozen keys, and searches them in turn.
+/// A memo holds values that are slow to make. It is for a few dozen keys, and searches them in
+/// turn.
 pub(super) struct Memo<K, V>(Mutex<Vec<(K, V)>>);
 
 impl<K: PartialEq, V: Clone> Memo<K, V> {

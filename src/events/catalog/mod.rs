@@ -95,7 +95,8 @@ impl Catalog {
         Ok(tables)
     }
 
-    /// The table of the PMUs that are tied to no CPU, such as an interconnect's. Only arm64 has one.
+    /// The table of the PMUs that are tied to no CPU, such as an interconnect's. Only arm64 has
+    /// one.
     fn system_table(&self) -> Result<Option<Table>, Error> {
         if self.host.id().map(CpuId::arch) != Some(Arch::Arm64) {
             return Ok(None);

@@ -9,7 +9,8 @@ use crate::table::{CpuId, Error, Image, Kind, Mapping, Strictness, Table, Tree};
 /// The tables of every CPU: those of a user's folder, if there is one, and then the built-in ones.
 pub struct TableSet {
     tree: Option<Tree>,
-    /// The user's tables are compiled one at a time, when first needed. The key is a kind and a folder.
+    /// The user's tables are compiled one at a time, when first needed. The key is a kind and a
+    /// folder.
     compiled: Memo<(Kind, String), Option<Table>>,
 }
 

@@ -111,7 +111,8 @@ impl Resolver<'_> {
         })
     }
 
-    /// Reads `tool/duration_time/`. perf files what it measures by itself under a PMU that no kernel has.
+    /// Reads `tool/duration_time/`. perf files what it measures by itself under a PMU that no
+    /// kernel has.
     fn on_tool_pmu(self, typed: &TypedEvent) -> Result<Event, Error> {
         let Some(position) = typed.terms.iter().position(|term| encode::is_encoded(term)) else {
             let mistake = Mistake::new(typed.list, &typed.spec.span, Fault::NoToolEvent);

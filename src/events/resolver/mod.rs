@@ -283,7 +283,8 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// The error for an unknown name. `suggest` is slow, and is called only if someone will read it.
+    /// The error for an unknown name. `suggest` is slow, and is called only if someone will read
+    /// it.
     fn unknown(self, mistake: Mistake, suggest: impl FnOnce() -> Suggestion) -> Error {
         if self.suggests {
             mistake.suggesting(suggest()).into()

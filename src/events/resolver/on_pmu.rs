@@ -29,7 +29,8 @@ impl Resolver<'_> {
                 .partition(|term| names_an_event(typed, term, &pmu, &raw_codes));
             match self.look_up_terms(typed, &pmu, &names)? {
                 Lookup::Found(origin) => parts.push(self.part(typed.list, pmu, origin, &settings)?),
-                // Of several PMUs that a pattern matches, those that lack the event are passed over.
+                // Of several PMUs that a pattern matches, those that lack the event are passed
+                // over.
                 Lookup::Missing(term) => last_miss = Some((pmu, term)),
             }
         }
