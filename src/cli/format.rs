@@ -3,6 +3,7 @@
 use crate::cli::output::Format;
 use crate::results::View;
 
+// These are the format flags as they were typed. clap would show a doc comment here as help.
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Format")]
 pub struct FormatArgs {
@@ -50,14 +51,15 @@ pub struct FormatArgs {
     interval_clear: bool,
 }
 
+/// Reads the argument of `-x`.
 pub fn separator(text: &str) -> Result<String, &'static str> {
-    match text {
-        "\\t" => Ok("\t".into()),
-        _ if text.is_empty() || text.contains(['"', '\n', '\r']) => {
-            Err("a separator cannot be empty, or hold a quote or a line break")
-        }
-        _ => Ok(text.into()),
+    if text.is_empty() || text.contains(['"', '\n', '\r']) {
+        return Err("a separator cannot be empty, or hold a quote or a line break");
     }
+    if text == "\\t" {
+        return Ok("\t".into());
+    }
+    Ok(text.into())
 }
 
 impl FormatArgs {
@@ -81,7 +83,7 @@ impl FormatArgs {
             summary: view.summary || self.summary,
             metric_only: view.metric_only || self.metric_only,
             hide_zeros: view.hide_zeros || self.hide_zero_events,
-            unscaled: view.unscaled && !self.scale || self.no_scale,
+            unscaled: self.no_scale || (view.unscaled && !self.scale),
             ..view
         }
     }

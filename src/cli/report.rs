@@ -2,16 +2,18 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::format::FormatArgs;
+use super::output::{Format, Printer, sparkline};
 use super::terminal::Screen;
+use super::wording::results::{job_finding, merged_subject};
 use super::{Environment, Exit, SUCCESS};
-use crate::cli::output::{Format, Printer, sparkline};
-use crate::results::ranks::missing_ranks;
-use crate::results::saved::{FrameKind, Job, Run};
-use crate::results::{Sheet, When};
+use crate::results::ranks::Job;
+use crate::results::saved::{FrameKind, Run};
+use crate::results::{Frame, Sheet, When};
 
 const EXAMPLES: &str = "Examples:
   pmuctl report run.json
@@ -34,55 +36,59 @@ pub fn open(path: &Path) -> Result<Run> {
 
 pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     let format = args.format.format();
-    // The only rank is kept whole, to be shown as it was printed.
-    let (mut job, mut only_rank) = (None, None);
+    let mut job = None;
+    let mut only_rank = None;
     for path in &args.files {
-        let mut run = open(path)?;
-        run.layout.view = args.format.over(run.layout.view);
-        ensure!(
-            !run.layout.view.metric_only || !run.layout.metrics.is_empty(),
-            "--metric-only leaves nothing to print: {} has no metrics",
-            path.display()
-        );
-        if run.rank.is_none() {
-            show(&run, &format, environment)?;
+        let run = open_with_flags(path, &args.format)?;
+        let Some(rank) = run.rank else {
+            show_run(&run, &format, environment)?;
             continue;
-        }
-        let is_first = job.is_none();
-        let added = job.get_or_insert_with(|| Job::like(&run)).add(&run);
-        added
-            .map_err(Error::msg)
+        };
+        let job = job.get_or_insert_with(|| Job::like(&run));
+        job.add(rank, &run)
             .with_context(|| format!("cannot merge {}", path.display()))?;
-        only_rank = is_first.then_some(run);
+        // A rank that stays alone is shown whole, as it was first printed.
+        only_rank = match job.rank_count() {
+            1 => Some(run),
+            _ => None,
+        };
     }
-    let notes = environment.notes(format.is_text());
-    if let Some(run) = only_rank {
-        notes.show(
-            &run.rank
-                .and_then(|own| missing_ranks(&[own.rank].into(), own.size)),
-        );
-        show(&run, &format, environment)?;
-    } else if let Some(mut job) = job {
-        notes.show(&job.finish());
-        let sheet = job.sheet();
-        Printer::new(&sheet.layout, &format, environment.stdout.clone()).print(&sheet)?;
+
+    match (job, only_rank) {
+        (Some(job), Some(run)) => {
+            if let Some(missing) = job.missing_ranks() {
+                let notes = environment.notes(format.is_text());
+                notes.show([&job_finding(&missing)]);
+            }
+            show_run(&run, &format, environment)?;
+        }
+        (Some(job), None) => show_job(&job, &format, environment)?,
+        (None, _) => {}
     }
     Ok(SUCCESS)
 }
 
-/// Makes the same calls that `stat` made.
-fn show(run: &Run, format: &Format, environment: &Environment) -> io::Result<()> {
-    let (layout, notes, out) = (
-        &run.layout,
-        environment.notes(format.is_text()),
-        &environment.stdout,
+fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<Run> {
+    let mut run = open(path)?;
+    run.layout.view = flags.over(run.layout.view);
+    ensure!(
+        !run.layout.view.metric_only || !run.layout.metrics.is_empty(),
+        "--metric-only leaves nothing to print: {} has no metrics",
+        path.display()
     );
-    let (mut sheet, mut printer) = (
-        Sheet::new(layout.clone().into()),
-        Printer::new(layout, format, out.clone()),
-    );
+    Ok(run)
+}
+
+/// Prints a run by making the same calls that `stat` made.
+fn show_run(run: &Run, format: &Format, environment: &Environment) -> io::Result<()> {
+    let layout = &run.layout;
+    let stdout = &environment.stdout;
+    let notes = environment.notes(format.is_text());
+    let mut sheet = Sheet::new(Arc::new(layout.clone()));
+    let mut printer = Printer::new(layout, format, stdout.clone());
+
     notes.show(&run.notes_before);
-    let intervals: Vec<_> = run.frames(FrameKind::Interval).collect();
+    let intervals: Vec<&Frame> = run.frames(FrameKind::Interval).collect();
     for frame in &intervals {
         sheet.fill(frame, When::Interval);
         printer.print(&sheet)?;
@@ -92,15 +98,25 @@ fn show(run: &Run, format: &Format, environment: &Environment) -> io::Result<()>
         sheet.fill_runs(&run.runs());
         printer.print(&sheet)?;
     }
-    if format.is_text() && !intervals.is_empty() && out.is_terminal() {
-        let mut screen = Screen::new(out);
-        sparkline::draw(
-            layout,
-            &intervals,
-            screen.width.unwrap_or_default(),
-            &mut screen,
-        )?;
-        screen.flush()?;
+
+    let mut screen = Screen::new(stdout);
+    if let Some(width) = screen.width
+        && format.is_text()
+        && !intervals.is_empty()
+    {
+        sparkline::draw(layout, &intervals, width, &mut screen)?;
     }
-    Ok(())
+    screen.flush()
+}
+
+fn show_job(job: &Job, format: &Format, environment: &Environment) -> io::Result<()> {
+    let notes = environment.notes(format.is_text());
+    notes.show(job.notes());
+    for finding in job.findings() {
+        notes.show([&job_finding(&finding)]);
+    }
+    let mut sheet = job.sheet();
+    let layout = Arc::make_mut(&mut sheet.layout);
+    layout.subject = merged_subject(&layout.subject, job);
+    Printer::new(layout, format, environment.stdout.clone()).print(&sheet)
 }

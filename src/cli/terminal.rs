@@ -1,13 +1,15 @@
 //! Tables, wrapping, colour and progress for the commands that people read.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::cli::output::Stream;
+use crate::cli::output::{Stream, escape_controls};
 
 pub const HEADING: Style = Style::new().bold();
 pub const NAME: Style = AnsiColor::Cyan.on_default();
@@ -15,38 +17,41 @@ pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
-/// Standard output, buffered.
+/// Lines of prose are hard to read when they are longer than this.
+const WIDEST_PROSE: usize = 110;
+const NARROWEST_PROSE: usize = 20;
+
+/// A screen is buffered output for people to read. It drops styles where colour is not wanted.
 pub struct Screen {
-    out: BufWriter<Stream>,
-    /// `None` for a pipe or a file.
+    out: AutoStream<Box<dyn Write>>,
+    /// The terminal's width in columns, or `None` for a pipe or a file.
     pub width: Option<usize>,
-    colour: bool,
 }
 
 impl Screen {
     pub fn new(stream: &Stream) -> Self {
-        let columns =
-            || terminal_size::terminal_size().map_or(80, |(width, _)| usize::from(width.0).max(40));
-        Self {
-            width: stream.is_terminal().then(columns),
-            colour: stream.takes_colour(),
-            out: BufWriter::with_capacity(64 << 10, stream.clone()),
-        }
-    }
-
-    pub fn paint(&self, style: Style, text: impl std::fmt::Display) -> String {
-        if self.colour {
-            format!("{style}{text}{style:#}")
+        let choice = if stream.takes_colour() {
+            ColorChoice::AlwaysAnsi
         } else {
-            text.to_string()
+            ColorChoice::Never
+        };
+        let buffered: Box<dyn Write> = Box::new(BufWriter::with_capacity(64 << 10, stream.clone()));
+        Self {
+            out: AutoStream::new(buffered, choice),
+            width: terminal_width(stream),
         }
     }
 
-    /// Borderless, and fitted to a terminal less `indent`.
+    /// `text` in a style, to be written to this screen.
+    pub fn paint(&self, style: Style, text: impl Display) -> String {
+        format!("{style}{text}{style:#}")
+    }
+
+    /// A table without borders, fitted to the terminal less `indent`.
     pub fn table(&self, indent: usize) -> Table {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).force_no_tty();
-        if self.colour {
+        if self.out.current_choice() != ColorChoice::Never {
             table.enforce_styling().style_text_only();
         }
         if let Some(width) = self.width {
@@ -58,39 +63,43 @@ impl Screen {
     }
 
     pub fn print_table(&mut self, table: &Table, indent: usize) -> io::Result<()> {
-        table
-            .lines()
-            .try_for_each(|line| writeln!(self, "{:indent$}{}", "", line.trim_end()))
+        for line in table.lines() {
+            writeln!(self, "{:indent$}{}", "", line.trim_end())?;
+        }
+        Ok(())
     }
 
-    /// `text` after a label of `indent` columns. On a terminal it is wrapped, and never wider than reads well.
+    /// Writes `text` after a label of `indent` columns. On a terminal it is wrapped.
     pub fn hang(&mut self, label: &str, indent: usize, text: &str) -> io::Result<()> {
-        let room = self.width.map_or(usize::MAX, |width| {
-            width.saturating_sub(indent + 1).clamp(20, 110)
-        });
+        let room = match self.width {
+            Some(width) => width
+                .saturating_sub(indent + 1)
+                .clamp(NARROWEST_PROSE, WIDEST_PROSE),
+            None => usize::MAX,
+        };
         let options = textwrap::Options::new(room)
             .word_splitter(textwrap::WordSplitter::NoHyphenation)
             .break_words(false);
         let mut lines = textwrap::wrap(text, options).into_iter();
-        // A label too long for its column gets a line to itself.
-        match indent
-            .checked_sub(textwrap::core::display_width(label))
-            .filter(|&gap| gap > 0 || label.is_empty())
-        {
-            Some(gap) => writeln!(
-                self,
-                "{label}{:gap$}{}",
-                "",
-                lines.next().unwrap_or_default()
-            )?,
-            None => writeln!(self, "{label}")?,
+
+        // A label that is too long for its column gets a line to itself.
+        let label_width = textwrap::core::display_width(label);
+        if label_width < indent || label.is_empty() {
+            let gap = indent - label_width;
+            let first = lines.next().unwrap_or_default();
+            writeln!(self, "{label}{:gap$}{first}", "")?;
+        } else {
+            writeln!(self, "{label}")?;
         }
-        lines.try_for_each(|line| writeln!(self, "{:indent$}{line}", ""))
+        for line in lines {
+            writeln!(self, "{:indent$}{line}", "")?;
+        }
+        Ok(())
     }
 
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         let text = serde_json::to_string_pretty(value)?;
-        writeln!(self, "{}", crate::cli::output::escape_controls(&text))
+        writeln!(self, "{}", escape_controls(&text))
     }
 }
 
@@ -99,18 +108,31 @@ impl Write for Screen {
         self.out.write(bytes)
     }
 
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.out.write_all(bytes)
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
 }
 
-/// Hidden unless stderr is a terminal. It has no ticker thread, and is drawn only between runs.
+fn terminal_width(stream: &Stream) -> Option<usize> {
+    if !stream.is_terminal() {
+        return None;
+    }
+    match terminal_size::terminal_size() {
+        Some((width, _)) => Some(usize::from(width.0).max(40)),
+        None => Some(80),
+    }
+}
+
+/// A bar that is hidden unless stderr is a terminal. It has no thread, and is drawn between runs.
 pub fn progress(stderr: &Stream) -> ProgressBar {
+    if !stderr.is_terminal() {
+        return ProgressBar::hidden();
+    }
     let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
-    if stderr.is_terminal() {
-        ProgressBar::no_length().with_style(style)
-    } else {
-        ProgressBar::hidden()
-    }
+    ProgressBar::no_length().with_style(style)
 }

@@ -175,7 +175,9 @@ fn layout_metric(
     };
     LayoutMetric {
         name: distinct_name(request, metric),
+        bare_name: metric.formula.name().to_owned(),
         unit: unit.to_owned(),
+        is_percentage: unit.starts_with('%') || unit.starts_with("percent"),
         scale,
         definition: metric.formula.text().to_owned(),
         typed: in_table.is_none(),

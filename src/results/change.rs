@@ -5,26 +5,19 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::statistics::Sample;
 
-/// How many values lie outside Tukey's fences.
-pub fn outliers(values: &[f64]) -> usize {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let (Some(low), Some(high)) = (
-        sorted.get(values.len() / 4),
-        sorted.get(values.len() * 3 / 4),
-    ) else {
-        return 0;
-    };
-    // Counters often repeat exactly, and a count that is one off is no outlier.
-    let reach = (1.5 * (high - low))
-        .max(high.abs() / 100.0)
-        .max(1.0_f64.min(high.abs()));
-    values
-        .iter()
-        .filter(|&&value| value < low - reach || value > high + reach)
-        .count()
+/// A change is the difference between a sample's mean and a baseline's, and how sure that is.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Change {
+    pub difference: f64,
+    /// Half the width of Welch's 95% interval.
+    pub margin: Option<f64>,
+    /// The difference as a percentage of the baseline, or `None` for a change from 0.
+    pub percent: Option<f64>,
+    pub percent_margin: Option<f64>,
+    pub verdict: Verdict,
 }
 
+/// A verdict says whether a change can be told from noise.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -36,24 +29,10 @@ pub enum Verdict {
     TooFewRuns,
 }
 
-/// The change in the mean from a baseline.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Change {
-    pub difference: f64,
-    /// Half the width of Welch's 95% interval.
-    pub margin: Option<f64>,
-    /// The same two as percentages of the baseline; `None` if that is 0.
-    pub percent: Option<f64>,
-    pub percent_margin: Option<f64>,
-    pub verdict: Verdict,
-}
-
 impl Change {
     pub fn between(baseline: &Sample, other: &Sample) -> Self {
-        let (difference, margin) = (
-            other.mean() - baseline.mean(),
-            welch_margin(baseline, other),
-        );
+        let difference = other.mean() - baseline.mean();
+        let margin = welch_margin(baseline, other);
         let negligible = baseline.mean().abs() / 100.0;
         let verdict = match margin {
             None => Verdict::TooFewRuns,
@@ -61,45 +40,70 @@ impl Change {
             Some(margin) if difference + margin < -negligible => Verdict::Lower,
             Some(_) => Verdict::NoClearDifference,
         };
-        let is_level = difference == 0.0 && margin.is_none_or(|margin| margin == 0.0);
-        let percent = |amount: f64| {
-            Some(if is_level {
-                0.0
-            } else {
-                100.0 * amount / baseline.mean().abs()
-            })
-            .filter(|share| share.is_finite())
-        };
-        Self {
+        let mut change = Self {
             difference,
             margin,
-            percent: percent(difference),
-            percent_margin: margin.and_then(percent),
+            percent: percent_of(baseline, difference),
+            percent_margin: margin.and_then(|margin| percent_of(baseline, margin)),
             verdict,
+        };
+        // No change at all is 0%, even from a baseline of 0.
+        if difference == 0.0 && margin.is_none_or(|margin| margin == 0.0) {
+            change.percent = Some(0.0);
+            change.percent_margin = margin;
         }
+        change
     }
 
-    /// Any rise from a baseline of 0 is above every limit.
     pub fn exceeds(&self, limit_percent: f64) -> bool {
-        self.percent.map_or(self.difference > 0.0, |percent| {
-            percent > limit_percent + 1e-9
-        })
+        /// A change of exactly the limit must not exceed it by a rounding error.
+        const SLACK: f64 = 1e-9;
+        match self.percent {
+            Some(percent) => percent > limit_percent + SLACK,
+            // Any rise from a baseline of 0 is above every limit.
+            None => self.difference > 0.0,
+        }
     }
 }
 
+fn percent_of(baseline: &Sample, amount: f64) -> Option<f64> {
+    let percent = 100.0 * amount / baseline.mean().abs();
+    percent.is_finite().then_some(percent)
+}
+
+/// Half the width of the 95% interval for the difference of two means, whose variances may differ.
 fn welch_margin(a: &Sample, b: &Sample) -> Option<f64> {
-    a.deviation().and(b.deviation())?;
-    let [(a_variance, a_freedom), (b_variance, b_freedom)] =
-        [a, b].map(|sample| (sample.standard_error().powi(2), (sample.count() - 1) as f64));
+    if a.count() < 2 || b.count() < 2 {
+        return None;
+    }
+    let a_variance = a.standard_error().powi(2);
+    let b_variance = b.standard_error().powi(2);
     let variance = a_variance + b_variance;
     if variance == 0.0 {
         return Some(0.0);
     }
-    // In shares of the variance, whose square could overflow.
-    let freedom = 1.0
-        / ((a_variance / variance).powi(2) / a_freedom
-            + (b_variance / variance).powi(2) / b_freedom);
-    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975) * variance.sqrt())
+    // The terms are in shares of the variance, because its square could overflow.
+    let a_term = (a_variance / variance).powi(2) / (a.count() - 1) as f64;
+    let b_term = (b_variance / variance).powi(2) / (b.count() - 1) as f64;
+    let degrees_of_freedom = 1.0 / (a_term + b_term);
+    let student = StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?;
+    Some(student.inverse_cdf(0.975) * variance.sqrt())
+}
+
+/// How many values lie outside Tukey's fences.
+pub fn outliers(values: &[f64]) -> usize {
+    if values.is_empty() {
+        return 0;
+    }
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let low = sorted[values.len() / 4];
+    let high = sorted[values.len() * 3 / 4];
+    // Counters often repeat exactly, and a count that is off by one or by 1% is no outlier.
+    let least_reach = f64::max(high.abs() / 100.0, high.abs().min(1.0));
+    let reach = f64::max(1.5 * (high - low), least_reach);
+    let is_outside = |&&value: &&f64| value < low - reach || value > high + reach;
+    values.iter().filter(is_outside).count()
 }
 
 #[cfg(test)]
@@ -108,12 +112,6 @@ mod tests {
 
     fn sample(values: &[f64]) -> Sample {
         values.iter().copied().collect()
-    }
-
-    #[test]
-    fn noise_is_perfs() {
-        let runs = sample(&[100.0, 200.0, 300.0]);
-        assert_eq!(format!("{} {:.2}", runs.mean(), runs.noise()), "200 28.87");
     }
 
     #[test]

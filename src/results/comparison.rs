@@ -1,80 +1,19 @@
 //! Several commands' runs, measurement by measurement, against the first's.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::change::{Change, outliers};
+use super::change::{Change, Verdict, outliers};
+use super::reading::Value;
 use super::statistics::Sample;
-use super::{Figure, Frame, Layout, RowId, Sheet, Source, When};
-use crate::results::reading::Value;
+use super::{Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Sheet, Source, View, When};
 
 pub const WALL_TIME: &str = "wall_time";
 pub const PEAK_MEMORY: &str = "peak_memory";
 
-/// One quantity's value in each run of one command.
-#[derive(Debug, Clone, Serialize)]
-pub struct Measurement {
-    pub name: String,
-    pub unit: String,
-    /// `None` where the run gave no value.
-    pub values: Vec<Option<f64>>,
-    pub estimated: bool,
-    pub summary: Option<Summary>,
-    pub change: Option<Change>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Summary {
-    pub mean: f64,
-    pub deviation: Option<f64>,
-    pub minimum: f64,
-    pub maximum: f64,
-    pub outliers: usize,
-}
-
-impl Summary {
-    fn of(values: &[f64]) -> Self {
-        let sample: Sample = values.iter().copied().collect();
-        let extreme =
-            |pick: fn(f64, f64) -> f64| values.iter().copied().reduce(pick).unwrap_or_default();
-        let (minimum, maximum) = (extreme(f64::min), extreme(f64::max));
-        Self {
-            mean: sample.mean(),
-            deviation: sample.deviation(),
-            minimum,
-            maximum,
-            outliers: outliers(values),
-        }
-    }
-}
-
-impl Measurement {
-    fn new(name: &str, unit: &str) -> Self {
-        Self {
-            name: name.into(),
-            unit: unit.into(),
-            values: Vec::new(),
-            estimated: false,
-            summary: None,
-            change: None,
-        }
-    }
-
-    /// A mean of only the runs that gave a value could be biased, so all must have.
-    fn known(&self) -> Option<Vec<f64>> {
-        self.values
-            .iter()
-            .copied()
-            .collect::<Option<Vec<f64>>>()
-            .filter(|values| !values.is_empty())
-    }
-
-    fn sample(&self) -> Option<Sample> {
-        self.known().map(Sample::from_iter)
-    }
-}
-
+/// A contender is one of the commands in a comparison, with all that was measured of it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Contender {
     pub command: String,
@@ -85,37 +24,29 @@ pub struct Contender {
 }
 
 impl Contender {
+    /// `frames` has the totals of each of the command's runs.
     pub fn new<'a>(
         command: String,
         layout: &Layout,
         frames: impl IntoIterator<Item = &'a Frame>,
     ) -> Self {
-        // Buckets are summed, and counts are scaled whatever `stat` printed.
-        let mut whole = layout.clone();
-        whole.rows.truncate(1);
-        whole.view = Default::default();
-        whole
-            .columns
-            .iter_mut()
-            .for_each(|column| column.name = layout.distinct_name(column));
-        let mut sheet = Sheet::new(whole.into());
-        let mut measurements: Vec<_> = quantities(&sheet)
-            .map(|own| Measurement::new(own.name, own.unit))
+        let mut sheet = Sheet::new(Arc::new(as_compared(layout)));
+        let quantities = Quantity::all_in(&sheet.layout);
+        let mut measurements: Vec<Measurement> = quantities
+            .iter()
+            .map(|&quantity| Measurement::new(quantity, &sheet.layout))
             .collect();
         let mut runs = 0;
         for frame in frames {
             sheet.fill(&frame.collapsed(layout), When::Total);
-            for (measurement, quantity) in measurements.iter_mut().zip(quantities(&sheet)) {
-                measurement.values.push(quantity.value);
-                measurement.estimated |= quantity.estimated;
+            for (measurement, quantity) in measurements.iter_mut().zip(&quantities) {
+                measurement.values.push(quantity.value(&sheet));
+                measurement.estimated |= quantity.is_estimate(&sheet);
             }
             runs += 1;
         }
-        // An event may be both typed and read by a metric.
-        let mut seen = HashSet::new();
-        measurements.retain(|measurement| seen.insert(measurement.name.clone()));
         for measurement in &mut measurements {
-            measurement.summary = measurement.known().as_deref().map(Summary::of);
+            measurement.summary = measurement.known_values().as_deref().map(Summary::of);
         }
         Self {
             command,
@@ -131,72 +62,173 @@ impl Contender {
             .find(|measurement| measurement.name.eq_ignore_ascii_case(name))
     }
 
+    /// Gives a change to each measurement that is known on both sides.
     pub fn compare_with(&mut self, baseline: &Self) {
         for measurement in &mut self.measurements {
-            let before = baseline
-                .measurement(&measurement.name)
-                .and_then(Measurement::sample);
-            measurement.change = before
-                .zip(measurement.sample())
-                .map(|(before, after)| Change::between(&before, &after));
+            measurement.change = measurement.change_from(baseline);
+        }
+    }
+
+    /// The names of the measurements whose change has this verdict.
+    pub fn names_judged(&self, verdict: Verdict) -> Vec<&str> {
+        self.measurements
+            .iter()
+            .filter(|measurement| measurement.verdict() == Some(verdict))
+            .map(|measurement| measurement.name.as_str())
+            .collect()
+    }
+}
+
+/// A comparison sums the rows, and scales the counts however they were first printed.
+fn as_compared(layout: &Layout) -> Layout {
+    let mut compared = layout.clone();
+    compared.rows.truncate(1);
+    compared.view = View::default();
+    for column in &mut compared.columns {
+        column.name = layout.distinct_name(column);
+    }
+    compared
+}
+
+/// A measurement is one quantity's value in each run of one command.
+#[derive(Debug, Clone, Serialize)]
+pub struct Measurement {
+    pub name: String,
+    pub unit: String,
+    /// A value is `None` where the run gave none.
+    pub values: Vec<Option<f64>>,
+    /// Whether any of the values is an estimate.
+    pub estimated: bool,
+    pub summary: Option<Summary>,
+    pub change: Option<Change>,
+}
+
+impl Measurement {
+    fn new(quantity: Quantity, layout: &Layout) -> Self {
+        Self {
+            name: quantity.name(layout).to_owned(),
+            unit: quantity.unit(layout).to_owned(),
+            values: Vec::new(),
+            estimated: false,
+            summary: None,
+            change: None,
+        }
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        Some(self.change?.verdict)
+    }
+
+    /// Whether over a tenth of the runs are outliers.
+    pub fn has_many_outliers(&self) -> bool {
+        self.summary
+            .is_some_and(|summary| summary.outliers * 10 > self.values.len())
+    }
+
+    /// A mean of only the runs that gave a value could be biased, so all must have given one.
+    fn known_values(&self) -> Option<Vec<f64>> {
+        if self.values.is_empty() {
+            return None;
+        }
+        self.values.iter().copied().collect()
+    }
+
+    fn change_from(&self, baseline: &Contender) -> Option<Change> {
+        let before = Sample::from_iter(baseline.measurement(&self.name)?.known_values()?);
+        let after = Sample::from_iter(self.known_values()?);
+        Some(Change::between(&before, &after))
+    }
+}
+
+/// A summary describes the values of a measurement that every run gave.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Summary {
+    pub mean: f64,
+    pub deviation: Option<f64>,
+    pub minimum: f64,
+    pub maximum: f64,
+    pub outliers: usize,
+}
+
+impl Summary {
+    fn of(values: &[f64]) -> Self {
+        let sample: Sample = values.iter().copied().collect();
+        Self {
+            mean: sample.mean(),
+            deviation: sample.deviation(),
+            minimum: values.iter().copied().fold(f64::INFINITY, f64::min),
+            maximum: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            outliers: outliers(values),
         }
     }
 }
 
-/// One measurement in one run.
-struct Quantity<'a> {
-    name: &'a str,
-    unit: &'a str,
-    value: Option<f64>,
-    estimated: bool,
+/// A quantity is something that each run has one number for.
+#[derive(Clone, Copy)]
+enum Quantity {
+    WallTime,
+    PeakMemory,
+    Event(LayoutColumnId),
+    Metric(LayoutMetricId),
 }
 
-fn quantities<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Quantity<'a>> {
-    let own = [
-        (WALL_TIME, "s", Some(sheet.clock.elapsed.0 as f64 / 1e9)),
-        (
-            PEAK_MEMORY,
-            "B",
-            sheet.clock.peak_bytes.map(|bytes| bytes as f64),
-        ),
-    ];
-    let own = own.map(|(name, unit, value)| Quantity {
-        name,
-        unit,
-        value,
-        estimated: false,
-    });
-    let columns = sheet.layout.columns.iter_enumerated();
-    let events = columns.filter(|(_, column)| column.shown && column.source != Source::Unsupported);
-    let events = events.map(|(at, column)| {
-        let (count, estimated) = match sheet.cell(RowId::FIRST, at).map(|row| row.value) {
-            Some(Value::Counted(count)) => (Some(count), false),
-            Some(Value::Estimated { count, .. }) => (Some(count), true),
-            _ => (None, false),
-        };
-        let value = count.map(|count| column.in_unit(count));
-        Quantity {
-            name: &column.name,
-            unit: &column.unit,
-            value,
-            estimated,
-        }
-    });
-    // The rates that come with the default events would only repeat them.
-    let metrics = sheet
-        .layout
-        .metrics
-        .iter_enumerated()
-        .filter(|(_, metric)| metric.requested)
-        .map(|(at, metric)| {
-            let figure = sheet.figure(RowId::FIRST, at);
-            let estimated = matches!(figure, Figure::Known { estimate: true, .. });
-            Quantity {
-                name: &metric.name,
-                unit: &metric.unit,
-                value: figure.value(),
-                estimated,
+impl Quantity {
+    fn all_in(layout: &Layout) -> Vec<Self> {
+        let mut all = vec![Self::WallTime, Self::PeakMemory];
+        for (id, column) in layout.columns.iter_enumerated() {
+            if column.shown && column.source != Source::Unsupported {
+                all.push(Self::Event(id));
             }
-        });
-    own.into_iter().chain(events).chain(metrics)
+        }
+        for (id, metric) in layout.metrics.iter_enumerated() {
+            // The rates that come with the default events would only repeat them.
+            if metric.requested {
+                all.push(Self::Metric(id));
+            }
+        }
+        // An event may be both asked for and read by a metric.
+        let mut seen = HashSet::new();
+        all.retain(|quantity| seen.insert(quantity.name(layout)));
+        all
+    }
+
+    fn name(self, layout: &Layout) -> &str {
+        match self {
+            Self::WallTime => WALL_TIME,
+            Self::PeakMemory => PEAK_MEMORY,
+            Self::Event(column) => &layout.columns[column].name,
+            Self::Metric(metric) => &layout.metrics[metric].name,
+        }
+    }
+
+    fn unit(self, layout: &Layout) -> &str {
+        match self {
+            Self::WallTime => "s",
+            Self::PeakMemory => "B",
+            Self::Event(column) => &layout.columns[column].unit,
+            Self::Metric(metric) => &layout.metrics[metric].unit,
+        }
+    }
+
+    fn value(self, sheet: &Sheet) -> Option<f64> {
+        match self {
+            Self::WallTime => Some(sheet.clock.elapsed.as_f64() / 1e9),
+            Self::PeakMemory => Some(sheet.clock.peak_bytes? as f64),
+            Self::Event(column) => {
+                let count = sheet.cell(RowId::FIRST, column)?.value.whole_count()?;
+                Some(sheet.layout.columns[column].in_unit(count))
+            }
+            Self::Metric(metric) => sheet.figure(RowId::FIRST, metric).value(),
+        }
+    }
+
+    fn is_estimate(self, sheet: &Sheet) -> bool {
+        match self {
+            Self::WallTime | Self::PeakMemory => false,
+            Self::Event(column) => sheet
+                .cell(RowId::FIRST, column)
+                .is_some_and(|cell| matches!(cell.value, Value::Estimated { .. })),
+            Self::Metric(metric) => sheet.figure(RowId::FIRST, metric).is_estimate(),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! What a run's numbers mean. This is all that is needed to print them, now or from a saved file.
 
 use index_vec::{IndexVec, define_index_type};
+use perf_event_open_sys::bindings::{PERF_TYPE_MAX, PERF_TYPE_SOFTWARE};
 use serde::{Deserialize, Serialize};
 
 use super::Target;
@@ -8,17 +9,17 @@ use crate::grammar::expr::Program;
 use crate::table::generic::Tool;
 
 define_index_type! {
-    /// One of a layout's rows.
+    /// This picks one of a layout's rows.
     pub struct RowId = usize;
 }
 
 define_index_type! {
-    /// One of a layout's columns.
+    /// This picks one of a layout's columns.
     pub struct LayoutColumnId = usize;
 }
 
 define_index_type! {
-    /// One of a layout's metrics.
+    /// This picks one of a layout's metrics.
     pub struct LayoutMetricId = usize;
 }
 
@@ -27,6 +28,8 @@ impl RowId {
     pub const FIRST: Self = Self::from_raw_unchecked(0);
 }
 
+/// A layout describes a run's results as a table, with a column for each event and a row for each
+/// CPU, thread or domain that is counted apart. It holds no counts.
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub target: Target,
@@ -39,184 +42,8 @@ pub struct Layout {
     pub view: View,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Aggregation {
-    Global,
-    Cpu,
-    Thread,
-    Core,
-    Cluster,
-    Cache,
-    Die,
-    Socket,
-    Node,
-}
-
-impl Aggregation {
-    /// perf's key for the bucket in JSON.
-    pub fn key(self) -> Option<&'static str> {
-        Some(match self {
-            Self::Global => return None,
-            Self::Cpu => "cpu",
-            Self::Thread => "thread",
-            Self::Core => "core",
-            Self::Cluster => "cluster",
-            Self::Cache => "cache",
-            Self::Die => "die",
-            Self::Socket => "socket",
-            Self::Node => "node",
-        })
-    }
-
-    /// Whether a bucket holds several CPUs, and its rows say how many.
-    pub fn is_domain(self) -> bool {
-        !matches!(self, Self::Global | Self::Cpu | Self::Thread)
-    }
-}
-
-/// A CPU, core, thread or the like that gets rows of its own.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Row {
-    pub label: String,
-    /// The CPUs or threads in it.
-    pub size: u32,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct LayoutColumn {
-    pub name: String,
-    /// What to give `-e` to count it again.
-    pub spec: String,
-    pub unit: String,
-    pub scale: f64,
-    /// False for a second counter of some event, which only a metric reads.
-    pub shown: bool,
-    pub cgroup: Option<String>,
-    pub source: Source,
-    pub encodings: Vec<Encoding>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    Counter,
-    /// A counter whose value is a level and does not add up over time.
-    Level,
-    Unsupported,
-    #[serde(untagged)]
-    Time(Tool),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Encoding {
-    pub pmu: String,
-    #[serde(rename = "type")]
-    pub kind: Option<u32>,
-    pub config: Option<String>,
-    pub config1: Option<String>,
-    pub config2: Option<String>,
-    /// Of user, kernel, hv, idle, host and guest, those left out.
-    pub excludes: Vec<String>,
-    pub filter: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct LayoutMetric {
-    pub name: String,
-    pub unit: String,
-    pub scale: f64,
-    /// The formula as it was written.
-    pub definition: String,
-    /// Whether it came from the command line and not from a table.
-    pub typed: bool,
-    /// Over columns; `None` if the machine lacked something, which `lacking` names.
-    pub formula: Option<Program>,
-    pub lacking: Option<String>,
-    pub threshold: Option<Program>,
-    /// The column whose row shows it.
-    #[serde(rename = "row")]
-    pub beside: Option<LayoutColumnId>,
-    pub cgroup: Option<String>,
-    /// Whether its operands were on the counters at different times.
-    pub staggered: bool,
-    /// False for the rates that come with the default events.
-    pub requested: bool,
-    /// Its depth in the top-down tree, from 0.
-    pub depth: Option<u8>,
-}
-
-/// The options that choose what is printed, in any format.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct View {
-    pub intervals: bool,
-    /// Totals after the intervals.
-    pub summary: bool,
-    /// Means and their noise.
-    pub repeats: bool,
-    /// Each repeat's wall time.
-    pub table: bool,
-    pub metric_only: bool,
-    pub hide_zeros: bool,
-    pub unscaled: bool,
-    /// The command's user and system time.
-    pub cpu_times: bool,
-}
-
-impl View {
-    pub fn has_totals(self) -> bool {
-        !self.intervals || self.summary
-    }
-}
-
-impl LayoutMetric {
-    /// Whether its formula gives NaN on purpose, to say that it has no value.
-    pub fn may_give_nan(&self) -> bool {
-        self.definition.contains("NaN")
-    }
-}
-
-impl LayoutColumn {
-    pub fn is_hardware(&self) -> bool {
-        self.encodings.iter().any(|own| own.kind != Some(1))
-    }
-
-    /// Whether its values do not add up over time.
-    pub fn is_level(&self) -> bool {
-        matches!(self.source, Source::Level | Source::Time(Tool::Fact { .. }))
-    }
-
-    pub fn in_unit(&self, count: u64) -> f64 {
-        // 1e6 is exact and 1e-6 is not, so dividing keeps 1.230528 from becoming 1.2305279999999998.
-        if self.scale < 1.0 {
-            count as f64 / self.scale.recip()
-        } else {
-            count as f64 * self.scale
-        }
-    }
-
-    pub fn filter(&self) -> Option<&str> {
-        self.encodings.first()?.filter.as_deref()
-    }
-
-    /// Tracepoint ids and the types of most PMUs are handed out at boot, and say nothing of meaning.
-    pub fn is_encoded_like(&self, other: &Self) -> bool {
-        let lasting = |column: &Self| -> Vec<Encoding> {
-            let each = column.encodings.iter().cloned();
-            each.map(|own| Encoding {
-                kind: own.kind.filter(|&kind| kind <= 5),
-                config: own.config.filter(|_| own.pmu != "tracepoint"),
-                ..own
-            })
-            .collect()
-        };
-        self.scale == other.scale
-            && (self.encodings == other.encodings || lasting(self) == lasting(other))
-    }
-}
-
 impl Layout {
+    /// How many tallies a frame has.
     pub fn cells(&self) -> usize {
         self.rows.len() * self.columns.len()
     }
@@ -235,58 +62,251 @@ impl Layout {
         matches!(self.target, Target::Cpus(_))
     }
 
-    /// A column's name, unless that would confuse it with another event: a group's modifiers and
-    /// a tracepoint's filter are not part of a name.
+    pub fn shown_columns(&self) -> impl Iterator<Item = &LayoutColumn> {
+        self.columns.iter().filter(|column| column.shown)
+    }
+
+    pub fn requested_metrics(&self) -> impl Iterator<Item = &LayoutMetric> {
+        self.metrics.iter().filter(|metric| metric.requested)
+    }
+
+    /// A column's name, with as much more as it takes to tell it from other events of that name:
+    /// a group's modifiers and a tracepoint's filter are not part of a name.
     pub fn distinct_name(&self, column: &LayoutColumn) -> String {
-        let namesakes = || {
-            self.columns
-                .iter()
-                .filter(|other| other.shown && other.name == column.name)
-        };
-        let is_another =
-            |other: &LayoutColumn| other.spec != column.spec && !other.is_encoded_like(column);
-        let name = if namesakes().any(is_another) {
+        let mut needs_spec = false;
+        let mut needs_filter = false;
+        for other in self.shown_columns() {
+            if other.name == column.name {
+                needs_spec |= other.spec != column.spec && !other.is_encoded_like(column);
+                needs_filter |= other.filter() != column.filter();
+            }
+        }
+        let name = if needs_spec {
             &column.spec
         } else {
             &column.name
         };
-        match column
-            .filter()
-            .filter(|&filter| namesakes().any(|other| other.filter() != Some(filter)))
-        {
-            Some(filter) => format!("{name} if {filter}"),
-            None => name.clone(),
+        match column.filter() {
+            Some(filter) if needs_filter => format!("{name} if {filter}"),
+            _ => name.clone(),
         }
     }
 
-    /// A bucket's name in JSON and Prometheus, where a CPU is a bare number.
-    pub fn bare_label(&self, bucket: RowId) -> &str {
-        let label = &self.rows[bucket].label;
-        label
-            .strip_prefix("CPU")
-            .filter(|_| self.aggregation == Aggregation::Cpu)
-            .unwrap_or(label)
+    /// A row's name in JSON and Prometheus, where a CPU is a bare number.
+    pub fn bare_label(&self, row: RowId) -> &str {
+        let label = &self.rows[row].label;
+        match self.aggregation {
+            Aggregation::Cpu => label.strip_prefix("CPU").unwrap_or(label),
+            _ => label,
+        }
+    }
+}
+
+/// An aggregation says what each of a layout's rows stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aggregation {
+    /// There is one row, for the whole target.
+    Global,
+    Cpu,
+    Thread,
+    Core,
+    Cluster,
+    Cache,
+    Die,
+    Socket,
+    Node,
+}
+
+impl Aggregation {
+    /// perf's key for the row in JSON.
+    pub fn key(self) -> Option<&'static str> {
+        match self {
+            Self::Global => None,
+            Self::Cpu => Some("cpu"),
+            Self::Thread => Some("thread"),
+            Self::Core => Some("core"),
+            Self::Cluster => Some("cluster"),
+            Self::Cache => Some("cache"),
+            Self::Die => Some("die"),
+            Self::Socket => Some("socket"),
+            Self::Node => Some("node"),
+        }
     }
 
-    /// A layout read from a file may point outside itself.
-    pub fn check(&self) -> Result<(), String> {
-        let is_sound = |metric: &&LayoutMetric| {
-            let programs = metric.formula.iter().chain(&metric.threshold);
-            programs
-                .flat_map(Program::slots)
-                .chain(metric.beside.map(LayoutColumnId::index))
-                .all(|column| column < self.columns.len())
-        };
-        if let Some(metric) = self.metrics.iter().find(|metric| !is_sound(metric)) {
-            return Err(format!(
-                "metric {:?} reads an event that is not there",
-                metric.name
-            ));
-        }
-        if self.rows.is_empty() {
-            Err("it has no buckets".into())
+    /// Whether a row holds several CPUs, and its lines say how many.
+    pub fn is_domain(self) -> bool {
+        !matches!(self, Self::Global | Self::Cpu | Self::Thread)
+    }
+}
+
+/// A row is a CPU, a thread or a domain such as a core, which gets lines of its own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub label: String,
+    /// How many CPUs or threads it holds.
+    pub size: u32,
+}
+
+/// A layout's column is one event, as it is named and printed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LayoutColumn {
+    pub name: String,
+    /// The text that asks for this event again.
+    pub spec: String,
+    pub unit: String,
+    /// A count times this is in `unit`.
+    pub scale: f64,
+    /// This is false for a second counter of some event, which only a metric reads.
+    pub shown: bool,
+    pub cgroup: Option<String>,
+    pub source: Source,
+    /// There is one for each PMU that counts it.
+    pub encodings: Vec<Encoding>,
+}
+
+impl LayoutColumn {
+    /// Whether its values do not add up over time.
+    pub fn is_level(&self) -> bool {
+        matches!(self.source, Source::Level | Source::Time(Tool::Fact { .. }))
+    }
+
+    /// Whether anything but the kernel's software PMU counts it.
+    pub fn is_hardware(&self) -> bool {
+        let mut encodings = self.encodings.iter();
+        encodings.any(|encoding| encoding.kind != Some(PERF_TYPE_SOFTWARE))
+    }
+
+    /// A count in the event's unit, for formats that give every digit.
+    pub fn in_unit(&self, count: u64) -> f64 {
+        // 1e6 is exact and 1e-6 is not, so dividing keeps 1.230528 from becoming 1.2305279999999998.
+        if self.scale < 1.0 {
+            count as f64 / self.scale.recip()
         } else {
-            Ok(())
+            self.in_unit_like_perf(count)
         }
+    }
+
+    /// A count in the event's unit, for perf's formats, in which a tie must round as it does there.
+    pub fn in_unit_like_perf(&self, count: u64) -> f64 {
+        count as f64 * self.scale
+    }
+
+    /// A tracepoint's filter.
+    pub fn filter(&self) -> Option<&str> {
+        self.encodings.first()?.filter.as_deref()
+    }
+
+    /// Whether the two count the same thing, perhaps on different machines.
+    pub fn is_encoded_like(&self, other: &Self) -> bool {
+        let ours = self.encodings.iter().map(Encoding::lasting_part);
+        let theirs = other.encodings.iter().map(Encoding::lasting_part);
+        self.scale == other.scale && (self.encodings == other.encodings || ours.eq(theirs))
+    }
+}
+
+/// A source says where a column's values come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Counter,
+    /// A counter whose value is a level, and does not add up over time.
+    Level,
+    Unsupported,
+    /// A time from the frame's clock, or a fact about the machine.
+    #[serde(untagged)]
+    Time(Tool),
+}
+
+/// An encoding records what one PMU was asked to count.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    pub pmu: String,
+    #[serde(rename = "type")]
+    pub kind: Option<u32>,
+    pub config: Option<String>,
+    pub config1: Option<String>,
+    pub config2: Option<String>,
+    /// Those of user, kernel, hv, idle, host and guest that are left out.
+    pub excludes: Vec<String>,
+    pub filter: Option<String>,
+}
+
+impl Encoding {
+    /// Tracepoint ids and the types of most PMUs are handed out at boot, and say nothing of meaning.
+    fn lasting_part(&self) -> Self {
+        let mut lasting = self.clone();
+        if self.kind.is_some_and(|kind| kind >= PERF_TYPE_MAX) {
+            lasting.kind = None;
+        }
+        if self.pmu == "tracepoint" {
+            lasting.config = None;
+        }
+        lasting
+    }
+}
+
+/// A layout's metric is a formula over its columns, with all that is needed to print the result.
+#[derive(Debug, Clone, Serialize)]
+pub struct LayoutMetric {
+    /// On a hybrid CPU the kind of core may follow, as in `ipc [cpu_atom]`.
+    pub name: String,
+    /// The name without the kind of core, which asks for this metric again.
+    pub bare_name: String,
+    pub unit: String,
+    /// Whether the unit is some kind of percentage.
+    pub is_percentage: bool,
+    /// The formula's result times this is in `unit`.
+    pub scale: f64,
+    /// The formula as it was written.
+    pub definition: String,
+    /// Whether the user wrote it out, so that it is in no table.
+    pub typed: bool,
+    /// Its slots are columns. It is `None` if the machine lacked something, which `lacking` names.
+    pub formula: Option<Program>,
+    pub lacking: Option<String>,
+    /// This gives anything but 0 when the metric deserves attention.
+    pub threshold: Option<Program>,
+    /// The column on whose line it is shown.
+    #[serde(rename = "row")]
+    pub beside: Option<LayoutColumnId>,
+    pub cgroup: Option<String>,
+    /// Whether its operands were on the counters at different times.
+    pub staggered: bool,
+    /// This is false for the rates that come with the default events.
+    pub requested: bool,
+    /// Its depth in the top-down tree, from 0.
+    pub depth: Option<u8>,
+}
+
+impl LayoutMetric {
+    /// Whether its formula can give NaN on purpose, to say that it has no value.
+    pub fn may_give_nan(&self) -> bool {
+        self.definition.contains("NaN")
+    }
+}
+
+/// A view holds the options that choose what is printed, in any format.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct View {
+    pub intervals: bool,
+    /// Whether totals follow the intervals.
+    pub summary: bool,
+    /// Whether counts are means over repeats, with their noise.
+    pub repeats: bool,
+    /// Whether each repeat's wall time is listed.
+    pub table: bool,
+    pub metric_only: bool,
+    pub hide_zeros: bool,
+    /// Whether multiplexed counts are left as they were read.
+    pub unscaled: bool,
+    /// Whether the command's user and system time are shown.
+    pub cpu_times: bool,
+}
+
+impl View {
+    pub fn has_totals(self) -> bool {
+        !self.intervals || self.summary
     }
 }

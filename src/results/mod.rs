@@ -4,19 +4,29 @@
 //! A [`Sheet`] works the two out into a value for each event and a figure for each metric.
 
 #[cfg(feature = "cli")]
+pub mod baseline;
+#[cfg(feature = "cli")]
 pub mod change;
 #[cfg(feature = "cli")]
 pub mod comparison;
 mod frame;
+#[cfg(feature = "cli")]
+pub mod gate;
 mod layout;
 #[cfg(feature = "cli")]
 pub mod ranks;
 pub mod reading;
 #[cfg(feature = "cli")]
+pub mod running_total;
+#[cfg(feature = "cli")]
 pub mod saved;
 mod sheet;
 pub mod statistics;
 mod target;
+#[cfg(feature = "cli")]
+pub mod topdown;
+#[cfg(feature = "cli")]
+pub mod trend;
 
 use serde::{Deserialize, Serialize};
 

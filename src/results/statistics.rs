@@ -1,10 +1,11 @@
-//! Means, spreads, and whether two of them differ.
+//! Means and spreads.
 
-/// A running mean and variance, by Welford's method.
+/// A sample is the mean and variance of some values, kept up by Welford's method as they come.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sample {
     count: u64,
     mean: f64,
+    /// The sum of the squared distances from the mean.
     squares: f64,
 }
 
@@ -18,9 +19,9 @@ impl Sample {
 
     pub fn add(&mut self, value: f64) {
         self.count += 1;
-        let before = value - self.mean;
-        self.mean += before / self.count as f64;
-        self.squares += before * (value - self.mean);
+        let from_old_mean = value - self.mean;
+        self.mean += from_old_mean / self.count as f64;
+        self.squares += from_old_mean * (value - self.mean);
     }
 
     pub fn count(&self) -> u64 {
@@ -31,30 +32,47 @@ impl Sample {
         self.mean
     }
 
-    /// `None` for a single value, which shows no spread either way.
+    /// The standard deviation, or `None` for a single value, which shows no spread either way.
     pub fn deviation(&self) -> Option<f64> {
-        (self.count > 1).then(|| (self.squares / (self.count - 1) as f64).sqrt())
+        if self.count < 2 {
+            return None;
+        }
+        Some((self.squares / (self.count - 1) as f64).sqrt())
     }
 
     pub fn standard_error(&self) -> f64 {
-        self.deviation()
-            .map_or(0.0, |deviation| deviation / (self.count as f64).sqrt())
+        match self.deviation() {
+            Some(deviation) => deviation / (self.count as f64).sqrt(),
+            None => 0.0,
+        }
     }
 
-    /// perf's "noise": the standard error as a percentage of the mean.
+    /// The standard error as a percentage of the mean, which perf calls noise.
     pub fn noise(&self) -> f64 {
         if self.mean == 0.0 {
-            0.0
-        } else {
-            100.0 * self.standard_error() / self.mean
+            return 0.0;
         }
+        100.0 * self.standard_error() / self.mean
     }
 }
 
 impl FromIterator<f64> for Sample {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
         let mut sample = Self::default();
-        values.into_iter().for_each(|value| sample.add(value));
+        for value in values {
+            sample.add(value);
+        }
         sample
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn noise_is_perfs() {
+        let runs = Sample::from_iter([100.0, 200.0, 300.0]);
+        assert_eq!(format!("{} {:.2}", runs.mean(), runs.noise()), "200 28.87");
     }
 }

@@ -17,6 +17,7 @@ mod oracle;
 mod process;
 mod prometheus;
 mod release;
+mod released;
 mod saved;
 mod stat;
 mod support;

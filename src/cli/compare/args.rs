@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::baseline;
-use super::gate::Gate;
 use crate::cli::Usage;
 use crate::cli::events::{EventArgs, Positions};
 use crate::events::{EventList, PrivilegeLevels, Query, Request, Resolver, selection};
-use crate::results::Layout;
 use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
+use crate::results::gate::Gate;
+use crate::results::{Layout, baseline};
 use crate::sys::Launch;
 
 const EXAMPLES: &str = "Examples:
@@ -94,7 +93,7 @@ impl Args {
     ) -> Result<Query> {
         let mut query = self.events.query(positions)?;
         if let Some(saved) = saved.filter(|_| query.is_default()) {
-            baseline::wish_for(saved, &mut query);
+            baseline::ask_again(saved, &mut query);
             if resolver.levels == PrivilegeLevels::AsTyped {
                 resolver.levels = baseline::levels(saved);
             }

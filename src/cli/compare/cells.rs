@@ -1,104 +1,144 @@
-//! One measurement as a row of short texts.
+//! One measurement as a line of short texts.
 
 use crate::results::change::{Change, Verdict};
-use crate::results::comparison::Measurement;
+use crate::results::comparison::{Measurement, Summary};
 use crate::text::Printable;
 
-pub const HEADINGS: [&str; 5] = [
-    "measurement",
-    "mean ± σ",
-    "min … max",
-    "change ± 95% CI",
-    "",
-];
-
-pub fn cells(measurement: &Measurement) -> [String; 5] {
-    let (mut name, unit) = (
-        Printable(&measurement.name).to_string(),
-        measurement.unit.as_str(),
-    );
-    if !matches!(unit, "" | "s" | "B" | "msec" | "ns") {
-        name += &format!(" ({})", Printable(unit));
-    }
-    let Some(summary) = measurement.summary else {
-        return [
-            name,
-            "unknown".into(),
-            String::new(),
-            String::new(),
-            String::new(),
-        ];
-    };
-    let spread = summary.deviation.map_or(String::new(), |deviation| {
-        format!(" ± {}", amount(deviation, unit))
-    });
-    let verdict = match measurement.change.map(|change| change.verdict) {
-        Some(Verdict::Higher) => "higher",
-        Some(Verdict::Lower) => "lower",
-        _ => "",
-    };
-    [
-        name,
-        format!(
-            "{}{}{spread}",
-            if measurement.estimated { "~" } else { "" },
-            amount(summary.mean, unit)
-        ),
-        format!(
-            "{} … {}",
-            amount(summary.minimum, unit),
-            amount(summary.maximum, unit)
-        ),
-        measurement
-            .change
-            .map_or(String::new(), |by| change(&by, unit)),
-        verdict.into(),
-    ]
+/// These are the texts that show one measurement. Those that do not apply are empty.
+#[derive(Default)]
+pub struct Cells {
+    pub name: String,
+    pub mean: String,
+    pub range: String,
+    pub change: String,
+    pub verdict: String,
 }
+
+impl Cells {
+    /// The baseline has no change, and so no heading for one.
+    pub fn headings(is_baseline: bool) -> Self {
+        let change = if is_baseline { "" } else { "change ± 95% CI" };
+        Self {
+            name: "measurement".into(),
+            mean: "mean ± σ".into(),
+            range: "min … max".into(),
+            change: change.into(),
+            verdict: String::new(),
+        }
+    }
+
+    pub fn of(measurement: &Measurement) -> Self {
+        let unit = &measurement.unit;
+        let mut cells = Self {
+            name: name(measurement),
+            ..Self::default()
+        };
+        let Some(summary) = measurement.summary else {
+            cells.mean = "unknown".into();
+            return cells;
+        };
+        cells.mean = mean(measurement, &summary);
+        let minimum = amount(summary.minimum, unit);
+        cells.range = format!("{minimum} … {}", amount(summary.maximum, unit));
+        if let Some(by) = &measurement.change {
+            cells.change = change(by, unit);
+            cells.verdict = verdict(by.verdict).into();
+        }
+        cells
+    }
+
+    /// The texts, from left to right.
+    pub fn in_order(&self) -> [&str; 5] {
+        [
+            &self.name,
+            &self.mean,
+            &self.range,
+            &self.change,
+            &self.verdict,
+        ]
+    }
+}
+
+/// Times and sizes carry their unit in each amount, and any other unit follows the name.
+fn name(measurement: &Measurement) -> String {
+    let name = Printable(&measurement.name);
+    match measurement.unit.as_str() {
+        "" | "s" | "B" | "msec" | "ns" => name.to_string(),
+        unit => format!("{name} ({})", Printable(unit)),
+    }
+}
+
+fn mean(measurement: &Measurement, summary: &Summary) -> String {
+    let mark = if measurement.estimated { "~" } else { "" };
+    let mut text = format!("{mark}{}", amount(summary.mean, &measurement.unit));
+    if let Some(deviation) = summary.deviation {
+        text += &format!(" ± {}", amount(deviation, &measurement.unit));
+    }
+    text
+}
+
+fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Higher => "higher",
+        Verdict::Lower => "lower",
+        Verdict::NoClearDifference | Verdict::TooFewRuns => "",
+    }
+}
+
+/// These are the multiples of a unit that amounts are written in, from the largest down.
+type Multiples = &'static [(f64, &'static str)];
+
+const SECONDS: Multiples = &[(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")];
+const BYTES: Multiples = &[(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")];
+const COUNTS: Multiples = &[(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, "")];
 
 /// Three significant digits, with the prefix that keeps them short.
 fn amount(value: f64, unit: &str) -> String {
     if value == 0.0 {
         return "0".into();
     }
-    let (value, unit) = match unit {
-        "msec" => (value / 1e3, "s"),
-        "ns" => (value / 1e9, "s"),
-        _ => (value, unit),
-    };
-    let steps: &[(f64, &str)] = match unit {
-        "s" => &[(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
-        "B" => &[(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")],
-        _ => &[(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, "")],
-    };
-    // What rounds up to a power of ten is written as that power is.
-    let size = value.abs() / 0.9995;
-    let (step, suffix) = steps
-        .iter()
-        .find(|(step, _)| size >= *step)
-        .unwrap_or(&steps[steps.len() - 1]);
-    let decimals = 2.0 - (size / step).log10().floor();
-    match value / step {
-        whole if suffix.is_empty() && whole.fract() == 0.0 => whole.to_string(),
-        tiny if decimals > 6.0 => format!("{tiny:.2e}{suffix}"),
-        scaled => format!("{scaled:.*}{suffix}", decimals as usize),
+    match unit {
+        "s" => with_prefix(value, SECONDS),
+        "msec" => with_prefix(value / 1e3, SECONDS),
+        "ns" => with_prefix(value / 1e9, SECONDS),
+        "B" => with_prefix(value, BYTES),
+        _ => with_prefix(value, COUNTS),
     }
 }
 
+fn with_prefix(value: f64, multiples: Multiples) -> String {
+    // What rounds up to a power of ten is written as that power is.
+    let size = value.abs() / 0.9995;
+    let smallest = &multiples[multiples.len() - 1];
+    let fitting = multiples.iter().find(|(multiple, _)| size >= *multiple);
+    let (multiple, suffix) = fitting.unwrap_or(smallest);
+
+    let scaled = value / multiple;
+    if suffix.is_empty() && scaled.fract() == 0.0 {
+        return scaled.to_string();
+    }
+    let places = (2.0 - (size / multiple).log10().floor()) as usize;
+    if places > 6 {
+        return format!("{scaled:.2e}{suffix}");
+    }
+    format!("{scaled:.places$}{suffix}")
+}
+
+/// A change in percent, unless it is from 0, and its margin if it has one.
 fn change(change: &Change, unit: &str) -> String {
-    let (by, margin) = match change.percent {
-        Some(by) => (
-            format!("{}{}", sign(by), percent(by.abs())),
-            change.percent_margin.map(percent),
-        ),
-        None => (
-            format!("{} from 0", amount(change.difference, unit)),
-            change.margin.map(|margin| amount(margin, unit)),
-        ),
-    };
-    margin
-        .iter()
-        .fold(by, |by, margin| format!("{by} ± {margin}"))
+    let mut text;
+    if let Some(by) = change.percent {
+        text = format!("{}{}", sign(by), percent(by.abs()));
+        if let Some(margin) = change.percent_margin {
+            text += &format!(" ± {}", percent(margin));
+        }
+    } else {
+        text = format!("{} from 0", amount(change.difference, unit));
+        if let Some(margin) = change.margin {
+            text += &format!(" ± {}", amount(margin, unit));
+        }
+    }
+    text
 }
 
 /// A change that rounds to nothing has no sign.
@@ -110,8 +150,13 @@ fn sign(percent: f64) -> &'static str {
     }
 }
 
+/// What rounds to 100% or more needs no decimal.
 fn percent(size: f64) -> String {
-    format!("{size:.*}%", usize::from(size < 99.95))
+    if size < 99.95 {
+        format!("{size:.1}%")
+    } else {
+        format!("{size:.0}%")
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! `pmuctl compare`.
 
 mod args;
-mod baseline;
 mod cells;
 mod gate;
 mod print;
@@ -22,11 +21,12 @@ use crate::events::Request;
 use crate::measure::{Outcome, Program, Settings, Timing};
 use crate::process::{Incident, Observer, Rounds, Runner, Series, Turn};
 use crate::results::comparison::Contender;
+use crate::results::gate::GateStatus;
 use crate::results::saved::{FrameKind, Machine, Run};
-use crate::results::{Frame, Note, Sheet, Target};
+use crate::results::{Frame, Note, Sheet, Target, baseline};
 use crate::sys::{Launch, Signals};
 use crate::text::Printable;
-use gate::{Judgement, Status};
+use gate::Judgement;
 
 /// With a gate, 1 means a regression and nothing else.
 pub const UNMEASURED: u8 = 2;
@@ -102,11 +102,9 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     let mut notes = wording::notes(&program, &program.findings_before(Timing::default()));
     if let Some(saved) = &saved {
         baseline::adopt_names(&saved.layout, Arc::make_mut(&mut program.layout));
-        notes.extend(baseline::mismatches(
-            saved,
-            &Machine::of(&catalog),
-            &program.layout,
-        ));
+        for mismatch in baseline::mismatches(saved, &Machine::of(&catalog), &program.layout) {
+            notes.push(wording::results::mismatch(&mismatch));
+        }
     }
     let program = Arc::new(program);
     let (frames, mut series) = measure(args, &program, &launches, &signals, environment);
@@ -115,14 +113,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     notes.retain(|note| seen.insert(note.clone()));
 
     let commands = contenders(args, saved.as_ref(), &program, &frames);
-    let mut gates = Vec::new();
-    for contender in &commands[1..] {
-        gates.extend(
-            args.fail_above
-                .iter()
-                .map(|gate| gate.judge(&commands[0], contender)),
-        );
-    }
+    let gates = gate::judge(&args.fail_above, &commands);
     show(
         args,
         &Document {
@@ -133,9 +124,9 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
         environment,
     )?;
     let code = match gates.iter().map(|judgement| judgement.status).max() {
-        Some(Status::Above) => 1,
-        Some(Status::Unmeasured) => UNMEASURED,
-        Some(Status::Within) | None => 0,
+        Some(GateStatus::Above) => 1,
+        Some(GateStatus::Unmeasured) => UNMEASURED,
+        Some(GateStatus::Within) | None => 0,
     };
     Ok(series
         .ending
@@ -252,7 +243,7 @@ fn show(args: &Args, document: &Document, environment: &Environment) -> Result<(
     for judgement in document
         .gates
         .iter()
-        .filter(|judgement| judgement.status != Status::Within)
+        .filter(|judgement| judgement.status != GateStatus::Within)
     {
         writeln!(environment.stderr.clone(), "pmuctl: {}", judgement.message)?;
     }

@@ -1,217 +1,238 @@
-//! A comparison as text or Markdown: a block for each command, a row for each quantity.
+//! A comparison as text or Markdown: a block for each command, and a line for each measurement.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use comfy_table::{CellAlignment, Table, presets};
+use anstyle::Style;
+use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
+use unicode_width::UnicodeWidthStr;
 
-use super::cells::{HEADINGS, cells};
+use super::cells::Cells;
 use crate::cli::terminal::{self, Screen};
 use crate::results::change::Verdict;
-use crate::results::comparison::{Contender, Measurement, PEAK_MEMORY};
+use crate::results::comparison::{Contender, PEAK_MEMORY};
 use crate::text::{Printable, counted, listing};
 
-const GAP: usize = 2;
-/// The place of `min … max` among the cells.
+/// The spaces before each column of text.
+const GAP: u16 = 2;
+/// A name that is longer than this always gets a line to itself.
+const MAX_NAME_WIDTH: usize = 1000;
+
+// These are places in `Cells::in_order`.
+const NAME: usize = 0;
 const RANGE: usize = 2;
+const CHANGE: usize = 3;
+const VERDICT: usize = 4;
 
 pub fn text(contenders: &[Contender], screen: &mut Screen) -> io::Result<()> {
-    let rows = |index: usize| {
-        let own = contenders[index].measurements.iter().map(cells);
-        let headings = std::iter::once(HEADINGS.map(str::to_owned));
-        headings
-            .chain(own)
-            .map(move |cells| cells[..columns(index)].to_vec())
-    };
-    let widths = fit((0..contenders.len()).flat_map(rows), screen.width);
-    for (index, contender) in contenders.iter().enumerate() {
-        let heading = screen.paint(terminal::HEADING, format_args!("Command {}", index + 1));
-        writeln!(
-            screen,
-            "{heading} ({}): {}",
-            Printable(&origin(contender)),
-            Printable(&contender.command)
-        )?;
-        for (number, row) in rows(index).enumerate() {
-            let style = match row.get(HEADINGS.len() - 1) {
-                _ if number == 0 => terminal::FAINT,
-                Some(verdict) if !verdict.is_empty() => terminal::NAME,
-                _ => Default::default(),
+    let blocks = blocks(contenders);
+    let all: Vec<&Cells> = blocks.iter().flatten().collect();
+    // All the blocks are laid out as one table, so that their columns line up.
+    let mut lines = lay_out(&all, screen.width).into_iter();
+    for (index, (contender, block)) in contenders.iter().zip(&blocks).enumerate() {
+        let title = screen.paint(terminal::HEADING, format_args!("Command {}", index + 1));
+        let origin = origin(contender);
+        let command = Printable(&contender.command);
+        writeln!(screen, "{title} ({}): {command}", Printable(&origin))?;
+        for (number, (cells, line)) in block.iter().zip(&mut lines).enumerate() {
+            let style = if number == 0 {
+                terminal::FAINT
+            } else if cells.verdict.is_empty() {
+                Style::new()
+            } else {
+                terminal::NAME
             };
-            writeln!(screen, "{}", screen.paint(style, line(&row, &widths)))?;
+            writeln!(screen, "{}", screen.paint(style, line))?;
         }
         writeln!(screen)?;
     }
-    conclusions(contenders)
-        .iter()
-        .try_for_each(|sentence| screen.hang("", 0, &Printable(sentence).to_string()))
+    for sentence in conclusions(contenders) {
+        screen.hang("", 0, &Printable(&sentence).to_string())?;
+    }
+    Ok(())
 }
 
 pub fn markdown(contenders: &[Contender], screen: &mut Screen) -> io::Result<()> {
-    let escape = |text: &str| {
-        let backslashed = |c| {
-            "\\`*_[]<>|~&#$"
-                .contains(c)
-                .then_some('\\')
-                .into_iter()
-                .chain([c])
-        };
-        Printable(text)
-            .to_string()
-            .chars()
-            .flat_map(backslashed)
-            .collect::<String>()
-    };
-    for (index, contender) in contenders.iter().enumerate() {
+    for (index, (contender, block)) in contenders.iter().zip(blocks(contenders)).enumerate() {
+        // The baseline has no change and no verdict.
+        let last_column = if index == 0 { RANGE } else { VERDICT };
         let mut table = Table::new();
-        table
-            .load_style(presets::ASCII_MARKDOWN)
-            .set_header(&HEADINGS[..columns(index)]);
-        for measurement in &contender.measurements {
-            table.add_row(
-                cells(measurement)[..columns(index)]
-                    .iter()
-                    .map(|cell| escape(cell)),
-            );
+        table.load_style(presets::ASCII_MARKDOWN);
+        table.set_header(&block[0].in_order()[..=last_column]);
+        for cells in &block[1..] {
+            table.add_row(&cells.in_order().map(escape_markdown)[..=last_column]);
         }
-        table
-            .column_iter_mut()
-            .skip(1)
-            .take(3)
-            .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        let (origin, command) = (escape(&origin(contender)), escape(&contender.command));
-        writeln!(
-            screen,
-            "**Command {}** ({origin}): {command}\n\n{table}\n",
-            index + 1
-        )?;
+        for column in table.column_iter_mut() {
+            if column.index != NAME && column.index <= CHANGE {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        let origin = escape_markdown(&origin(contender));
+        let command = escape_markdown(&contender.command);
+        writeln!(screen, "**Command {}** ({origin}): {command}\n", index + 1)?;
+        writeln!(screen, "{table}\n")?;
     }
-    conclusions(contenders)
-        .iter()
-        .try_for_each(|sentence| writeln!(screen, "{}", escape(sentence)))
+    for sentence in conclusions(contenders) {
+        writeln!(screen, "{}", escape_markdown(&sentence))?;
+    }
+    Ok(())
 }
 
-/// The baseline has no change and no verdict.
-fn columns(contender: usize) -> usize {
-    HEADINGS.len() - if contender == 0 { 2 } else { 0 }
+/// For each contender, its headings and then its measurements.
+fn blocks(contenders: &[Contender]) -> Vec<Vec<Cells>> {
+    let mut blocks = Vec::new();
+    for (index, contender) in contenders.iter().enumerate() {
+        let mut block = vec![Cells::headings(index == 0)];
+        block.extend(contender.measurements.iter().map(Cells::of));
+        blocks.push(block);
+    }
+    blocks
 }
 
 fn origin(contender: &Contender) -> String {
     let runs = counted(contender.runs, "run", "runs");
-    contender
-        .saved_in
-        .iter()
-        .fold(runs, |runs, path| format!("{runs}, saved in {path}"))
+    match &contender.saved_in {
+        Some(path) => format!("{runs}, saved in {path}"),
+        None => runs,
+    }
 }
 
-/// One width for each column in every block. On a narrow terminal the range gives way, and then the names.
-fn fit(rows: impl Iterator<Item = Vec<String>>, room: Option<usize>) -> [usize; HEADINGS.len()] {
-    let mut widths = [0; HEADINGS.len()];
-    for row in rows {
-        widths
-            .iter_mut()
-            .zip(row)
-            .for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in Printable(text).to_string().chars() {
+        if "\\`*_[]<>|~&#$".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
     }
-    let excess = |widths: &[usize]| {
-        let taken: usize = widths
-            .iter()
-            .filter(|&&width| width > 0)
-            .map(|width| GAP + width)
-            .sum();
-        room.map_or(0, |room| taken.saturating_sub(room))
-    };
-    if excess(&widths) > 0 {
-        widths[RANGE] = 0;
-        widths[0] = widths[0]
-            .saturating_sub(excess(&widths))
-            .max(HEADINGS[0].len());
-    }
-    widths
+    escaped
 }
 
-/// A name that is too long for its column gets a line to itself.
-fn line(row: &[String], widths: &[usize]) -> String {
-    let spaces = |count: usize| " ".repeat(count);
-    let mut text = spaces(GAP) + &row[0];
-    text += &match widths[0].checked_sub(row[0].chars().count()) {
-        Some(rest) => spaces(rest),
-        None => format!("\n{}", spaces(GAP + widths[0])),
-    };
-    for (cell, width) in row
-        .iter()
-        .zip(widths)
-        .skip(1)
-        .filter(|(_, width)| **width > 0)
-    {
-        text += &(spaces(GAP + width - cell.chars().count()) + cell);
+/// The text for each of `all`. A name that is too long for its column gets a line to itself.
+fn lay_out(all: &[&Cells], room: Option<usize>) -> Vec<String> {
+    let fit = Fit::new(all, room);
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).force_no_tty();
+    for cells in all {
+        let mut texts = cells.in_order();
+        if !fit.holds_name(cells) {
+            texts[NAME] = "";
+        }
+        table.add_row(texts);
     }
-    text.trim_end().to_owned()
+    for column in table.column_iter_mut() {
+        column.set_padding((GAP, 0));
+        if column.index == NAME {
+            let width = Width::Fixed(GAP + fit.name_width as u16);
+            column.set_constraint(ColumnConstraint::Absolute(width));
+        } else if column.index == RANGE && !fit.shows_range {
+            column.set_constraint(ColumnConstraint::Hidden);
+        } else {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+
+    let gap = " ".repeat(GAP.into());
+    let mut lines = Vec::new();
+    for (cells, line) in all.iter().zip(table.lines()) {
+        if fit.holds_name(cells) {
+            lines.push(line.trim_end().to_owned());
+        } else {
+            lines.push(format!("{gap}{}\n{}", cells.name, line.trim_end()));
+        }
+    }
+    lines
 }
 
-/// What the rows come to: a sentence for each command, then the caveats.
+/// This is how the table is fitted to a narrow terminal: the range gives way, and then the names.
+struct Fit {
+    name_width: usize,
+    shows_range: bool,
+}
+
+impl Fit {
+    fn new(all: &[&Cells], room: Option<usize>) -> Self {
+        let mut widths = [0; VERDICT + 1];
+        for cells in all {
+            for (width, text) in widths.iter_mut().zip(cells.in_order()) {
+                *width = text.width().max(*width);
+            }
+        }
+        let room = room.unwrap_or(usize::MAX);
+        let shows_range = total_width(&widths) <= room;
+        if !shows_range {
+            widths[RANGE] = 0;
+        }
+        let excess = total_width(&widths).saturating_sub(room);
+        let heading_width = Cells::headings(true).name.width();
+        let name_width = widths[NAME].saturating_sub(excess);
+        Self {
+            name_width: name_width.clamp(heading_width, MAX_NAME_WIDTH),
+            shows_range,
+        }
+    }
+
+    fn holds_name(&self, cells: &Cells) -> bool {
+        cells.name.width() <= self.name_width
+    }
+}
+
+fn total_width(widths: &[usize]) -> usize {
+    let used = widths.iter().filter(|&&width| width > 0);
+    used.map(|width| usize::from(GAP) + width).sum()
+}
+
+/// What the figures come to: a sentence for each command but the baseline, and then the caveats.
 fn conclusions(contenders: &[Contender]) -> Vec<String> {
-    let mut sentences: Vec<String> = (1..)
-        .zip(contenders)
-        .skip(1)
-        .map(|(number, own)| verdict(number, own))
-        .collect();
-    let mut stray = BTreeSet::new();
-    for contender in contenders {
-        let is_stray = |own: &&Measurement| {
-            own.summary
-                .is_some_and(|summary| summary.outliers * 10 > contender.runs)
-        };
-        stray.extend(
-            contender
-                .measurements
-                .iter()
-                .filter(is_stray)
-                .map(|own| &own.name),
-        );
+    let mut sentences = Vec::new();
+    for (index, contender) in contenders.iter().enumerate().skip(1) {
+        sentences.push(format!("Command {} {}.", index + 1, standing(contender)));
     }
-    if !stray.is_empty() {
+
+    let mut with_outliers = BTreeSet::new();
+    let mut lacks_memory = false;
+    let mut has_estimates = false;
+    for contender in contenders {
+        for measurement in &contender.measurements {
+            if measurement.has_many_outliers() {
+                with_outliers.insert(&measurement.name);
+            }
+            lacks_memory |= measurement.name == PEAK_MEMORY && measurement.values.contains(&None);
+            has_estimates |= measurement.estimated;
+        }
+    }
+    if !with_outliers.is_empty() {
         sentences.push(format!(
-            "Over a tenth of the runs are outliers in {}. They are included; a quieter machine or more --warmup may help.",
-            listing(stray)
+            "Over a tenth of the runs are outliers in {}. They are included; \
+             a quieter machine or more --warmup may help.",
+            listing(with_outliers)
         ));
     }
-    let all = || {
-        contenders
-            .iter()
-            .flat_map(|contender| &contender.measurements)
-    };
-    if all().any(|own| own.name == PEAK_MEMORY && own.values.contains(&None)) {
+    if lacks_memory {
         sentences.push(format!(
             "{PEAK_MEMORY} is unknown for a command no larger than pmuctl."
         ));
     }
-    if all().any(|own| own.estimated) {
+    if has_estimates {
         sentences.push("~ marks multiplexed estimates; --exact avoids them.".into());
     }
     sentences
 }
 
-fn verdict(number: usize, contender: &Contender) -> String {
-    let with = |verdict| {
-        let is_so = |own: &&Measurement| own.change.is_some_and(|change| change.verdict == verdict);
-        Some(listing(
-            contender
-                .measurements
-                .iter()
-                .filter(is_so)
-                .map(|own| &own.name),
-        ))
-        .filter(|all| !all.is_empty())
-    };
-    let finding = match (with(Verdict::Higher), with(Verdict::Lower)) {
-        (Some(higher), Some(lower)) => format!("is higher in {higher}, and lower in {lower}"),
-        (Some(higher), None) => format!("is higher in {higher}"),
-        (None, Some(lower)) => format!("is lower in {lower}"),
-        _ if with(Verdict::NoClearDifference).is_some() => {
-            "shows no clear difference from command 1".into()
-        }
-        _ => "has no verdict: telling a change from noise takes two runs on each side".into(),
-    };
-    format!("Command {number} {finding}.")
+/// How a command stands beside the baseline, as the end of a sentence.
+fn standing(contender: &Contender) -> String {
+    let higher = listing(contender.names_judged(Verdict::Higher));
+    let lower = listing(contender.names_judged(Verdict::Lower));
+    let unclear = contender.names_judged(Verdict::NoClearDifference);
+    if !higher.is_empty() && !lower.is_empty() {
+        format!("is higher in {higher}, and lower in {lower}")
+    } else if !higher.is_empty() {
+        format!("is higher in {higher}")
+    } else if !lower.is_empty() {
+        format!("is lower in {lower}")
+    } else if !unclear.is_empty() {
+        "shows no clear difference from command 1".into()
+    } else {
+        "has no verdict: telling a change from noise takes two runs on each side".into()
+    }
 }

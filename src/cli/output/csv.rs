@@ -6,42 +6,46 @@
 
 use std::io::{self, Write};
 
-use super::numbers::{self, Digits};
-use super::{Out, Writer, metric_heading, metric_label};
-use crate::results::{Aggregation, Layout, Line, Sheet, When};
+use index_vec::IndexVec;
+
+use super::numbers::{self, Digits, Places};
+use super::{Out, Writer, metric_label};
+use crate::results::{
+    Aggregation, Cell, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet,
+    Spread, When,
+};
 use crate::text::Printable;
+use crate::time::Nanos;
 
-pub(super) struct Csv {
-    separator: Separator,
-    summary_label: bool,
-    /// Ready-quoted fields, each followed by the separator.
-    buckets: Vec<String>,
-    /// Unit, name and perhaps cgroup.
-    columns: Vec<String>,
-    metrics: Vec<String>,
-    /// The fields of an event, left empty, for a metric on a line of its own.
-    no_event: String,
-    /// Under `--metric-only`, until it has been written.
-    header: Option<String>,
-    /// The time field of the sheet being written, or nothing.
-    time: Vec<u8>,
-    /// The last row's running time and share, and their fields. A group's rows all have the same.
-    times: (Option<(u64, u16)>, Vec<u8>),
-}
+const PLACES: Places = Places::IfFractional(2);
 
-/// The csv crate takes only a single byte as separator; perf takes any string.
-struct Separator {
+/// A separator goes between fields, and knows which of them must be quoted.
+///
+/// The csv crate takes only a single byte for it, while perf takes any string.
+pub(super) struct Separator {
     text: String,
     /// Whether it could turn up in a number or in `<not counted>`.
-    may_collide: bool,
+    may_be_in_numbers: bool,
+    /// Whether control characters must be escaped.
+    on_terminal: bool,
 }
 
 impl Separator {
-    fn quote(&self, field: &str, on_terminal: bool) -> String {
-        let field = if on_terminal {
-            Printable(field).to_string()
+    pub fn new(text: &str, on_terminal: bool) -> Self {
+        Self {
+            text: text.to_owned(),
+            may_be_in_numbers: text
+                .starts_with(|c: char| c.is_ascii_alphanumeric() || " .-%<>".contains(c)),
+            on_terminal,
+        }
+    }
+
+    /// Some text as a field, quoted if it needs to be.
+    fn quote(&self, text: &str) -> String {
+        let field = if self.on_terminal {
+            Printable(text).to_string()
         } else {
-            field.to_owned()
+            text.to_owned()
         };
         // A field that ends in the start of a longer separator would be cut short too.
         let splits_early = format!("{field}{}", self.text).find(&self.text) != Some(field.len());
@@ -52,151 +56,194 @@ impl Separator {
         }
     }
 
-    fn number(&self, out: &mut impl Write, field: &str) -> io::Result<()> {
-        if self.may_collide && field.contains(&self.text) {
-            write!(out, "\"{field}\"")
+    /// Some text as a field, with the separator after it.
+    fn text_field(&self, text: &str) -> String {
+        self.quote(text) + &self.text
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(self.text.as_bytes())
+    }
+
+    /// Writes a number, quoted if it needs to be.
+    fn write_number(&self, out: &mut impl Write, number: &str) -> io::Result<()> {
+        if self.may_be_in_numbers && number.contains(&self.text) {
+            write!(out, "\"{number}\"")
         } else {
-            out.write_all(field.as_bytes())
+            out.write_all(number.as_bytes())
         }
     }
 
-    /// A number and the separator after it.
-    fn field(&self, out: &mut impl Write, field: &str) -> io::Result<()> {
-        self.number(out, field)?;
-        out.write_all(self.text.as_bytes())
+    /// Writes a number, with the separator after it.
+    fn write_field(&self, out: &mut impl Write, number: &str) -> io::Result<()> {
+        self.write_number(out, number)?;
+        self.write(out)
     }
 }
 
+/// These are the two fields for a running time and its share. All of a group's events have the
+/// same, so they are formatted again only when they change.
+struct RunningFields {
+    made_for: Option<(Nanos, u16)>,
+    text: Vec<u8>,
+}
+
+impl RunningFields {
+    fn of(&mut self, cell: &Cell, separator: &Separator) -> io::Result<&[u8]> {
+        let wanted = Some((cell.running, cell.share));
+        if self.made_for != wanted {
+            self.made_for = wanted;
+            self.text.clear();
+            separator.write_field(&mut self.text, itoa::Buffer::new().format(cell.running.0))?;
+            separator.write_field(&mut self.text, &numbers::share(cell.share))?;
+        }
+        Ok(&self.text)
+    }
+}
+
+/// This is the writer for `-x`. It keeps the fields that never change ready to be copied.
+pub(super) struct Csv {
+    separator: Separator,
+    summary_label: bool,
+    /// Each row's label, with the separator after it.
+    rows: IndexVec<RowId, String>,
+    /// Each event's unit, name and perhaps cgroup, with the separator after each.
+    columns: IndexVec<LayoutColumnId, String>,
+    /// Each metric's label, which ends a line.
+    metrics: IndexVec<LayoutMetricId, String>,
+    /// The fields of an event, left empty, for a metric on a line of its own.
+    no_event: String,
+    /// The first line under `--metric-only`, until it has been written.
+    header: Option<String>,
+    /// The time field of the sheet that is being written, if it has one.
+    time: Vec<u8>,
+    running: RunningFields,
+}
+
 impl Csv {
-    pub fn new(layout: &Layout, separator: &str, summary_label: bool, on_terminal: bool) -> Self {
-        let separator = Separator {
-            text: separator.to_owned(),
-            may_collide: separator
-                .starts_with(|c: char| c.is_ascii_alphanumeric() || " .-%<>".contains(c)),
-        };
-        let field = |text: &str| separator.quote(text, on_terminal) + &separator.text;
+    pub fn new(layout: &Layout, separator: Separator, summary_label: bool) -> Self {
         let has_cgroups = layout.has_cgroups();
-        let column = |column: &crate::results::LayoutColumn| {
-            let cgroup = has_cgroups.then(|| column.cgroup.as_deref().unwrap_or_default());
-            [&column.unit, &column.name]
-                .map(String::as_str)
-                .into_iter()
-                .chain(cgroup)
-                .map(field)
-                .collect()
-        };
-        let leading = [
-            layout.view.intervals.then_some("time"),
-            layout.aggregation.key(),
-            layout.aggregation.is_domain().then_some("cpus"),
-        ];
-        let headings = leading
-            .into_iter()
-            .flatten()
-            .map(str::to_owned)
-            .chain(layout.metrics.iter().map(metric_heading));
+        let rows = layout.rows.iter();
+        let columns = layout.columns.iter();
+        let metrics = layout.metrics.iter();
+        let event_fields = if has_cgroups { 6 } else { 5 };
+        let room_for_two_numbers = 64 + 2 * separator.text.len();
         Self {
             summary_label,
-            time: Vec::with_capacity(64 + separator.text.len()),
-            times: (None, Vec::with_capacity(64 + 2 * separator.text.len())),
-            buckets: layout
-                .rows
-                .iter()
-                .map(|bucket| field(&bucket.label))
+            rows: rows.map(|row| separator.text_field(&row.label)).collect(),
+            columns: columns
+                .map(|column| column_fields(column, has_cgroups, &separator))
                 .collect(),
-            columns: layout.columns.iter().map(column).collect(),
-            metrics: layout
-                .metrics
-                .iter()
-                .map(|metric| separator.quote(&metric_label(metric), on_terminal))
+            metrics: metrics
+                .map(|metric| separator.quote(&metric_label(layout, metric)))
                 .collect(),
-            no_event: separator.text.repeat(5 + usize::from(has_cgroups)),
-            header: layout
-                .view
-                .metric_only
-                .then(|| headings.map(|heading| field(&heading)).collect::<String>() + "\n"),
+            no_event: separator.text.repeat(event_fields),
+            header: header(layout, &separator),
+            time: Vec::with_capacity(room_for_two_numbers),
+            running: RunningFields {
+                made_for: None,
+                text: Vec::with_capacity(room_for_two_numbers),
+            },
             separator,
         }
     }
 
-    fn prefix(
-        &self,
-        layout: &Layout,
-        bucket: usize,
-        sources: u32,
-        out: &mut Out,
-    ) -> io::Result<()> {
+    fn set_time(&mut self, sheet: &Sheet) -> io::Result<()> {
+        self.time.clear();
+        if sheet.when == When::Interval {
+            let time = numbers::seconds(sheet.clock.elapsed);
+            self.separator.write_field(&mut self.time, &time)?;
+        } else if sheet.layout.view.intervals && self.summary_label {
+            self.separator.write_field(&mut self.time, "summary")?;
+        }
+        Ok(())
+    }
+
+    /// Writes the fields that say when and where a line's numbers were counted.
+    fn prefix(&self, layout: &Layout, row: RowId, sources: u32, out: &mut Out) -> io::Result<()> {
         out.write_all(&self.time)?;
         if layout.aggregation != Aggregation::Global {
-            out.write_all(self.buckets[bucket].as_bytes())?;
+            out.write_all(self.rows[row].as_bytes())?;
         }
         if layout.aggregation.is_domain() {
             self.separator
-                .field(out, itoa::Buffer::new().format(sources))
-        } else {
-            Ok(())
+                .write_field(out, itoa::Buffer::new().format(sources))?;
         }
+        Ok(())
     }
 
     fn line(&mut self, sheet: &Sheet, line: Line, out: &mut Out) -> io::Result<()> {
-        let (separator, mut text) = (&self.separator, Digits::new());
+        let layout = &sheet.layout;
+        self.prefix(layout, line.row, line.sources, out)?;
         match line.event {
-            None => {
-                out.write_all(self.no_event.as_bytes())?;
-                if sheet.layout.view.repeats && sheet.when == When::Total {
-                    out.write_all(separator.text.as_bytes())?;
-                }
-            }
-            Some((column, row)) => {
-                numbers::push_value(
-                    &mut text,
-                    row.value,
-                    sheet.layout.columns[column].scale,
-                    2,
-                    false,
-                );
-                separator.field(out, &text)?;
-                out.write_all(self.columns[usize::from(column)].as_bytes())?;
-                if let Some(noise) = row.noise {
-                    text = numbers::fixed(noise, 2);
-                    text.push('%');
-                    separator.field(out, &text)?;
-                }
-                let (known, fields) = &mut self.times;
-                if known.replace((row.running.0, row.share)) != *known {
-                    fields.clear();
-                    separator.field(fields, itoa::Buffer::new().format(row.running.0))?;
-                    separator.field(fields, &numbers::share(row.share))?;
-                }
-                out.write_all(fields)?;
-            }
+            Some((column, cell)) => self.event(layout, column, cell, out)?,
+            None => self.empty_event(sheet, out)?,
         }
-        if let Some(value) = line.metric.and_then(|(_, figure)| figure.value()) {
-            separator.number(out, &numbers::figure(value))?;
+        if let Some((_, value)) = line.known_metric() {
+            self.separator.write_number(out, &numbers::figure(value))?;
         }
-        out.write_all(separator.text.as_bytes())?;
+        self.separator.write(out)?;
         if let Some((metric, _)) = line.metric {
-            out.write_all(self.metrics[usize::from(metric)].as_bytes())?;
+            out.write_all(self.metrics[metric].as_bytes())?;
         }
-        // Merged ranks add four columns after perf's.
-        if let Some((column, spread)) = line
-            .event
-            .and_then(|(column, row)| Some((column, row.spread?)))
+        if let Some((column, cell)) = line.event
+            && let Some(spread) = cell.spread
         {
-            out.write_all(separator.text.as_bytes())?;
-            for count in [spread.minimum, spread.maximum] {
-                text.clear();
-                numbers::push_count(
-                    &mut text,
-                    count,
-                    sheet.layout.columns[column].scale,
-                    2,
-                    false,
-                );
-                separator.field(out, &text)?;
+            self.spread(spread, &layout.columns[column], out)?;
+        }
+        out.write_all(b"\n")
+    }
+
+    fn event(
+        &mut self,
+        layout: &Layout,
+        column: LayoutColumnId,
+        cell: &Cell,
+        out: &mut Out,
+    ) -> io::Result<()> {
+        let mut value = Digits::new();
+        numbers::push_value(&mut value, cell.value, &layout.columns[column], PLACES);
+        self.separator.write_field(out, &value)?;
+        out.write_all(self.columns[column].as_bytes())?;
+        if let Some(noise) = cell.noise {
+            let mut noise = numbers::fixed(noise, 2);
+            noise.push('%');
+            self.separator.write_field(out, &noise)?;
+        }
+        out.write_all(self.running.of(cell, &self.separator)?)
+    }
+
+    fn empty_event(&self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
+        out.write_all(self.no_event.as_bytes())?;
+        let events_have_noise = sheet.layout.view.repeats && sheet.when == When::Total;
+        if events_have_noise {
+            self.separator.write(out)?;
+        }
+        Ok(())
+    }
+
+    /// Merged ranks add four fields after perf's.
+    fn spread(&self, spread: Spread, column: &LayoutColumn, out: &mut Out) -> io::Result<()> {
+        let separator = &self.separator;
+        separator.write(out)?;
+        for count in [spread.minimum, spread.maximum] {
+            let mut text = Digits::new();
+            numbers::push_count(&mut text, count, column, PLACES);
+            separator.write_field(out, &text)?;
+        }
+        separator.write_field(out, &numbers::fixed(spread.imbalance, 2))?;
+        separator.write_number(out, itoa::Buffer::new().format(spread.worst_rank))
+    }
+
+    /// Under `--metric-only`, a row is one line with a field for each metric.
+    fn metrics_of(&self, sheet: &Sheet, row: RowId, out: &mut Out) -> io::Result<()> {
+        let layout = &sheet.layout;
+        self.prefix(layout, row, layout.rows[row].size, out)?;
+        for metric in layout.metrics.indices() {
+            if let Some(value) = sheet.figure(row, metric).value() {
+                self.separator.write_number(out, &numbers::figure(value))?;
             }
-            separator.field(out, &numbers::fixed(spread.imbalance, 2))?;
-            separator.number(out, itoa::Buffer::new().format(spread.worst_rank))?;
+            self.separator.write(out)?;
         }
         out.write_all(b"\n")
     }
@@ -204,35 +251,48 @@ impl Csv {
 
 impl Writer for Csv {
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
-        let layout = &sheet.layout;
-        self.time.clear();
-        if sheet.when == When::Interval {
-            self.separator
-                .field(&mut self.time, &numbers::seconds(sheet.clock.elapsed.0))?;
-        } else if layout.view.intervals && self.summary_label {
-            self.separator.field(&mut self.time, "summary")?;
+        if let Some(header) = self.header.take() {
+            writeln!(out, "{header}")?;
         }
-        if !layout.view.metric_only {
-            return sheet.lines().try_for_each(|line| {
-                self.prefix(layout, line.row.index(), line.sources, out)
-                    .and_then(|()| self.line(sheet, line, out))
-            });
-        }
-        out.write_all(self.header.take().unwrap_or_default().as_bytes())?;
-        for (index, bucket) in layout.rows.iter().enumerate() {
-            self.prefix(layout, index, bucket.size, out)?;
-            for metric in 0..layout.metrics.len() {
-                self.separator.field(
-                    out,
-                    &sheet
-                        .figure(index.into(), metric.into())
-                        .value()
-                        .map(numbers::figure)
-                        .unwrap_or_default(),
-                )?;
+        self.set_time(sheet)?;
+        if sheet.layout.view.metric_only {
+            for row in sheet.layout.rows.indices() {
+                self.metrics_of(sheet, row, out)?;
             }
-            out.write_all(b"\n")?;
+        } else {
+            for line in sheet.lines() {
+                self.line(sheet, line, out)?;
+            }
         }
         Ok(())
     }
+}
+
+fn column_fields(column: &LayoutColumn, has_cgroups: bool, separator: &Separator) -> String {
+    let mut fields = separator.text_field(&column.unit) + &separator.text_field(&column.name);
+    if has_cgroups {
+        fields += &separator.text_field(column.cgroup.as_deref().unwrap_or_default());
+    }
+    fields
+}
+
+/// Only `--metric-only` has a header, since its lines do not name their metrics.
+fn header(layout: &Layout, separator: &Separator) -> Option<String> {
+    if !layout.view.metric_only {
+        return None;
+    }
+    let mut header = String::new();
+    if layout.view.intervals {
+        header += &separator.text_field("time");
+    }
+    if let Some(key) = layout.aggregation.key() {
+        header += &separator.text_field(key);
+    }
+    if layout.aggregation.is_domain() {
+        header += &separator.text_field("cpus");
+    }
+    for metric in &layout.metrics {
+        header += &separator.text_field(&metric_label(layout, metric));
+    }
+    Some(header)
 }

@@ -2,18 +2,22 @@
 
 use std::io::{self, Write};
 
-use super::numbers::{self, Digits};
-use super::{Out, Writer, metric_heading, metric_label};
-use crate::results::{Cell, Layout, Sheet, When};
+use index_vec::IndexVec;
+
+use super::numbers::{self, Digits, Places};
+use super::{Out, Writer, metric_label};
+use crate::results::{
+    Cell, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet, Spread, When,
+};
 
 /// JSON lets DEL and the C1 controls stand bare in a string, but a terminal would act on them.
 pub fn escape_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        if c.is_control() && c != '\n' {
-            escaped += &format!("\\u{:04x}", c as u32)
+    for character in json.chars() {
+        if character.is_control() && character != '\n' {
+            escaped += &format!("\\u{:04x}", u32::from(character));
         } else {
-            escaped.push(c)
+            escaped.push(character);
         }
     }
     escaped
@@ -23,165 +27,144 @@ fn quoted(text: &str) -> String {
     escape_controls(&serde_json::Value::from(text).to_string())
 }
 
+/// This is the writer for `-j`. It keeps the keys and values that never change ready to be copied.
 pub(super) struct Json {
-    /// Ready-made runs of keys and values.
-    buckets: Vec<String>,
-    columns: Vec<String>,
-    metrics: Vec<String>,
+    rows: IndexVec<RowId, String>,
+    columns: IndexVec<LayoutColumnId, String>,
+    /// Each metric's label, quoted.
+    metrics: IndexVec<LayoutMetricId, String>,
+    /// The time of the sheet that is being written.
+    time: Digits,
 }
 
 impl Json {
     pub fn new(layout: &Layout) -> Self {
-        let bucket = |index: usize| {
-            layout.aggregation.key().map_or(String::new(), |key| {
-                format!("\"{key}\" : {}, ", quoted(layout.bare_label(index.into())))
-            })
-        };
         let has_cgroups = layout.has_cgroups();
-        let column = |column: &crate::results::LayoutColumn| {
-            let cgroup = has_cgroups.then(|| {
-                format!(
-                    ", \"cgroup\" : {}",
-                    quoted(column.cgroup.as_deref().unwrap_or_default())
-                )
-            });
-            format!(
-                "\"unit\" : {}, \"event\" : {}{}",
-                quoted(&column.unit),
-                quoted(&column.name),
-                cgroup.unwrap_or_default()
-            )
-        };
-        let label = if layout.view.metric_only {
-            metric_heading
-        } else {
-            metric_label
-        };
+        let rows = layout.rows.indices();
+        let columns = layout.columns.iter();
+        let metrics = layout.metrics.iter();
         Self {
-            buckets: (0..layout.rows.len()).map(bucket).collect(),
-            columns: layout.columns.iter().map(column).collect(),
-            metrics: layout
-                .metrics
-                .iter()
-                .map(|metric| quoted(&label(metric)))
+            rows: rows.map(|row| row_keys(layout, row)).collect(),
+            columns: columns
+                .map(|column| column_keys(column, has_cgroups))
                 .collect(),
+            metrics: metrics
+                .map(|metric| quoted(&metric_label(layout, metric)))
+                .collect(),
+            time: Digits::new(),
         }
     }
 
-    fn open(
-        &self,
-        sheet: &Sheet,
-        time: &str,
-        bucket: usize,
-        sources: u32,
-        out: &mut Out,
-    ) -> io::Result<()> {
+    /// Opens an object, with the keys that say when and where its numbers were counted.
+    fn open(&self, sheet: &Sheet, row: RowId, sources: u32, out: &mut Out) -> io::Result<()> {
         out.write_all(b"{")?;
         if sheet.when == When::Interval {
-            write!(out, "\"interval\" : {time}, ")?;
+            write!(out, "\"interval\" : {}, ", self.time)?;
         }
-        out.write_all(self.buckets[bucket].as_bytes())?;
+        out.write_all(self.rows[row].as_bytes())?;
         if sheet.layout.aggregation.is_domain() {
-            write!(out, "\"counters\" : {sources}, ")
-        } else {
-            Ok(())
+            write!(out, "\"counters\" : {sources}, ")?;
         }
+        Ok(())
+    }
+
+    fn line(&self, sheet: &Sheet, line: Line, out: &mut Out) -> io::Result<()> {
+        // A metric with no value has no keys, and a warning gives the reason.
+        let metric = line.known_metric();
+        if line.event.is_none() && metric.is_none() {
+            return Ok(());
+        }
+        self.open(sheet, line.row, line.sources, out)?;
+        if let Some((column, cell)) = line.event {
+            self.event(&sheet.layout, column, cell, out)?;
+        }
+        if let Some((metric, value)) = metric {
+            if line.event.is_some() {
+                out.write_all(b", ")?;
+            }
+            write!(out, "\"metric-value\" : \"{}\"", numbers::figure(value))?;
+            write!(out, ", \"metric-unit\" : {}", self.metrics[metric])?;
+        }
+        out.write_all(b"}\n")
     }
 
     fn event(
         &self,
-        scale: f64,
-        column: crate::results::LayoutColumnId,
-        row: &Cell,
+        layout: &Layout,
+        id: LayoutColumnId,
+        cell: &Cell,
         out: &mut Out,
     ) -> io::Result<()> {
-        let mut text = Digits::new();
-        numbers::push_value(&mut text, row.value, scale, 6, true);
-        write!(
-            out,
-            "\"counter-value\" : \"{text}\", {}",
-            self.columns[usize::from(column)]
-        )?;
-        if let Some(noise) = row.noise {
+        let column = &layout.columns[id];
+        let mut value = Digits::new();
+        numbers::push_value(&mut value, cell.value, column, Places::AlwaysSix);
+        write!(out, "\"counter-value\" : \"{value}\", {}", self.columns[id])?;
+        if let Some(noise) = cell.noise {
             write!(out, ", \"variance\" : {noise:.2}")?;
         }
-        write!(
-            out,
-            ", \"event-runtime\" : {}, \"pcnt-running\" : {}",
-            row.running.0,
-            numbers::share(row.share)
-        )?;
-        let Some(spread) = row.spread else {
-            return Ok(());
-        };
-        for (key, count) in [("rank-min", spread.minimum), ("rank-max", spread.maximum)] {
-            text.clear();
-            numbers::push_count(&mut text, count, scale, 6, false);
-            write!(out, ", \"{key}\" : {text}")?;
-        }
-        write!(
-            out,
-            ", \"imbalance\" : {:.2}, \"worst-rank\" : {}",
-            spread.imbalance, spread.worst_rank
-        )
-    }
-
-    fn metrics_only(&self, sheet: &Sheet, time: &str, out: &mut Out) -> io::Result<()> {
-        for (index, bucket) in sheet
-            .layout
-            .rows
-            .iter()
-            .enumerate()
-            .filter(|_| !self.metrics.is_empty())
-        {
-            self.open(sheet, time, index, bucket.size, out)?;
-            for (metric, heading) in self.metrics.iter().enumerate() {
-                let value = sheet
-                    .figure(index.into(), metric.into())
-                    .value()
-                    .map(numbers::figure);
-                write!(
-                    out,
-                    "{}{heading} : \"{}\"",
-                    if metric > 0 { ", " } else { "" },
-                    value.as_deref().unwrap_or("none")
-                )?;
-            }
-            out.write_all(b"}\n")?;
+        write!(out, ", \"event-runtime\" : {}", cell.running.0)?;
+        write!(out, ", \"pcnt-running\" : {}", numbers::share(cell.share))?;
+        if let Some(spread) = cell.spread {
+            spread_keys(spread, column, out)?;
         }
         Ok(())
+    }
+
+    /// Under `--metric-only`, a row is one object with a key for each metric.
+    fn metrics_of(&self, sheet: &Sheet, row: RowId, out: &mut Out) -> io::Result<()> {
+        self.open(sheet, row, sheet.layout.rows[row].size, out)?;
+        let mut comma = "";
+        for (metric, label) in self.metrics.iter_enumerated() {
+            match sheet.figure(row, metric).value() {
+                Some(value) => write!(out, "{comma}{label} : \"{}\"", numbers::figure(value))?,
+                None => write!(out, "{comma}{label} : \"none\"")?,
+            }
+            comma = ", ";
+        }
+        out.write_all(b"}\n")
     }
 }
 
 impl Writer for Json {
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
-        let time = numbers::seconds(sheet.clock.elapsed.0);
-        if sheet.layout.view.metric_only {
-            return self.metrics_only(sheet, &time, out);
-        }
-        for line in sheet.lines() {
-            // A metric with no value has no keys; a warning gives the reason.
-            let metric = line
-                .metric
-                .and_then(|(metric, figure)| Some((metric, figure.value()?)));
-            if line.event.is_none() && metric.is_none() {
-                continue;
+        self.time = numbers::seconds(sheet.clock.elapsed);
+        if !sheet.layout.view.metric_only {
+            for line in sheet.lines() {
+                self.line(sheet, line, out)?;
             }
-            self.open(sheet, &time, line.row.index(), line.sources, out)?;
-            if let Some((column, row)) = line.event {
-                self.event(sheet.layout.columns[column].scale, column, row, out)?;
+        } else if !self.metrics.is_empty() {
+            for row in sheet.layout.rows.indices() {
+                self.metrics_of(sheet, row, out)?;
             }
-            if let Some((metric, value)) = metric {
-                let comma = if line.event.is_some() { ", " } else { "" };
-                write!(
-                    out,
-                    "{comma}\"metric-value\" : \"{}\", \"metric-unit\" : {}",
-                    numbers::figure(value),
-                    self.metrics[usize::from(metric)]
-                )?;
-            }
-            out.write_all(b"}\n")?;
         }
         Ok(())
     }
+}
+
+fn row_keys(layout: &Layout, row: RowId) -> String {
+    match layout.aggregation.key() {
+        Some(key) => format!("\"{key}\" : {}, ", quoted(layout.bare_label(row))),
+        None => String::new(),
+    }
+}
+
+fn column_keys(column: &LayoutColumn, has_cgroups: bool) -> String {
+    let unit = quoted(&column.unit);
+    let mut keys = format!("\"unit\" : {unit}, \"event\" : {}", quoted(&column.name));
+    if has_cgroups {
+        let cgroup = column.cgroup.as_deref().unwrap_or_default();
+        keys += &format!(", \"cgroup\" : {}", quoted(cgroup));
+    }
+    keys
+}
+
+/// Merged ranks add four keys to perf's.
+fn spread_keys(spread: Spread, column: &LayoutColumn, out: &mut Out) -> io::Result<()> {
+    for (key, count) in [("rank-min", spread.minimum), ("rank-max", spread.maximum)] {
+        let mut text = Digits::new();
+        numbers::push_count(&mut text, count, column, Places::IfFractional(6));
+        write!(out, ", \"{key}\" : {text}")?;
+    }
+    write!(out, ", \"imbalance\" : {:.2}", spread.imbalance)?;
+    write!(out, ", \"worst-rank\" : {}", spread.worst_rank)
 }

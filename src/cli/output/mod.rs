@@ -1,25 +1,34 @@
 //! A small file for each format. A writer is built once for a layout, and then allocates nothing.
+//!
+//! To add a format, implement [`Writer`] in a new file, and give it a variant of [`Format`], an
+//! arm in [`Printer::new`] and a flag in `cli/format.rs`.
 
 mod csv;
 mod json;
+pub mod launcher;
 mod numbers;
+mod padding;
 mod prometheus;
+mod saved_file;
 pub mod sparkline;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod text;
-mod tree;
+mod whole_file;
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 pub use json::escape_controls;
 pub use prometheus::Prometheus;
+pub use saved_file::SavedFile;
 pub use stream::Stream;
-
-use numbers::Punctuation;
 
 use crate::results::{Layout, LayoutMetric, Note, Sheet};
 use crate::text::Printable;
 
+/// A format is one of the ways in which counts are printed.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Format {
     Text {
@@ -44,10 +53,12 @@ impl Format {
 
 type Out = BufWriter<Stream>;
 
+/// A writer prints the sheets of one layout in one format.
 trait Writer {
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()>;
 }
 
+/// A printer sends each sheet to a stream, in one write where it can.
 pub struct Printer {
     writer: Box<dyn Writer>,
     out: Out,
@@ -57,28 +68,25 @@ impl Printer {
     pub fn new(layout: &Layout, format: &Format, stream: Stream) -> Self {
         let on_terminal = stream.is_terminal();
         let writer: Box<dyn Writer> = match format {
-            Format::Text { big_numbers, clear } => Box::new(text::Text::new(
-                layout,
-                Punctuation::of_locale(*big_numbers),
-                on_terminal,
-                *clear,
-            )),
+            Format::Text { big_numbers, clear } => {
+                let marks = numbers::Punctuation::of_locale(*big_numbers);
+                Box::new(text::Text::new(layout, marks, on_terminal, *clear))
+            }
             Format::Csv {
                 separator,
                 summary_label,
-            } => Box::new(csv::Csv::new(
-                layout,
-                separator,
-                *summary_label,
-                on_terminal,
-            )),
+            } => {
+                let separator = csv::Separator::new(separator, on_terminal);
+                Box::new(csv::Csv::new(layout, separator, *summary_label))
+            }
             Format::Json => Box::new(json::Json::new(layout)),
         };
-        // Room for a whole sheet, so that it goes out in one write. Pages never filled cost nothing.
+        // The buffer has room for a whole sheet. Pages that are never filled cost nothing.
         let lines = layout.rows.len() * (layout.columns.len() + layout.metrics.len());
+        let room = (4096 + 256 * lines).min(4 << 20);
         Self {
             writer,
-            out: BufWriter::with_capacity((4096 + 256 * lines).min(4 << 20), stream),
+            out: BufWriter::with_capacity(room, stream),
         }
     }
 
@@ -88,33 +96,36 @@ impl Printer {
     }
 }
 
-/// Prints notes beside the counts. With a machine format only warnings appear, behind `# `.
+/// This prints notes beside the counts. With a machine format only warnings appear, behind `# `.
 #[derive(Clone)]
 pub struct Notes {
     pub stream: Stream,
+    /// Whether the counts are printed as text.
     pub with_text: bool,
 }
 
 impl Notes {
-    pub fn warn(&self, text: impl std::fmt::Display) {
-        // Nothing useful can be done about a note that cannot be written.
-        let _ = writeln!(
-            self.stream.clone(),
-            "{}warning: {text}",
-            if self.with_text { "" } else { "# " }
-        );
+    pub fn warn(&self, text: impl Display) {
+        if self.with_text {
+            self.line("warning", text);
+        } else {
+            self.line("# warning", text);
+        }
     }
 
     pub fn show<'a>(&self, notes: impl IntoIterator<Item = &'a Note>) {
         for note in notes {
             match note {
                 Note::Warning(text) => self.warn(Printable(text)),
-                Note::Hint(text) if self.with_text => {
-                    _ = writeln!(self.stream.clone(), "note: {}", Printable(text))
-                }
+                Note::Hint(text) if self.with_text => self.line("note", Printable(text)),
                 Note::Hint(_) => {}
             }
         }
+    }
+
+    fn line(&self, label: &str, text: impl Display) {
+        // Nothing useful can be done about a note that cannot be written.
+        let _ = writeln!(self.stream.clone(), "{label}: {text}");
     }
 }
 
@@ -128,20 +139,17 @@ pub fn why_undefined(may_give_nan: bool) -> &'static str {
 }
 
 /// perf's label for a metric's value: `faults/sec  page_faults_per_second`.
-fn metric_label(metric: &LayoutMetric) -> String {
-    if metric.unit.is_empty() {
+fn metric_label(layout: &Layout, metric: &LayoutMetric) -> String {
+    let mut label = if metric.unit.is_empty() {
         metric.name.clone()
     } else {
         format!("{}  {}", metric.unit, metric.name)
+    };
+    // Under `--metric-only` there is no event's line to name the cgroup.
+    if let Some(cgroup) = &metric.cgroup
+        && layout.view.metric_only
+    {
+        label += &format!(" [{cgroup}]");
     }
-}
-
-/// The same as a column's heading under `--metric-only`, where no row names the cgroup.
-fn metric_heading(metric: &LayoutMetric) -> String {
-    metric
-        .cgroup
-        .iter()
-        .fold(metric_label(metric), |label, cgroup| {
-            format!("{label} [{cgroup}]")
-        })
+    label
 }

@@ -1,87 +1,109 @@
 //! Numbers as text, on the stack.
 
-use std::fmt::Write;
+use std::fmt::{Arguments, Write};
+use std::time::Duration;
 
 use arrayvec::ArrayString;
 
+use crate::results::LayoutColumn;
 use crate::results::reading::Value;
 use crate::sys::machine;
+use crate::time::Nanos;
 
-/// Holds any `f64` written out in full, with its digits grouped.
+/// This holds any `f64` written out in full, with its digits grouped.
 pub type Digits = ArrayString<768>;
 
-fn digits(arguments: std::fmt::Arguments) -> Digits {
-    let mut text = Digits::new();
+/// This says how many decimal places a count gets.
+#[derive(Clone, Copy)]
+pub enum Places {
+    /// It gets this many if its unit can make it a fraction, and otherwise none.
+    IfFractional(usize),
+    /// It gets six, even if they are all zeros, as in perf's JSON.
+    AlwaysSix,
+}
+
+/// Appends to `text`. What does not fit is dropped, which no number is long enough for.
+pub fn push(text: &mut Digits, arguments: Arguments) {
     let _ = text.write_fmt(arguments);
+}
+
+fn digits(arguments: Arguments) -> Digits {
+    let mut text = Digits::new();
+    push(&mut text, arguments);
     text
 }
 
-/// Appends a count in its unit, with `decimals` places if it is scaled or `always`.
-pub fn push_count(text: &mut Digits, count: u64, scale: f64, decimals: usize, always: bool) {
-    if scale == 1.0 {
+/// Appends a count in its column's unit.
+pub fn push_count(text: &mut Digits, count: u64, column: &LayoutColumn, places: Places) {
+    // A plain count keeps all of its 64 bits.
+    if column.scale == 1.0 {
         text.push_str(itoa::Buffer::new().format(count));
-        if always {
-            text.push_str(&".000000"[..=decimals]);
+        if let Places::AlwaysSix = places {
+            text.push_str(".000000");
         }
-    } else {
-        let _ = write!(
-            text,
-            "{:.*}",
-            if scale.fract() == 0.0 && !always {
-                0
-            } else {
-                decimals
-            },
-            count as f64 * scale
-        );
+        return;
     }
-}
-
-pub fn push_value(text: &mut Digits, value: Value, scale: f64, decimals: usize, always: bool) {
-    match value.count() {
-        Some(count) => push_count(text, count, scale, decimals, always),
-        None => text.push_str(if value == Value::NotSupported {
-            "<not supported>"
-        } else {
-            "<not counted>"
-        }),
-    }
-}
-
-/// Two decimals, and more for a small value so that it never rounds to zero.
-pub fn figure(value: f64) -> Digits {
-    let decimals = if value == 0.0 || value.abs() >= 0.1 {
-        2
-    } else {
-        (2.0 - value.abs().log10().floor()).min(30.0) as usize
+    let places = match places {
+        Places::IfFractional(_) if column.scale.fract() == 0.0 => 0,
+        Places::IfFractional(places) => places,
+        Places::AlwaysSix => 6,
     };
-    digits(format_args!("{:.decimals$}", value + 0.0))
+    let amount = column.in_unit_like_perf(count);
+    push(text, format_args!("{amount:.places$}"));
 }
 
-pub fn fixed(value: f64, decimals: usize) -> Digits {
-    digits(format_args!("{value:.decimals$}"))
+/// Appends a count in its column's unit, or perf's words for why there is none.
+pub fn push_value(text: &mut Digits, value: Value, column: &LayoutColumn, places: Places) {
+    match value {
+        Value::Counted(count) | Value::Estimated { count, .. } | Value::Incomplete(count) => {
+            push_count(text, count, column, places);
+        }
+        Value::NotCounted => text.push_str("<not counted>"),
+        Value::NotSupported => text.push_str("<not supported>"),
+    }
 }
 
-pub fn seconds(nanoseconds: u64) -> Digits {
-    digits(format_args!(
-        "{}.{:09}",
-        nanoseconds / 1_000_000_000,
-        nanoseconds % 1_000_000_000
-    ))
+/// A metric's value with two decimals, or with more if it is small, so that it never rounds to 0.
+pub fn figure(value: f64) -> Digits {
+    // This also takes the sign off a negative zero.
+    if value == 0.0 {
+        return fixed(0.0, 2);
+    }
+    if value.abs() >= 0.1 {
+        return fixed(value, 2);
+    }
+    let places = 2.0 - value.abs().log10().floor();
+    fixed(value, places.min(30.0) as usize)
 }
 
-/// `62.50`, from hundredths of a percent.
+pub fn fixed(value: f64, places: usize) -> Digits {
+    digits(format_args!("{value:.places$}"))
+}
+
+/// An estimate's margin in percent. It is rounded up, so that it never claims to be exact.
+pub fn margin(fraction: f64) -> Digits {
+    let tenths_of_a_percent = (fraction * 1000.0).ceil().max(1.0);
+    fixed(tenths_of_a_percent / 10.0, 1)
+}
+
+pub fn seconds(time: Nanos) -> Digits {
+    let time = Duration::from(time);
+    let nanoseconds = time.subsec_nanos();
+    digits(format_args!("{}.{nanoseconds:09}", time.as_secs()))
+}
+
+/// `62.50`, from hundredths of a percent. Every line has one, so it spares itself `write!`.
 pub fn share(hundredths: u16) -> ArrayString<8> {
     let mut text = ArrayString::new();
     text.push_str(itoa::Buffer::new().format(hundredths / 100));
     text.push('.');
-    [hundredths / 10 % 10, hundredths % 10]
-        .into_iter()
-        .for_each(|digit| text.push(char::from(b'0' + digit as u8)));
+    for digit in [hundredths / 10 % 10, hundredths % 10] {
+        text.push(char::from(b'0' + digit as u8));
+    }
     text
 }
 
-/// The marks that text output puts in numbers. Machine formats never use them.
+/// These are the marks that text output puts in numbers. Machine formats never use them.
 #[derive(Debug, Clone)]
 pub struct Punctuation {
     thousands: String,
@@ -90,25 +112,29 @@ pub struct Punctuation {
 
 impl Punctuation {
     pub fn of_locale(grouped: bool) -> Self {
-        let (thousands, point) =
+        let (mut thousands, point) =
             machine::number_punctuation().unwrap_or((String::new(), ".".into()));
-        Self {
-            thousands: if grouped { thousands } else { String::new() },
-            point,
+        if !grouped {
+            thousands.clear();
         }
+        Self { thousands, point }
     }
 
+    /// Puts the marks in a number that has a plain point and no grouping.
     pub fn apply(&self, plain: &str) -> Digits {
-        let (whole, fraction) = plain
-            .split_once('.')
-            .map_or((plain, None), |(whole, fraction)| (whole, Some(fraction)));
+        let whole_length = plain.find('.').unwrap_or(plain.len());
+        let (whole, rest) = plain.split_at(whole_length);
         let mut text = Digits::new();
-        for (index, c) in whole.char_indices() {
-            let left = whole.len() - index - 1;
-            let is_grouped = c.is_ascii_digit() && left > 0 && left % 3 == 0;
-            let _ = write!(text, "{c}{}", if is_grouped { &self.thousands } else { "" });
+        for (index, character) in whole.char_indices() {
+            push(&mut text, format_args!("{character}"));
+            let following = whole.len() - index - 1;
+            if character.is_ascii_digit() && following > 0 && following % 3 == 0 {
+                push(&mut text, format_args!("{}", self.thousands));
+            }
         }
-        let _ = fraction.map(|fraction| write!(text, "{}{fraction}", self.point));
+        if let Some(fraction) = rest.strip_prefix('.') {
+            push(&mut text, format_args!("{}{fraction}", self.point));
+        }
         text
     }
 }

@@ -1,129 +1,97 @@
 //! A file for node_exporter's textfile collector, replaced whole at each interval.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::whole_file::{DEFAULT_MODE, WholeFile};
 use crate::results::reading::Value;
-use crate::results::{Figure, Layout, Sheet};
+use crate::results::running_total::RunningTotal;
+use crate::results::{Cell, Figure, Layout, LayoutMetricId, RowId, Sheet};
 
-/// The name after `pmuctl_`, the type, and the help text.
-struct Family(&'static str, &'static str, &'static str);
-
-const EVENTS: Family = Family(
-    "events_total",
-    "counter",
-    "Events counted, scaled up where multiplexed.",
-);
-const LEVEL: Family = Family(
-    "level",
-    "gauge",
-    "The latest value of an event that is a level.",
-);
-const RUNNING: Family = Family(
-    "running_ratio",
-    "gauge",
-    "Share of the last interval that was counted; below 1, the count is an estimate.",
-);
-const INEXACT: Family = Family(
-    "inexact_intervals_total",
-    "counter",
-    "Intervals whose count was estimated, incomplete or missing.",
-);
-const METRIC: Family = Family("metric", "gauge", "A metric over the last interval.");
-const METRIC_ESTIMATED: Family = Family(
-    "metric_estimated",
-    "gauge",
-    "1 if the metric is an estimate.",
-);
-
-/// A column or a metric in one bucket.
-struct Series {
-    bucket: usize,
-    index: usize,
-    labels: String,
-    /// The sum of the intervals that had a count. Estimates only ever add, so it never falls.
-    total: Option<u64>,
-    /// A scrape may miss the interval whose running share would have given an estimate away.
-    inexact: u64,
+/// A family is what Prometheus calls all the series that have one name.
+struct Family<S> {
+    /// The name, after `pmuctl_`.
+    name: &'static str,
+    kind: &'static str,
+    help: &'static str,
+    /// A series with no value is left out, and never written as 0.
+    value: fn(&S, &Sheet) -> Option<f64>,
 }
 
+const EVENT_FAMILIES: [Family<RunningTotal>; 4] = [
+    Family {
+        name: "events_total",
+        kind: "counter",
+        help: "Events counted, scaled up where multiplexed.",
+        value: events_total,
+    },
+    Family {
+        name: "level",
+        kind: "gauge",
+        help: "The latest value of an event that is a level.",
+        value: level,
+    },
+    Family {
+        name: "running_ratio",
+        kind: "gauge",
+        help: "Share of the last interval that was counted; below 1, the count is an estimate.",
+        value: running_ratio,
+    },
+    Family {
+        name: "inexact_intervals_total",
+        kind: "counter",
+        help: "Intervals whose count was estimated, incomplete or missing.",
+        value: inexact_intervals,
+    },
+];
+
+const METRIC_FAMILIES: [Family<MetricInRow>; 2] = [
+    Family {
+        name: "metric",
+        kind: "gauge",
+        help: "A metric over the last interval.",
+        value: metric_value,
+    },
+    Family {
+        name: "metric_estimated",
+        kind: "gauge",
+        help: "1 if the metric is an estimate.",
+        value: metric_estimated,
+    },
+];
+
+/// This picks one figure of a sheet.
+struct MetricInRow {
+    row: RowId,
+    metric: LayoutMetricId,
+}
+
+/// This is an event or a metric in one row, with the labels that its series have in every family.
+struct Labelled<S> {
+    labels: String,
+    source: S,
+}
+
+/// This keeps a Prometheus file up to date with a run's counts.
 pub struct Prometheus {
-    path: PathBuf,
-    /// Beside it, under a name that the collector does not read.
-    scratch: PathBuf,
-    events: Vec<Series>,
-    metrics: Vec<Series>,
+    file: WholeFile,
+    events: Vec<Labelled<RunningTotal>>,
+    metrics: Vec<Labelled<MetricInRow>>,
+    /// The file's next contents are put together here.
     text: Vec<u8>,
 }
 
 impl Prometheus {
     pub fn create(path: &Path, layout: &Layout) -> io::Result<Self> {
-        let (mut events, mut metrics, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        let shown = layout
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(_, column)| column.shown);
-        let shown: Vec<_> = shown
-            .map(|(at, column)| (at, column, layout.distinct_name(column)))
-            .collect();
-        for bucket in 0..layout.rows.len() {
-            // An event that was typed twice must not be two series with the same labels.
-            let mut series = |index, labels: String| {
-                seen.insert(labels.clone()).then_some(Series {
-                    bucket,
-                    index,
-                    labels,
-                    total: None,
-                    inexact: 0,
-                })
-            };
-            for (at, column, name) in &shown {
-                events.extend(series(
-                    *at,
-                    labels(
-                        layout,
-                        bucket,
-                        ("event", name),
-                        &column.unit,
-                        &column.cgroup,
-                    ),
-                ));
-            }
-            for (at, own) in layout.metrics.iter().enumerate() {
-                metrics.extend(series(
-                    at,
-                    labels(
-                        layout,
-                        bucket,
-                        ("metric", &own.name),
-                        &own.unit,
-                        &own.cgroup,
-                    ),
-                ));
-            }
-        }
-        let path = crate::results::saved::replaceable(path)?
-            .ok_or_else(|| io::Error::other("not a regular file"))?;
-        let mut scratch = path.clone();
-        scratch
-            .as_mut_os_string()
-            .push(format!(".{}.tmp", std::process::id()));
-        // In a container, a pmuctl that was killed had the same pid.
-        let _ = fs::remove_file(&scratch);
-        // Fails now, and not at the first interval, if the folder cannot be written.
-        File::create_new(&scratch).and_then(|_| fs::remove_file(&scratch))?;
-        let room = 1024
-            + events
-                .iter()
-                .chain(&metrics)
-                .map(|series| 3 * (series.labels.len() + 80))
-                .sum::<usize>();
+        let Some(file) = WholeFile::new(path, DEFAULT_MODE)? else {
+            return Err(io::Error::other("not a regular file"));
+        };
+        let events = without_repeats(events(layout));
+        let metrics = without_repeats(metrics(layout));
+        let room = 1024 + room_for(&events) + room_for(&metrics);
         Ok(Self {
-            path,
-            scratch,
+            file,
             events,
             metrics,
             text: Vec::with_capacity(room),
@@ -132,80 +100,32 @@ impl Prometheus {
 
     /// Takes the sheet of one interval, or of a whole run that had none.
     pub fn update(&mut self, sheet: &Sheet) -> io::Result<()> {
-        self.events.iter_mut().for_each(|series| series.add(sheet));
-        self.compose(sheet)?;
-        let replaced = File::create_new(&self.scratch)
-            .and_then(|mut file| file.write_all(&self.text))
-            .and_then(|()| fs::rename(&self.scratch, &self.path));
-        replaced.inspect_err(|_| _ = fs::remove_file(&self.scratch))
-    }
-
-    fn compose(&mut self, sheet: &Sheet) -> io::Result<()> {
-        let (text, events, metrics) = (&mut self.text, &self.events, &self.metrics);
-        let column = |series: &Series| &sheet.layout.columns[series.index];
-        let is_level = |series: &Series| column(series).is_level();
-        let amount = |series: &Series| series.total.map(|total| column(series).in_unit(total));
-        let row = |series: &Series| {
-            sheet
-                .cell(series.bucket.into(), series.index.into())
-                .filter(|row| row.value != Value::NotSupported)
-        };
-        let figure = |series: &Series| sheet.figure(series.bucket.into(), series.index.into());
-        text.clear();
-        EVENTS.write(text, events, |series| {
-            amount(series).filter(|_| !is_level(series))
-        })?;
-        LEVEL.write(text, events, |series| {
-            amount(series).filter(|_| is_level(series))
-        })?;
-        RUNNING.write(text, events, |series| {
-            row(series).map(|row| f64::from(row.share) / 1e4)
-        })?;
-        INEXACT.write(text, events, |series| {
-            row(series).map(|_| series.inexact as f64)
-        })?;
-        METRIC.write(text, metrics, |series| figure(series).value())?;
-        METRIC_ESTIMATED.write(text, metrics, |series| match figure(series) {
-            Figure::Known { estimate, .. } => Some(estimate.into()),
-            Figure::Missing(_) => None,
-        })
-    }
-}
-
-impl Series {
-    fn add(&mut self, sheet: &Sheet) {
-        let value = sheet
-            .cell(self.bucket.into(), self.index.into())
-            .map(|row| row.value);
-        let count = value.and_then(Value::count);
-        if sheet.layout.columns[self.index].is_level() {
-            self.total = count;
-        } else if let Some(count) = count {
-            self.total = Some(count.saturating_add(self.total.unwrap_or(0)));
+        for event in &mut self.events {
+            event.source.add(sheet);
         }
-        self.inexact += u64::from(!matches!(value, None | Some(Value::Counted(_))));
+        self.text.clear();
+        for family in &EVENT_FAMILIES {
+            family.write(&self.events, sheet, &mut self.text)?;
+        }
+        for family in &METRIC_FAMILIES {
+            family.write(&self.metrics, sheet, &mut self.text)?;
+        }
+        self.file.replace_with(&self.text)
     }
 }
 
-impl Family {
-    /// A series with no value is left out, never written as 0.
-    fn write(
-        &self,
-        text: &mut Vec<u8>,
-        all: &[Series],
-        value: impl Fn(&Series) -> Option<f64>,
-    ) -> io::Result<()> {
-        let Self(name, kind, help) = self;
-        for (index, (series, value)) in all
-            .iter()
-            .filter_map(|series| Some((series, value(series)?)))
-            .enumerate()
-        {
-            if index == 0 {
-                writeln!(
-                    text,
-                    "# HELP pmuctl_{name} {help}\n# TYPE pmuctl_{name} {kind}"
-                )?;
+impl<S> Family<S> {
+    fn write(&self, all: &[Labelled<S>], sheet: &Sheet, text: &mut Vec<u8>) -> io::Result<()> {
+        let name = self.name;
+        let mut has_heading = false;
+        for series in all {
+            let Some(value) = (self.value)(&series.source, sheet) else {
+                continue;
+            };
+            if !has_heading {
+                writeln!(text, "# HELP pmuctl_{name} {}", self.help)?;
+                writeln!(text, "# TYPE pmuctl_{name} {}", self.kind)?;
+                has_heading = true;
             }
             writeln!(text, "pmuctl_{name}{{{}}} {value}", series.labels)?;
         }
@@ -213,32 +133,113 @@ impl Family {
     }
 }
 
-fn labels(
-    layout: &Layout,
-    bucket: usize,
-    name: (&str, &str),
-    unit: &str,
-    cgroup: &Option<String>,
-) -> String {
-    let escape = |value: &str| {
-        value
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('\n', "\\n")
-    };
-    let pairs = [
-        Some(name),
-        (!unit.is_empty()).then_some(("unit", unit)),
-        layout
-            .aggregation
-            .key()
-            .map(|key| (key, layout.bare_label(bucket.into()))),
-        cgroup.as_deref().map(|cgroup| ("cgroup", cgroup)),
-    ];
-    pairs
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| format!("{key}=\"{}\"", escape(value)))
-        .collect::<Vec<_>>()
-        .join(",")
+fn events_total(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {
+    let column = &sheet.layout.columns[total.column];
+    if column.is_level() {
+        return None;
+    }
+    Some(column.in_unit(total.count?))
+}
+
+fn level(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {
+    let column = &sheet.layout.columns[total.column];
+    if !column.is_level() {
+        return None;
+    }
+    Some(column.in_unit(total.count?))
+}
+
+fn running_ratio(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {
+    supported_cell(total, sheet).map(Cell::running_ratio)
+}
+
+fn inexact_intervals(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {
+    supported_cell(total, sheet)?;
+    Some(total.inexact_intervals as f64)
+}
+
+fn supported_cell<'a>(total: &RunningTotal, sheet: &'a Sheet) -> Option<&'a Cell> {
+    let cell = sheet.cell(total.row, total.column);
+    cell.filter(|cell| cell.value != Value::NotSupported)
+}
+
+fn metric_value(place: &MetricInRow, sheet: &Sheet) -> Option<f64> {
+    sheet.figure(place.row, place.metric).value()
+}
+
+fn metric_estimated(place: &MetricInRow, sheet: &Sheet) -> Option<f64> {
+    match sheet.figure(place.row, place.metric) {
+        Figure::Known { estimate, .. } => Some(estimate.into()),
+        Figure::Missing(_) => None,
+    }
+}
+
+fn events(layout: &Layout) -> Vec<Labelled<RunningTotal>> {
+    let mut names = Vec::new();
+    for (id, column) in layout.columns.iter_enumerated() {
+        if column.shown {
+            names.push((id, label("event", &layout.distinct_name(column))));
+        }
+    }
+    let mut events = Vec::new();
+    for row in layout.rows.indices() {
+        for (id, name) in &names {
+            let column = &layout.columns[*id];
+            events.push(Labelled {
+                labels: labels(name, &column.unit, layout, row, column.cgroup.as_deref()),
+                source: RunningTotal::new(row, *id),
+            });
+        }
+    }
+    events
+}
+
+fn metrics(layout: &Layout) -> Vec<Labelled<MetricInRow>> {
+    let mut metrics = Vec::new();
+    for row in layout.rows.indices() {
+        for (id, metric) in layout.metrics.iter_enumerated() {
+            let name = label("metric", &metric.name);
+            metrics.push(Labelled {
+                labels: labels(&name, &metric.unit, layout, row, metric.cgroup.as_deref()),
+                source: MetricInRow { row, metric: id },
+            });
+        }
+    }
+    metrics
+}
+
+/// An event that was typed twice must not be two series with the same labels.
+fn without_repeats<S>(mut all: Vec<Labelled<S>>) -> Vec<Labelled<S>> {
+    let mut seen = HashSet::new();
+    all.retain(|series| seen.insert(series.labels.clone()));
+    all
+}
+
+/// Each has a line in at most three families, with a name and a value beside its labels.
+fn room_for<S>(all: &[Labelled<S>]) -> usize {
+    let lengths = all.iter().map(|series| 3 * (series.labels.len() + 80));
+    lengths.sum()
+}
+
+/// The label that names an event or a metric, followed by those others that apply.
+fn labels(name: &str, unit: &str, layout: &Layout, row: RowId, cgroup: Option<&str>) -> String {
+    let mut labels = vec![name.to_owned()];
+    if !unit.is_empty() {
+        labels.push(label("unit", unit));
+    }
+    if let Some(key) = layout.aggregation.key() {
+        labels.push(label(key, layout.bare_label(row)));
+    }
+    if let Some(cgroup) = cgroup {
+        labels.push(label("cgroup", cgroup));
+    }
+    labels.join(",")
+}
+
+fn label(key: &str, value: &str) -> String {
+    let escaped = value
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', "\\n");
+    format!("{key}=\"{escaped}\"")
 }

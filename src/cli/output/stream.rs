@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::rc::Rc;
 
+/// A stream is a place that output goes to, and that several writers can share.
 #[derive(Clone)]
 pub enum Stream {
     Stdout,
@@ -22,7 +23,7 @@ impl Stream {
         }
     }
 
-    /// Respects `NO_COLOR` and its kin.
+    /// Whether colour is wanted here, which respects `NO_COLOR` and its kin.
     pub fn takes_colour(&self) -> bool {
         let choice = match self {
             Self::Stdout => anstream::AutoStream::choice(&io::stdout()),
@@ -50,10 +51,9 @@ impl Write for Stream {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if matches!(self, Self::Stdout) {
-            io::stdout().flush()
-        } else {
-            Ok(())
+        match self {
+            Self::Stdout => io::stdout().flush(),
+            Self::Stderr | Self::File(_) | Self::Nowhere => Ok(()),
         }
     }
 }

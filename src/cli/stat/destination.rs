@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::cli::output::launcher;
 use crate::cli::output::{Format, Stream};
-use crate::results::saved::Rank;
 use crate::sys::machine;
 use crate::sys::process::{self, Access};
 
@@ -56,7 +56,7 @@ pub fn expand(pattern: &Path) -> Result<PathBuf> {
     while let [first, after @ ..] = rest {
         let field = match rest {
             [b'%', b'r', ..] => Some(
-                Rank::from_environment()
+                launcher::rank()
                     .context(
                         "%r needs a rank, and none is set; run under mpirun or srun, or use %p",
                     )?

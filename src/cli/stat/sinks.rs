@@ -8,14 +8,14 @@ use indicatif::ProgressBar;
 
 use super::destination::expand;
 use super::{Hooks, Options};
-use crate::cli::output::{Notes, Printer, Prometheus};
+use crate::cli::output::{Notes, Printer, Prometheus, SavedFile};
 use crate::cli::wording::Troubled;
 use crate::cli::{Environment, terminal};
 use crate::events::catalog::Catalog;
 use crate::measure::counters::Trouble;
 use crate::measure::{Outcome, Program};
 use crate::process::{Ending, Observer, Turn};
-use crate::results::saved::{FrameKind, Machine, Saver};
+use crate::results::saved::{FrameKind, Machine};
 use crate::results::{Frame, Note, Sheet, When};
 use crate::sys::{Signal, Signals};
 
@@ -56,7 +56,7 @@ pub struct Sinks<'a> {
     pub sheet: Sheet,
     pub notes: Notes,
     printer: Printer,
-    saver: Option<SideFile<Saver>>,
+    saver: Option<SideFile<SavedFile>>,
     prometheus: Option<SideFile<Prometheus>>,
     /// Shown only for a count that takes several passes.
     progress: Option<ProgressBar>,
@@ -85,7 +85,7 @@ impl<'a> Sinks<'a> {
                 .map(|word| word.to_string_lossy().into_owned())
                 .collect();
             let create =
-                |path: &Path| Saver::create(path, &words, &Machine::of(catalog), layout, notes);
+                |path: &Path| SavedFile::create(path, &words, &Machine::of(catalog), layout, notes);
             saver = Some(SideFile::create(expand(pattern)?, create)?);
         }
         let mut prometheus = None;

@@ -4,6 +4,7 @@ pub mod causes;
 mod errors;
 pub mod events;
 mod findings;
+pub mod results;
 
 use std::error::Error;
 
@@ -19,5 +20,6 @@ pub fn error(error: &anyhow::Error) -> String {
 fn one_cause(cause: &(dyn Error + 'static)) -> String {
     events::error(cause)
         .or_else(|| errors::error(cause))
+        .or_else(|| results::error(cause))
         .unwrap_or_else(|| cause.to_string())
 }

@@ -8,7 +8,10 @@ pub use series::{Series, Turns};
 
 use crate::time::Nanos;
 
-/// A counter's totals, or the change in them.
+/// The running share of a count that missed nothing, in hundredths of a percent.
+pub const FULL_SHARE: u16 = 10_000;
+
+/// A reading holds one counter's totals, or the change in them between two reads.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Reading {
     pub count: u64,
@@ -68,27 +71,35 @@ impl Reading {
     }
 }
 
-/// `count * to / from`. In 64 bits the product would overflow within seconds.
-fn scale(count: u64, Nanos(to): Nanos, Nanos(from): Nanos) -> u64 {
-    let scaled =
-        (u128::from(count) * u128::from(to) + u128::from(from / 2)).checked_div(from.into());
-    scaled.map_or(0, |scaled| scaled.try_into().unwrap_or(u64::MAX))
+/// `count * to / from`, rounded to the nearest. In 64 bits the product would overflow in seconds.
+fn scale(count: u64, to: Nanos, from: Nanos) -> u64 {
+    if from.is_zero() {
+        return 0;
+    }
+    let product = u128::from(count) * u128::from(to.0);
+    let scaled = (product + u128::from(from.0 / 2)) / u128::from(from.0);
+    scaled.try_into().unwrap_or(u64::MAX)
 }
 
-/// One event summed over CPUs, threads or PMUs, each of which was scaled by itself first.
+/// A tally is one event summed over CPUs, threads or PMUs, each of which was first scaled alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
+    /// The count as it was read.
     pub raw: u64,
+    /// The time for which there was something to count.
     #[serde(rename = "enabled_ns")]
     pub enabled: Nanos,
+    /// The part of that time for which the counters were on the PMU.
     #[serde(rename = "running_ns")]
     pub running: Nanos,
     /// The scaled counts of the parts that ran.
     pub scaled: u64,
+    /// The variance of `scaled`.
     pub variance: f64,
     /// The enabled time of the parts that never ran.
     #[serde(rename = "unseen_ns")]
     pub unseen: Nanos,
+    /// The time that can be neither counted nor estimated.
     #[serde(rename = "lost_ns")]
     pub lost: Nanos,
     /// The time for which tasks ran on CPUs that their counters are not meant to cover.
@@ -102,7 +113,7 @@ fn is_zero(time: &Nanos) -> bool {
     time.is_zero()
 }
 
-/// Zero never stands for unknown.
+/// A value is an event's count together with how far it can be trusted. Zero never means unknown.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Value {
     Counted(u64),
@@ -127,6 +138,14 @@ impl Value {
         }
     }
 
+    /// The count, unless it covers only a part of what happened.
+    pub fn whole_count(self) -> Option<u64> {
+        match self {
+            Self::Incomplete(_) => None,
+            _ => self.count(),
+        }
+    }
+
     pub fn with_count(self, count: u64) -> Self {
         match self {
             Self::Counted(_) => Self::Counted(count),
@@ -140,44 +159,33 @@ impl Value {
 /// Plain scaling, for a counter that was seen only once.
 impl From<Reading> for Tally {
     fn from(reading: Reading) -> Self {
-        let Reading {
-            count,
-            enabled,
-            running,
-            lost,
-            away,
-        } = reading;
-        let tally = Self {
-            raw: count,
-            enabled,
-            running,
-            scaled: count,
-            lost,
-            away,
+        let mut tally = Self {
+            raw: reading.count,
+            enabled: reading.enabled,
+            running: reading.running,
+            scaled: reading.count,
+            lost: reading.lost,
+            away: reading.away,
             sources: 1,
             ..Self::default()
         };
-        if running >= enabled {
+        if reading.running >= reading.enabled {
             return tally;
         }
-        if running.is_zero() {
-            return Self {
-                unseen: enabled,
-                ..tally
-            };
+        if reading.running.is_zero() {
+            tally.unseen = reading.enabled;
+            return tally;
         }
-        // One look shows nothing of how the rate varies: all that is added is in doubt.
-        let scaled = scale(count, enabled, running);
-        Self {
-            scaled,
-            variance: ((scaled - count) as f64 / 2.0).powi(2),
-            ..tally
-        }
+        tally.scaled = scale(reading.count, reading.enabled, reading.running);
+        // One look shows nothing of how the rate varies, so all that is added is in doubt.
+        let added = (tally.scaled - reading.count) as f64;
+        tally.variance = (added / 2.0).powi(2);
+        tally
     }
 }
 
 impl Tally {
-    /// A time that pmuctl measured itself.
+    /// The tally of something that pmuctl measured itself, for all of `time`.
     pub fn exactly(count: u64, time: Nanos) -> Self {
         Self {
             raw: count,
@@ -224,28 +232,33 @@ impl Tally {
             return Value::NotCounted;
         }
         // Parts that never ran are taken to be like the others, and all of that guess is in doubt.
-        let count = scale(
-            self.scaled,
-            self.enabled,
-            (self.enabled - self.unseen).max(Nanos(1)),
-        );
-        let guess = count.saturating_sub(self.scaled) as f64;
-        match self.lost.0 {
-            0 => Value::Estimated {
-                count,
-                margin: (count > 0)
-                    .then(|| (4.0 * self.variance + guess * guess).sqrt() / count as f64),
-            },
-            _ => Value::Incomplete(count),
+        let seen = (self.enabled - self.unseen).max(Nanos(1));
+        let count = scale(self.scaled, self.enabled, seen);
+        if !self.lost.is_zero() {
+            return Value::Incomplete(count);
         }
+        Value::Estimated {
+            count,
+            margin: self.margin(count),
+        }
+    }
+
+    /// Two standard deviations, widened by the whole of the guess, as a fraction of the estimate.
+    fn margin(&self, estimate: u64) -> Option<f64> {
+        if estimate == 0 {
+            return None;
+        }
+        let guess = estimate.saturating_sub(self.scaled) as f64;
+        Some((4.0 * self.variance + guess * guess).sqrt() / estimate as f64)
     }
 
     /// The running share in hundredths of a percent. Only an exact count gets 100.00.
     pub fn share(&self) -> u16 {
-        match self.value() {
-            Value::Counted(_) => 10_000,
-            _ => scale(10_000, self.running, self.enabled + self.lost).min(9_999) as u16,
+        if let Value::Counted(_) = self.value() {
+            return FULL_SHARE;
         }
+        let share = scale(FULL_SHARE.into(), self.running, self.enabled + self.lost);
+        share.min(u64::from(FULL_SHARE - 1)) as u16
     }
 }
 

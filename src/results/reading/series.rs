@@ -25,7 +25,7 @@ const UNIFORM: f64 = 1.0 / 12.0;
 /// A step within a glimpse shows as two smaller ones, whose squares average 2/3 of its own.
 const SPLIT_STEP: f64 = 1.5;
 
-/// How the plan expects a counter to take turns. Times are nanoseconds.
+/// This is how the plan expects a counter to take turns. Its times are in nanoseconds.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Turns {
     /// Time off the counters for each unit of time on them.
@@ -47,7 +47,7 @@ impl Turns {
     }
 }
 
-/// Takes constant space and time, however long the run.
+/// A series sums up one counter's reads, in constant space and time however long the run.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Series {
     turns: Turns,
@@ -67,7 +67,7 @@ pub struct Series {
     variance: f64,
 }
 
-/// The windows that will make the next glimpse.
+/// These are the windows that will make the next glimpse.
 #[derive(Debug, Clone, Copy, Default)]
 struct Pending {
     count: u64,
@@ -76,6 +76,7 @@ struct Pending {
     moment: f64,
 }
 
+/// A glimpse is a rate that was seen, at a place along the time spent off the counters.
 #[derive(Debug, Clone, Copy)]
 struct Glimpse {
     rate: f64,

@@ -18,7 +18,9 @@ fn window(count: u64, enabled: u64, running: u64) -> Reading {
 
 fn tally(turns: Turns, windows: impl IntoIterator<Item = Reading>) -> Tally {
     let mut series = Series::new(turns);
-    windows.into_iter().for_each(|window| series.add(window));
+    for window in windows {
+        series.add(window);
+    }
     series.take()
 }
 
@@ -167,9 +169,9 @@ fn a_long_absence_widens_the_margin() {
 fn taking_starts_afresh_with_the_same_turns() {
     let mut series = Series::new(Turns::new(0.5, Nanos(4 * MS)));
     let mut interval = || {
-        [window(10, 8, 4), window(90, 8, 4), window(30, 8, 4)]
-            .into_iter()
-            .for_each(|window| series.add(window));
+        for count in [10, 90, 30] {
+            series.add(window(count, 8, 4));
+        }
         series.take()
     };
     assert_eq!(interval(), interval());
@@ -179,7 +181,11 @@ fn taking_starts_afresh_with_the_same_turns() {
 fn on_phases_the_margin_is_honest_and_the_estimate_no_worse_than_scaling() {
     let mut random = fastrand::Rng::with_seed(1);
     for periods in [4..5, 5..15] {
-        let (runs, mut covered, mut error, mut plain_error, mut margins) = (3000, 0, 0.0, 0.0, 0.0);
+        let runs = 3000;
+        let mut covered = 0;
+        let mut error = 0.0;
+        let mut plain_error = 0.0;
+        let mut margins = 0.0;
         for _ in 0..runs {
             let phases = (random.usize(0..2)..).take(random.usize(2..=5));
             let rates: Vec<u64> = phases
@@ -192,7 +198,8 @@ fn on_phases_the_margin_is_honest_and_the_estimate_no_worse_than_scaling() {
                 groups,
                 random.usize(periods.clone()),
             );
-            let (truth, (count, margin)) = (rates.iter().sum::<u64>() as f64, estimate(tally));
+            let truth = rates.iter().sum::<u64>() as f64;
+            let (count, margin) = estimate(tally);
             covered += u32::from((count as f64 - truth).abs() <= margin * count as f64);
             error += (count as f64 / truth - 1.0).abs();
             plain_error +=
@@ -211,6 +218,8 @@ fn on_phases_the_margin_is_honest_and_the_estimate_no_worse_than_scaling() {
 }
 
 proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
     /// Events of one group share their times, so their sums and ratios must survive.
     #[test]
     fn the_estimate_is_linear_in_the_counts(

@@ -3,45 +3,79 @@
 //! Every released version must stay readable. A change that an older reader would misread needs a
 //! new version number, and a migration from the old one.
 
-mod file;
-mod job;
+mod document;
+mod migrate;
 mod read;
 mod record;
 mod target;
+#[cfg(test)]
+pub mod tests;
 mod write;
-
-use std::env;
 
 use serde::{Deserialize, Serialize};
 
-pub use file::replaceable;
-pub use job::Job;
-pub use read::Run;
-pub use write::Saver;
+pub use document::Damage;
+pub use read::ReadError;
+pub use write::{Head, Saver};
 
+use super::{Aggregation, Frame, Layout, Note, RowId, Runs};
 use crate::events::catalog::Catalog;
 use crate::sys::machine;
 
 const FORMAT: &str = "pmuctl-run";
 const VERSION: u64 = 1;
 
+/// This is a saved run as it was read back, with all that it takes to print it again.
+#[derive(Debug, Clone)]
+pub struct Run {
+    /// When it began, in seconds since 1970.
+    pub started: u64,
+    pub command: Vec<String>,
+    pub host: Machine,
+    pub rank: Option<Rank>,
+    pub layout: Layout,
+    pub notes_before: Vec<Note>,
+    /// These are in the order in which they were measured.
+    pub frames: Vec<(FrameKind, Frame)>,
+    pub notes_after: Vec<Note>,
+    pub exit_status: u8,
+}
+
+impl Run {
+    pub fn frames(&self, wanted: FrameKind) -> impl Iterator<Item = &Frame> {
+        self.frames
+            .iter()
+            .filter(move |(kind, _)| *kind == wanted)
+            .map(|(_, frame)| frame)
+    }
+
+    /// Its repeats, summed up.
+    pub fn runs(&self) -> Runs {
+        let mut runs = Runs::new(&self.layout);
+        for frame in self.frames(FrameKind::Run) {
+            runs.add(frame, &self.layout);
+        }
+        runs
+    }
+}
+
+/// This is what a saved run records of the machine that it was counted on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     pub name: String,
     pub kernel: String,
     pub cpu_id: Option<String>,
+    /// The name of the CPU's event table.
     pub table: Option<String>,
 }
 
 impl Machine {
     pub fn of(catalog: &Catalog) -> Self {
         let (name, kernel) = machine::uname();
-        let table = catalog
-            .table()
-            .ok()
-            .flatten()
-            .map(|table| table.name().to_owned())
-            .filter(|name| !name.is_empty());
+        let table = match catalog.table() {
+            Ok(Some(table)) if !table.name().is_empty() => Some(table.name().to_owned()),
+            _ => None,
+        };
         Self {
             name,
             kernel,
@@ -51,36 +85,15 @@ impl Machine {
     }
 }
 
+/// A rank is a process's place in a parallel job.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rank {
     pub rank: u32,
-    /// The ranks in the job, where the launcher says.
+    /// How many ranks the job has, where the launcher says.
     pub size: Option<u32>,
 }
 
-impl Rank {
-    /// The first launcher whose rank is set wins. Slurm comes last, because any other launcher
-    /// inside a batch script inherits its rank of 0.
-    pub fn from_environment() -> Option<Self> {
-        // PMIx, PALS and ALPS state no size. When `srun` sets their ranks, it sets its step's size too.
-        const LAUNCHERS: [(&str, &str); 8] = [
-            ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-            ("PMI_RANK", "PMI_SIZE"),
-            ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
-            ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
-            ("PMIX_RANK", "SLURM_STEP_NUM_TASKS"),
-            ("PALS_RANKID", "SLURM_STEP_NUM_TASKS"),
-            ("ALPS_APP_PE", "SLURM_STEP_NUM_TASKS"),
-            ("SLURM_PROCID", "SLURM_NTASKS"),
-        ];
-        let number = |name| env::var(name).ok()?.trim().parse().ok();
-        let (rank, size) = LAUNCHERS
-            .into_iter()
-            .find_map(|(rank, size)| Some((number(rank)?, number(size))))?;
-        Some(Self { rank, size })
-    }
-}
-
+/// This says which stretch of a run a saved frame covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FrameKind {
     Interval,
@@ -88,5 +101,10 @@ pub enum FrameKind {
     Run,
 }
 
-#[cfg(test)]
-mod tests;
+/// The `bucket` of a row's counts and metrics, which is left out where there is only one row.
+fn bucket(layout: &Layout, row: RowId) -> Option<&str> {
+    match layout.aggregation {
+        Aggregation::Global => None,
+        _ => Some(&layout.rows[row].label),
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::results::{Target, View};
+use crate::results::Target;
 use crate::sys::Pid;
 
 /// This is a [`Target`] as a saved run spells it, so that renaming a variant changes no file.
@@ -42,30 +42,4 @@ impl From<SavedTarget> for Target {
             SavedTarget::Cpus { cpus } => Self::Cpus(cpus.map(FromIterator::from_iter)),
         }
     }
-}
-
-/// Works out the target of a file that has no `target`, whose heading is the only record of it.
-pub(super) fn migrate(view: View, subject: &str) -> Target {
-    // Only a command has CPU times, so one that is named `system wide` is still a command.
-    if view.cpu_times {
-        return Target::Command;
-    }
-    if subject == "'system wide'" {
-        return Target::Cpus(None);
-    }
-    if let Some(cpus) = subject.strip_prefix("'CPU(s) ") {
-        return Target::Cpus(cpus.trim_end_matches('\'').parse().ok());
-    }
-    Target::Tasks {
-        processes: ids_after("process id '", subject),
-        threads: ids_after("thread id '", subject),
-    }
-}
-
-fn ids_after(label: &str, subject: &str) -> Vec<Pid> {
-    let Some((_, rest)) = subject.split_once(label) else {
-        return Vec::new();
-    };
-    let ids = rest.split('\'').next().unwrap_or_default();
-    ids.split(',').filter_map(|id| id.parse().ok()).collect()
 }

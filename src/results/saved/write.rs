@@ -1,100 +1,105 @@
-//! Streams a run to its file, a frame to a line, so that a long run takes no more memory.
+//! Streams a run out, a frame to a line, so that a long run takes no more memory.
 //!
 //! ```text
-//! { head, "runs":[                       create
+//! { head, "runs":[                       new
 //!   {"intervals":[ frame, frame ],       add, with each interval
 //!    "total": frame }, ...               add, with the totals
 //! ], tail }                              finish
 //! ```
 
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
-use std::time::SystemTime;
+use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::file::WholeFile;
-use super::record::record;
+use super::record::Record;
+use super::target::SavedTarget;
 use super::{FORMAT, FrameKind, Machine, Rank, VERSION};
 use crate::results::{Frame, Layout, Note, Sheet};
 
-pub struct Saver {
-    out: BufWriter<WholeFile>,
-    /// What was added last.
-    last: Option<FrameKind>,
+/// A saved run's head is all that is known of it before counting starts.
+pub struct Head<'a> {
+    /// When it begins, in seconds since 1970.
+    pub started: u64,
+    pub command: &'a [String],
+    pub host: &'a Machine,
+    pub rank: Option<Rank>,
+    pub layout: &'a Layout,
+    pub notes_before: &'a [Note],
 }
 
-impl Saver {
-    pub fn create(
-        path: &Path,
-        command: &[String],
-        host: &Machine,
-        layout: &Layout,
-        notes_before: &[Note],
-    ) -> io::Result<Self> {
+/// A saver writes a run as it is counted. What it wrote is valid JSON only once it has finished.
+pub struct Saver<W> {
+    out: W,
+    last_added: Option<FrameKind>,
+}
+
+impl<W: Write> Saver<W> {
+    pub fn new(mut out: W, head: &Head) -> io::Result<Self> {
+        writeln!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
         let mut saver = Self {
-            out: BufWriter::with_capacity(64 << 10, WholeFile::create(path)?),
-            last: None,
+            out,
+            last_added: None,
         };
-        let rank = Rank::from_environment();
-        writeln!(
-            saver.out,
-            "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},"
-        )?;
+        let layout = head.layout;
         saver.field("pmuctl", env!("CARGO_PKG_VERSION"))?;
-        saver.field(
-            "started_unix",
-            SystemTime::UNIX_EPOCH
-                .elapsed()
-                .map_or(0, |since| since.as_secs()),
-        )?;
-        saver.field("command", command)?;
+        saver.field("started_unix", head.started)?;
+        saver.field("command", head.command)?;
         saver.field("subject", &layout.subject)?;
-        saver.field("target", super::target::SavedTarget::from(&layout.target))?;
-        saver.field("host", host)?;
-        saver.field("rank", rank.map(|rank| rank.rank))?;
-        saver.field("job_size", rank.and_then(|rank| rank.size))?;
+        saver.field("target", SavedTarget::from(&layout.target))?;
+        saver.field("host", head.host)?;
+        saver.field("rank", head.rank.map(|rank| rank.rank))?;
+        saver.field("job_size", head.rank.and_then(|rank| rank.size))?;
         saver.field("aggregation", layout.aggregation)?;
         saver.field("buckets", &layout.rows)?;
         saver.field("events", &layout.columns)?;
         saver.field("metrics", &layout.metrics)?;
         saver.field("view", layout.view)?;
-        saver.field("notes_before", notes_before)?;
+        saver.field("notes_before", head.notes_before)?;
         saver.out.write_all(b"\"runs\":[")?;
         Ok(saver)
+    }
+
+    /// `sheet` must have been filled from `frame`.
+    pub fn add(&mut self, kind: FrameKind, frame: &Frame, sheet: &Sheet) -> io::Result<()> {
+        let out = &mut self.out;
+        match self.last_added {
+            None => out.write_all(b"\n{\"intervals\":[")?,
+            Some(FrameKind::Run) => out.write_all(b",\n{\"intervals\":[")?,
+            Some(FrameKind::Interval) if kind == FrameKind::Interval => out.write_all(b",")?,
+            Some(FrameKind::Interval) => {}
+        }
+        self.last_added = Some(kind);
+
+        let record = Record::new(frame, sheet);
+        match kind {
+            FrameKind::Interval => {
+                out.write_all(b"\n")?;
+                serde_json::to_writer(out, &record)?;
+            }
+            FrameKind::Run => {
+                out.write_all(b"],\n\"total\":")?;
+                serde_json::to_writer(&mut *out, &record)?;
+                out.write_all(b"}")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the document, and hands back the writer without flushing it.
+    pub fn finish(mut self, notes_after: &[Note], exit_status: u8) -> io::Result<W> {
+        // A repeat that broke off has intervals, but is left out of the totals.
+        if self.last_added == Some(FrameKind::Interval) {
+            self.out.write_all(b"],\n\"total\":null}")?;
+        }
+        self.out.write_all(b"\n],\n")?;
+        self.field("notes_after", notes_after)?;
+        writeln!(self.out, "\"exit_status\":{exit_status}}}")?;
+        Ok(self.out)
     }
 
     fn field(&mut self, key: &str, value: impl Serialize) -> io::Result<()> {
         write!(self.out, "\"{key}\":")?;
         serde_json::to_writer(&mut self.out, &value)?;
         self.out.write_all(b",\n")
-    }
-
-    /// `sheet` must have been filled from `frame`.
-    pub fn add(&mut self, kind: FrameKind, frame: &Frame, sheet: &Sheet) -> io::Result<()> {
-        let opening = match (self.last.replace(kind), kind) {
-            (None, _) => "\n{\"intervals\":[",
-            (Some(FrameKind::Run), _) => ",\n{\"intervals\":[",
-            (Some(FrameKind::Interval), FrameKind::Interval) => ",",
-            (Some(FrameKind::Interval), FrameKind::Run) => "",
-        };
-        let (before, after) = match kind {
-            FrameKind::Interval => ("\n", ""),
-            FrameKind::Run => ("],\n\"total\":", "}"),
-        };
-        write!(self.out, "{opening}{before}")?;
-        serde_json::to_writer(&mut self.out, &record(frame, sheet))?;
-        self.out.write_all(after.as_bytes())
-    }
-
-    pub fn finish(mut self, notes_after: &[Note], exit_status: u8) -> io::Result<()> {
-        // A repeat that broke off has intervals, but is left out of the totals.
-        if self.last == Some(FrameKind::Interval) {
-            self.out.write_all(b"],\n\"total\":null}")?;
-        }
-        self.out.write_all(b"\n],\n")?;
-        self.field("notes_after", notes_after)?;
-        writeln!(self.out, "\"exit_status\":{exit_status}}}")?;
-        self.out.into_inner()?.commit()
     }
 }

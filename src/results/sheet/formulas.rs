@@ -37,6 +37,10 @@ impl Figure {
             Self::Missing(_) => None,
         }
     }
+
+    pub fn is_estimate(self) -> bool {
+        matches!(self, Self::Known { estimate: true, .. })
+    }
 }
 
 pub(super) fn evaluate(sheet: &Sheet, row: RowId, metric: &LayoutMetric) -> Figure {

@@ -17,6 +17,14 @@ pub struct Line<'a> {
     pub metric: Option<(LayoutMetricId, Figure)>,
 }
 
+impl Line<'_> {
+    /// Its metric and that metric's value, if it has both.
+    pub fn known_metric(&self) -> Option<(LayoutMetricId, f64)> {
+        let (metric, figure) = self.metric?;
+        Some((metric, figure.value()?))
+    }
+}
+
 /// A position is a line that is printed if a frame gives it something to show.
 #[derive(Debug, Clone)]
 pub(super) struct Position {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use formulas::{Figure, Missing};
 pub use lines::Line;
 
-use super::reading::{Tally, Value};
+use super::reading::{FULL_SHARE, Tally, Value};
 use super::{Clock, Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Runs, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -34,11 +34,16 @@ impl Cell {
     const UNSUPPORTED: Self = Self {
         value: Value::NotSupported,
         running: Nanos::ZERO,
-        share: 10_000,
+        share: FULL_SHARE,
         sources: 0,
         noise: None,
         spread: None,
     };
+
+    /// The running share as a fraction.
+    pub fn running_ratio(&self) -> f64 {
+        f64::from(self.share) / f64::from(FULL_SHARE)
+    }
 
     fn not_counted(sources: u32) -> Self {
         Self {
@@ -59,6 +64,16 @@ pub struct Spread {
     pub worst_rank: u32,
     /// How far the maximum is above the mean, in percent.
     pub imbalance: f64,
+}
+
+/// A listed run is one repeat's wall time, set beside those of the others.
+#[derive(Debug, Clone, Copy)]
+pub struct ListedRun {
+    pub elapsed: Nanos,
+    pub is_below_mean: bool,
+    pub distance_from_mean: Nanos,
+    /// Its wall time as a fraction of the longest.
+    pub share_of_longest: f64,
 }
 
 /// This says which stretch of a run a sheet covers.
@@ -130,7 +145,7 @@ pub struct Sheet {
     /// That error as a percentage of the mean.
     pub elapsed_noise: f64,
     /// Each repeat's wall time, if the view lists them.
-    pub listed: Vec<Nanos>,
+    listed: Vec<Nanos>,
     /// These are in the order of a frame's cells.
     entries: Vec<Entry>,
     /// The figure of each of a row's metrics, row after row.
@@ -162,6 +177,18 @@ impl Sheet {
 
     pub fn figure(&self, row: RowId, metric: LayoutMetricId) -> Figure {
         self.figures[self.figure_index(row, metric)]
+    }
+
+    /// Each repeat's wall time, if the view lists them.
+    pub fn listed_runs(&self) -> impl Iterator<Item = ListedRun> {
+        let mean = self.clock.elapsed;
+        let longest = self.listed.iter().copied().fold(Nanos(1), Nanos::max);
+        self.listed.iter().map(move |&elapsed| ListedRun {
+            elapsed,
+            is_below_mean: elapsed < mean,
+            distance_from_mean: elapsed.abs_diff(mean),
+            share_of_longest: elapsed.as_f64() / longest.as_f64(),
+        })
     }
 
     pub fn fill(&mut self, frame: &Frame, when: When) {

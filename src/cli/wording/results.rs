@@ -1,0 +1,189 @@
+//! The words for what is found in saved runs, merged ranks, baselines and gates.
+
+use std::error::Error;
+use std::ops::RangeInclusive;
+
+use crate::results::Note;
+use crate::results::baseline::Mismatch;
+use crate::results::change::Change;
+use crate::results::gate::{Gate, Ruling};
+use crate::results::ranks::{Job, JobFinding, MergeError};
+use crate::results::saved::{Damage, ReadError};
+use crate::text::{Printable, counted, listing};
+
+const GET_IT_AGAIN: &str = "copy it again, or repeat the run";
+const ONE_JOB: &str = "merge the files of one job at a time";
+
+/// The whole message for an error from `results`, or `None` for any other error.
+pub fn error(error: &(dyn Error + 'static)) -> Option<String> {
+    if let Some(error) = error.downcast_ref() {
+        return Some(read_error(error));
+    }
+    error.downcast_ref().map(merge_error)
+}
+
+fn read_error(error: &ReadError) -> String {
+    match error {
+        ReadError::Io(_) => error.to_string(),
+        ReadError::Foreign => format!(
+            "{error}; `pmuctl stat --save FILE` writes one (-o, -x and -j write other formats)"
+        ),
+        ReadError::Utf16 => format!("{error}; convert it with `iconv -f UTF-16 -t UTF-8`"),
+        ReadError::Truncated => format!("{error}; {GET_IT_AGAIN}"),
+        ReadError::Newer(_) => format!("{error}; upgrade pmuctl"),
+        ReadError::Damaged(what) => {
+            format!("{error}: {}; {GET_IT_AGAIN}", Printable(&damage(what)))
+        }
+        ReadError::TooLarge => format!("{error}; save with a longer -I"),
+    }
+}
+
+fn damage(damage: &Damage) -> String {
+    match damage {
+        Damage::Json(error) => error.to_string(),
+        Damage::VersionZero => "there is no version 0".into(),
+        Damage::DanglingOperand { metric } => {
+            format!("metric {metric:?} reads an event that is not there")
+        }
+        Damage::NoRows => "it has no buckets".into(),
+        Damage::NoTotals => "it holds no totals".into(),
+        Damage::WrongFrameSize => {
+            "a frame does not have one entry for each event and metric".into()
+        }
+        Damage::CountsOutOfOrder => {
+            "a frame's counts are not in the order of the buckets and events".into()
+        }
+        Damage::ImpossibleVariance { event } => format!("{event} has an impossible variance"),
+    }
+}
+
+fn merge_error(error: &MergeError) -> String {
+    match error {
+        MergeError::OtherEvents { names } => {
+            let names = listing(names.iter().map(|name| Printable(name)));
+            format!("it counted other events ({names}) than the first file; {ONE_JOB}")
+        }
+        MergeError::OtherRepeats { runs, expected } => {
+            let runs = counted(*runs as usize, "run", "runs");
+            format!("it has {runs}, and the first file {expected}; report it by itself")
+        }
+        MergeError::OtherMetrics
+        | MergeError::OtherJobSize { .. }
+        | MergeError::RepeatedRank(_) => {
+            format!("{error}; {ONE_JOB}")
+        }
+    }
+}
+
+/// The heading's words for what a job counted, given those for one of its ranks.
+pub fn merged_subject(subject: &str, job: &Job) -> String {
+    let ranks = counted(job.rank_count(), "rank", "ranks");
+    match job.repeats() {
+        0 | 1 => format!("{subject} ({ranks})"),
+        runs => format!("{subject} ({ranks}, mean of {runs} runs)"),
+    }
+}
+
+pub fn job_finding(finding: &JobFinding) -> Note {
+    Note::Warning(match finding {
+        JobFinding::Failed(ranks) => {
+            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+            let ranks = listing(ranks);
+            format!("the command failed or was interrupted on {noun} {ranks}")
+        }
+        JobFinding::Apart {
+            early,
+            late,
+            seconds,
+        } => format!(
+            "rank {early} ended {seconds} seconds before rank {late} began, \
+             so its file may be left from an earlier job"
+        ),
+        JobFinding::CountedTwice { host } => format!(
+            "several ranks counted the same CPUs of {host}, so the sums hold their events \
+             more than once; use -a in one rank of each host"
+        ),
+        JobFinding::MissingRanks {
+            present,
+            job_size,
+            missing,
+        } => {
+            let missing = listing(missing.iter().map(rank_range));
+            format!("this is only {present} of {job_size} ranks; missing: {missing}")
+        }
+        JobFinding::LeftOut { event, ranks } => {
+            let ranks = counted(*ranks, "rank", "ranks");
+            format!("the sum of {event} leaves out {ranks} that did not count it")
+        }
+        JobFinding::MixedEncodings(names) => {
+            let names = listing(names);
+            format!("the ranks encoded {names} differently, so the sums may mix different things")
+        }
+        JobFinding::DisputedFacts(names) => {
+            let names = listing(names);
+            format!("the ranks differ in {names}, so only the range is shown")
+        }
+    })
+}
+
+fn rank_range(ranks: &RangeInclusive<u32>) -> String {
+    if ranks.start() == ranks.end() {
+        ranks.start().to_string()
+    } else {
+        format!("{}-{}", ranks.start(), ranks.end())
+    }
+}
+
+pub fn mismatch(mismatch: &Mismatch) -> Note {
+    Note::Warning(match mismatch {
+        Mismatch::OtherCpu { saved, here } => {
+            let saved = saved.as_deref().unwrap_or("unknown");
+            let here = here.as_deref().unwrap_or("unknown");
+            format!("the baseline was counted on another CPU ({saved}; this is {here})")
+        }
+        Mismatch::OtherEncoding(names) => format!(
+            "the baseline has another encoding of {}, so the counts may not be comparable",
+            listing(names)
+        ),
+        Mismatch::NotCounted(names) => format!(
+            "the baseline did not count {}; save it again with the same events and privileges",
+            listing(names)
+        ),
+        Mismatch::NotACommand { subject } => {
+            format!("the baseline counted {subject}, and not a command")
+        }
+        Mismatch::Failed { exit_status } => {
+            format!("the baseline's run ended with status {exit_status}")
+        }
+    })
+}
+
+pub fn ruling(ruling: Ruling, gate: &Gate, command: &str) -> String {
+    let name = Printable(&gate.name);
+    let command = Printable(command);
+    match ruling {
+        Ruling::Measured {
+            change,
+            is_above,
+            is_estimate,
+        } => {
+            let moved = movement(&change);
+            let mark = if is_estimate { " (an estimate)" } else { "" };
+            let side = if is_above { "above" } else { "within" };
+            let limit = gate.limit_percent;
+            format!("{name} {moved}{mark} for `{command}`, {side} the limit of {limit}%")
+        }
+        Ruling::BaselineUnknown => {
+            format!("{name} could not be measured: the baseline has no value for it")
+        }
+        Ruling::ContenderUnknown => format!("{name} could not be measured for `{command}`"),
+    }
+}
+
+fn movement(change: &Change) -> String {
+    match change.percent {
+        Some(percent) => format!("changed by {percent:+.2}%"),
+        None if change.difference > 0.0 => "rose from 0".into(),
+        None => "fell from 0".into(),
+    }
+}
