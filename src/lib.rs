@@ -61,6 +61,11 @@ pub use api::{
     Step, Target, Value, Warning,
 };
 
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
+
 /// Runs the `pmuctl` command. This is no part of the library's API: it takes over the process.
 #[cfg(feature = "cli")]
 #[doc(hidden)]

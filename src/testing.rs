@@ -1,8 +1,7 @@
 //! What the unit tests share.
 
-use std::fs;
-use std::io::{Read, Seek};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Seek};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -35,6 +34,7 @@ pub struct Machine {
     pub sysfs: TempDir,
 }
 
+/// What a command line printed, and its exit status.
 pub struct Printed {
     pub code: u8,
     pub stdout: String,
@@ -51,27 +51,36 @@ impl Machine {
             kernel: Scripted::new(script),
             sysfs: TempDir::new().unwrap(),
         };
-        let (all, half) = (format!("0-{}", cpus - 1), cpus / 2);
-        machine.write("devices/system/cpu/online", &all);
+        machine.write_topology(cpus);
+        machine.write_pmus(cpus);
+        machine
+    }
+
+    fn write_topology(&self, cpus: u32) {
+        let half = cpus / 2;
+        self.write("devices/system/cpu/online", &format!("0-{}", cpus - 1));
         for cpu in 0..cpus {
             let topology = [
                 ("physical_package_id", cpu / half),
                 ("core_id", cpu % half / 2),
                 ("thread_siblings_list", cpu & !1),
             ];
-            topology.iter().for_each(|(file, id)| {
-                machine.write(
+            for (file, id) in topology {
+                self.write(
                     &format!("devices/system/cpu/cpu{cpu}/topology/{file}"),
                     &id.to_string(),
-                )
-            });
+                );
+            }
         }
-        let (owners, first, second) = (
-            format!("0,{half}"),
-            format!("0-{}", half - 1),
-            format!("{half}-{}", cpus - 1),
-        );
-        let pmus = match machine.kernel.script.chip {
+    }
+
+    fn write_pmus(&self, cpus: u32) {
+        let half = cpus / 2;
+        let all = format!("0-{}", cpus - 1);
+        let owners = format!("0,{half}");
+        let first = format!("0-{}", half - 1);
+        let second = format!("{half}-{}", cpus - 1);
+        let pmus = match self.kernel.script.chip {
             Chip::Zen4 => vec![
                 ("cpu", 4, None),
                 ("amd_df", 12, Some(("cpumask", &owners))),
@@ -86,22 +95,20 @@ impl Machine {
             ],
         };
         for (name, kind, cpus) in pmus {
-            machine.write(
+            self.write(
                 &format!("bus/event_source/devices/{name}/type"),
                 &kind.to_string(),
             );
-            cpus.iter().for_each(|(file, list)| {
-                machine.write(&format!("bus/event_source/devices/{name}/{file}"), list)
-            });
+            if let Some((file, list)) = cpus {
+                self.write(&format!("bus/event_source/devices/{name}/{file}"), list);
+            }
         }
-        machine
     }
 
     pub fn write(&self, file: &str, text: &str) {
         let path = self.sysfs.path().join(file);
-        fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
-            .and_then(|()| fs::write(&path, text))
-            .unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
     }
 
     pub fn cpu_id(&self) -> &'static str {
@@ -119,40 +126,30 @@ impl Machine {
     }
 
     pub fn pmuctl_on(&self, kernel: Arc<dyn Kernel>, line: &str) -> Printed {
-        let files = [(); 2].map(|()| Rc::new(tempfile::tempfile().unwrap()));
-        let [stdout, stderr] = files.clone().map(Stream::File);
-        let (sysfs, cpu_id) = (
-            Some(self.sysfs.path().to_owned()),
-            Some(self.cpu_id().to_owned()),
-        );
-        let words = ["pmuctl".to_owned()]
-            .into_iter()
-            .chain(shlex::split(line).unwrap());
-        let Exit::Code(code) = cli::main(
-            words.map(Into::into).collect(),
-            &Environment {
-                kernel,
-                sysfs,
-                cpu_id,
-                tables: None,
-                stdout,
-                stderr,
-            },
-        ) else {
+        let stdout = Rc::new(tempfile::tempfile().unwrap());
+        let stderr = Rc::new(tempfile::tempfile().unwrap());
+        let environment = Environment {
+            kernel,
+            sysfs: Some(self.sysfs.path().to_owned()),
+            cpu_id: Some(self.cpu_id().to_owned()),
+            tables: None,
+            stdout: Stream::File(stdout.clone()),
+            stderr: Stream::File(stderr.clone()),
+        };
+        let words = shlex::split(&format!("pmuctl {line}")).unwrap();
+        let Exit::Code(code) = cli::main(words.into_iter().map(Into::into).collect(), &environment)
+        else {
             panic!("interrupted");
         };
-        let [stdout, stderr] = files.map(|file| {
-            let mut text = String::new();
-            (&*file)
-                .rewind()
-                .and_then(|()| (&*file).read_to_string(&mut text))
-                .unwrap();
-            text
-        });
         Printed {
             code,
-            stdout,
-            stderr,
+            stdout: contents(&stdout),
+            stderr: contents(&stderr),
         }
     }
+}
+
+fn contents(mut file: &File) -> String {
+    file.rewind().unwrap();
+    io::read_to_string(file).unwrap()
 }

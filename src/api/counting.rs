@@ -138,3 +138,38 @@ impl fmt::Debug for Counting {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use crate::sys::allocations;
+    use crate::{Events, Machine, Step, Target};
+
+    #[test]
+    fn waiting_for_intervals_and_reading_them_allocates_nothing() {
+        let events = Events::new()
+            .events("task-clock,page-faults")
+            .metrics("rate=page\\-faults/task\\-clock");
+        let plan = Machine::local()
+            .unwrap()
+            .plan(&events, &Target::calling_thread())
+            .unwrap();
+        let mut counting = plan.start_with_interval(Duration::from_millis(1)).unwrap();
+
+        let before = allocations::so_far();
+        for _ in 0..20 {
+            assert_eq!(counting.wait(&[]), Step::Interval);
+            assert!(
+                counting
+                    .interval()
+                    .event("task-clock")
+                    .unwrap()
+                    .value()
+                    .exact()
+                    > Some(0)
+            );
+        }
+        assert_eq!(allocations::so_far(), before);
+    }
+}

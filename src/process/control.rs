@@ -3,13 +3,8 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrayvec::ArrayVec;
-
-use crate::sys::process::{self, Access};
 
 /// The most bytes that are read at once. A line that grows this long is taken as it is.
 const LONGEST_LINE: usize = 128;
@@ -49,24 +44,13 @@ pub struct Control {
 }
 
 impl Control {
-    /// Opens the channels that `fifo:CTL[,ACK]` or `fd:CTL[,ACK]` names.
-    pub fn open(spec: &str) -> Result<Self> {
-        let (kind, names) = spec.split_once(':').unwrap_or_default();
-        let (orders, acks) = match names.split_once(',') {
-            Some((orders, acks)) => (orders, Some(acks)),
-            None => (names, None),
-        };
-        let orders = open_channel(kind, orders, Access::Read)?;
-        let acks = match acks {
-            Some(acks) => Some(open_channel(kind, acks, Access::Write)?),
-            None => None,
-        };
-        Ok(Self {
+    pub fn new(orders: File, acks: Option<File>) -> Self {
+        Self {
             orders: Some(orders),
             acks,
             pending: ArrayVec::new(),
             had_unknown_order: false,
-        })
+        }
     }
 
     /// The descriptor on which orders come, until the other end closes it.
@@ -130,27 +114,5 @@ impl Control {
             // A client that has stopped listening is no reason to stop counting.
             let _ = acks.write_all(b"ack\n\0");
         }
-    }
-}
-
-fn open_channel(kind: &str, name: &str, access: Access) -> Result<File> {
-    match kind {
-        "fifo" => {
-            let fifo = process::open_fifo(Path::new(name))
-                .with_context(|| format!("--control: cannot open {name}; make it with mkfifo"))?;
-            ensure!(
-                fifo.metadata()?.file_type().is_fifo(),
-                "--control: {name} is not a FIFO; make one with mkfifo"
-            );
-            Ok(fifo)
-        }
-        "fd" => {
-            let Ok(number) = name.trim().parse() else {
-                bail!("--control: `{name}` is not an open descriptor");
-            };
-            process::duplicate(number, access)
-                .map_err(|why| anyhow!("--control: `{name}` is {why}"))
-        }
-        _ => bail!("--control takes fifo:CTL[,ACK] or fd:CTL[,ACK]"),
     }
 }

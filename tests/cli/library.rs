@@ -207,7 +207,7 @@ fn a_row_can_be_added_while_counting() {
 }
 
 #[test]
-fn errors_have_kinds() {
+fn errors_have_kinds_and_name_no_flag() {
     let machine = Machine::local().unwrap();
     let own = Target::calling_thread();
     let other = Machine::model("zen4")
@@ -262,6 +262,8 @@ fn errors_have_kinds() {
     ];
     for (error, kind) in cases {
         assert_eq!(error.kind(), kind, "{error}");
+        let text = error.to_string();
+        assert!(!text.contains("--") && !text.contains("pmuctl "), "{text}");
     }
 }
 

@@ -10,6 +10,7 @@ mod compat;
 mod descriptions;
 mod doctor;
 mod guest;
+mod layers;
 mod library;
 mod metrics;
 mod names;

@@ -92,27 +92,26 @@ impl Args {
         resolver: &mut Resolver,
     ) -> Result<Query> {
         let mut query = self.events.query(positions)?;
-        if let Some(saved) = saved.filter(|_| query.is_default()) {
+        if let Some(saved) = saved
+            && query.is_default()
+        {
             baseline::ask_again(saved, &mut query);
             if resolver.levels == PrivilegeLevels::AsTyped {
                 resolver.levels = baseline::levels(saved);
             }
         }
         let request = Request::new(*resolver, &query)?;
-        let events = request
-            .columns
-            .iter()
-            .filter(|column| column.shown)
-            .map(|column| column.event.name.as_str());
-        let metrics = request
-            .metrics
-            .iter()
-            .filter(|metric| metric.requested)
-            .map(|metric| metric.formula.name());
-        let mut known: Vec<&str> = events
-            .chain(metrics)
-            .chain([WALL_TIME, PEAK_MEMORY])
-            .collect();
+        let mut known = vec![WALL_TIME, PEAK_MEMORY];
+        for column in &request.columns {
+            if column.shown {
+                known.push(&column.event.name);
+            }
+        }
+        for metric in &request.metrics {
+            if metric.requested {
+                known.push(metric.formula.name());
+            }
+        }
         query.with_defaults = query.is_default();
         for gate in &self.fail_above {
             if !known.iter().any(|name| gate.is_on(name)) {

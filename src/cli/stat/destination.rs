@@ -13,6 +13,7 @@ use crate::cli::output::{Format, Stream};
 use crate::sys::machine;
 use crate::sys::process::{self, Access};
 
+/// A place to which `stat` prints its counts.
 pub enum Destination {
     Stderr,
     File { path: PathBuf, append: bool },
@@ -22,58 +23,67 @@ pub enum Destination {
 
 impl Destination {
     pub fn open(&self, format: &Format, stderr: &Stream) -> Result<Stream> {
-        Ok(match self {
-            Self::Stderr => stderr.clone(),
-            Self::Nowhere => Stream::Nowhere,
-            Self::Descriptor(fd) => process::duplicate(*fd, Access::Write)
-                .map_err(|why| anyhow!("--log-fd {fd} is {why}"))?
-                .into(),
+        match self {
+            Self::Stderr => Ok(stderr.clone()),
+            Self::Nowhere => Ok(Stream::Nowhere),
+            Self::Descriptor(fd) => match process::duplicate(*fd, Access::Write) {
+                Ok(file) => Ok(file.into()),
+                Err(why) => Err(anyhow!("--log-fd {fd} is {why}")),
+            },
             Self::File { path, append } => {
                 let path = expand(path)?;
-                let create = || {
-                    let mut file = File::options()
-                        .write(true)
-                        .create(true)
-                        .append(*append)
-                        .truncate(!append)
-                        .open(&path)?;
-                    if *format != Format::Json {
-                        file.write_all(format!("# started on {}\n\n", machine::date()).as_bytes())?;
-                    }
-                    std::io::Result::Ok(file)
-                };
-                create()
+                let file = create(&path, *append, format);
+                Ok(file
                     .with_context(|| format!("cannot write {}", path.display()))?
-                    .into()
+                    .into())
             }
-        })
+        }
     }
+}
+
+/// Opens a file and writes the heading that perf's files have, except in JSON.
+fn create(path: &Path, append: bool, format: &Format) -> std::io::Result<File> {
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .append(append)
+        .truncate(!append)
+        .open(path)?;
+    if *format != Format::Json {
+        file.write_all(format!("# started on {}\n\n", machine::date()).as_bytes())?;
+    }
+    Ok(file)
 }
 
 /// Fills in `%r`, `%h`, `%p` and `%%`. Any other `%` stays.
 pub fn expand(pattern: &Path) -> Result<PathBuf> {
-    let (mut rest, mut path) = (pattern.as_os_str().as_encoded_bytes(), Vec::new());
-    while let [first, after @ ..] = rest {
-        let field = match rest {
-            [b'%', b'r', ..] => Some(
-                launcher::rank()
-                    .context(
-                        "%r needs a rank, and none is set; run under mpirun or srun, or use %p",
-                    )?
-                    .rank
-                    .to_string(),
-            ),
-            [b'%', b'h', ..] => Some(machine::uname().0.replace('/', "_")),
-            [b'%', b'p', ..] => Some(std::process::id().to_string()),
-            [b'%', b'%', ..] => Some("%".to_owned()),
-            _ => None,
-        };
-        path.extend(
-            field
-                .as_ref()
-                .map_or(std::slice::from_ref(first), |field| field.as_bytes()),
-        );
-        rest = &after[usize::from(field.is_some())..];
+    let mut rest = pattern.as_os_str().as_encoded_bytes();
+    let mut path = Vec::new();
+    while let [first, after_first @ ..] = rest {
+        if let [b'%', letter, after_field @ ..] = rest
+            && let Some(value) = field(*letter)?
+        {
+            path.extend(value.as_bytes());
+            rest = after_field;
+        } else {
+            path.push(*first);
+            rest = after_first;
+        }
     }
     Ok(OsString::from_vec(path).into())
+}
+
+/// What `%` and this letter stand for, if anything.
+fn field(letter: u8) -> Result<Option<String>> {
+    Ok(match letter {
+        b'r' => {
+            let rank = launcher::rank()
+                .context("%r needs a rank, and none is set; run under mpirun or srun, or use %p")?;
+            Some(rank.rank.to_string())
+        }
+        b'h' => Some(machine::uname().0.replace('/', "_")),
+        b'p' => Some(std::process::id().to_string()),
+        b'%' => Some("%".to_owned()),
+        _ => None,
+    })
 }

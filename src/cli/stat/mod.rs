@@ -5,6 +5,7 @@
 
 mod args;
 mod check;
+mod control;
 mod destination;
 pub mod everyday;
 mod hooks;
@@ -26,7 +27,7 @@ use crate::events::catalog::Catalog;
 use crate::events::{Query, Request};
 use crate::host::cgroup::Hierarchy;
 use crate::measure::{self, Program, Settings, Timing};
-use crate::process::{Control, Incident, Rounds, Runner, Series};
+use crate::process::{Incident, Rounds, Runner, Series};
 use crate::results::Note;
 use crate::sys::{Launch, Signals};
 use destination::Destination;
@@ -56,7 +57,7 @@ pub struct Options {
 
 pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     let signals = Signals::catch()?;
-    let control = options.control.as_deref().map(Control::open).transpose()?;
+    let control = options.control.as_deref().map(control::open).transpose()?;
     let catalog = options.events.catalog(environment, None)?;
     let program = Arc::new(prepare(options, &catalog, environment)?);
 

@@ -6,6 +6,7 @@
 
 mod case;
 mod cases;
+mod library;
 mod model;
 mod output;
 mod vendor;
