@@ -1,31 +1,36 @@
-//! Reads the commonest `stat` lines without clap, whose sixty flags take longer to build than all
-//! the rest of pmuctl's start. A line with anything else in it, a mistake included, goes to clap.
+//! Reads the commonest `stat` lines without clap, whose sixty flags take about a tenth of a short
+//! run to build. A line with anything else in it, a mistake included, goes to clap.
 
 use std::ffi::OsString;
 
 use super::Args;
+use crate::cli::format::separator;
 
-/// Takes `-e`, `-x`, `-o`, `-a` and a command. `words` follow `stat`.
+/// Reads the words after `stat`, if they are only `-e`, `-x`, `-o`, `-a` and a command.
 pub fn parse(words: &[OsString]) -> Option<Args> {
-    let (mut args, mut words) = (Args::default(), words.iter().peekable());
+    let mut args = Args::default();
+    let mut words = words.iter().peekable();
     while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
-        let (flag, attached) = word.to_str()?.split_at_checked(2)?;
-        let mut value = || {
-            let value = if attached.is_empty() {
-                words.next()?.to_str()?
-            } else {
-                attached
-            };
-            (!value.is_empty() && !value.starts_with(['-', '='])).then_some(value)
-        };
-        match (flag, attached) {
-            ("--", "") => break,
-            ("-a", "") => args.target.all_cpus = true,
-            ("-e", _) => args.events.events.push(value()?.to_owned()),
-            ("-o", _) => args.output.output = Some(value()?.into()),
-            ("-x", _) => {
-                args.format.field_separator = Some(crate::cli::format::separator(value()?).ok()?)
-            }
+        let word = word.to_str()?;
+        if word == "--" {
+            break;
+        }
+        if word == "-a" {
+            args.target.all_cpus = true;
+            continue;
+        }
+        let (flag, mut value) = word.split_at_checked(2)?;
+        if value.is_empty() {
+            value = words.next()?.to_str()?;
+        }
+        // clap has rules of its own for such values.
+        if value.is_empty() || value.starts_with(['-', '=']) {
+            return None;
+        }
+        match flag {
+            "-e" => args.events.events.push(value.to_owned()),
+            "-o" => args.output.output = Some(value.into()),
+            "-x" => args.format.field_separator = Some(separator(value).ok()?),
             _ => return None,
         }
     }
@@ -49,22 +54,29 @@ mod tests {
     #[test]
     fn it_takes_the_usual_line() {
         let args = parse(&["-x,", "-e", "cs", "--", "ls", "-l"].map(OsString::from)).unwrap();
-        assert_eq!(
-            (args.events.events, args.command),
-            (vec!["cs".to_owned()], vec!["ls".into(), "-l".into()])
-        );
+        assert_eq!(args.events.events, ["cs"]);
+        assert_eq!(args.command, ["ls", "-l"]);
     }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn whatever_it_takes_it_reads_as_clap_does(words in prop::collection::vec(prop::sample::select(&WORDS[..]), 0..6)) {
-            if let Some(ours) = parse(&words.iter().map(OsString::from).collect::<Vec<_>>()) {
-                let parsed = Cli::try_parse_from([&["pmuctl", "stat"], &words[..]].concat());
-                let agrees = matches!(parsed, Ok(Cli { command: Command::Stat(claps), .. }) if *claps == ours);
-                prop_assert!(agrees);
+        fn whatever_it_takes_it_reads_as_clap_does(
+            words in prop::collection::vec(prop::sample::select(&WORDS[..]), 0..6)
+        ) {
+            let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+            if let Some(ours) = parse(&words) {
+                prop_assert!(as_clap_reads(&words) == Some(ours));
             }
+        }
+    }
+
+    fn as_clap_reads(words: &[OsString]) -> Option<Args> {
+        let line = [&["pmuctl".into(), "stat".into()], words].concat();
+        match Cli::try_parse_from(line).ok()?.command {
+            Command::Stat(args) => Some(*args),
+            _ => None,
         }
     }
 }
