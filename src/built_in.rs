@@ -1,10 +1,18 @@
-//! What the build script compiled from pmu-events/: `IMAGES`, `PMUS` and `CORRECTIONS`.
+//! What the build script compiled from pmu-events/.
 
-use crate::table::Arch::{Arm64, X86};
-use crate::table::Kind::*;
-use crate::table::facts::{Correction, Effect, PmuFacts, Rule, StandIn};
-use crate::table::image::{
-    EventRow, GroupRow, Image, MappingRow, MetricRow, Prose, TableRow, Word,
-};
+use std::sync::LazyLock;
 
-include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+use crate::table::Image;
+use crate::table::facts::{Correction, Effect, Nickname, PmuFacts, Rule, StandIn};
+
+/// The compiled tables, in order of precedence: those of `PMUCTL_BUILD_TABLES`, which usually are
+/// none, and then pmuctl's own.
+pub static IMAGES: LazyLock<[Image; 2]> = LazyLock::new(|| {
+    [
+        Image::new(include_bytes!(concat!(env!("OUT_DIR"), "/added.image"))),
+        Image::new(include_bytes!(concat!(env!("OUT_DIR"), "/own.image"))),
+    ]
+});
+
+// This defines `PMUS`, `CORRECTIONS` and `NICKNAMES`.
+include!(concat!(env!("OUT_DIR"), "/facts.rs"));

@@ -10,6 +10,7 @@ use clap_complete::{CompleteEnv, CompletionCandidate};
 
 use super::environment::variable;
 use super::{Cli, Environment, Exit, SUCCESS};
+use crate::built_in::NICKNAMES;
 use crate::events::Resolver;
 use crate::events::catalog::Catalog;
 use crate::table::generic::Code;
@@ -100,7 +101,9 @@ fn metric_names(catalog: &Catalog, _: &str) -> Vec<String> {
 
 fn model_names(catalog: &Catalog, _: &str) -> Vec<String> {
     let models = catalog.tables.models();
-    models.iter().map(|model| model.name().to_owned()).collect()
+    let tables = models.iter().map(|model| model.name());
+    let nicknames = NICKNAMES.iter().map(|nickname| nickname.name);
+    tables.chain(nicknames).map(str::to_owned).collect()
 }
 
 pub fn events(typed: &OsStr) -> Vec<CompletionCandidate> {

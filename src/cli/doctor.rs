@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::terminal::{self, Screen};
 use super::wording::causes::{self, Diagnosis};
 use super::{Environment, Exit, SUCCESS};
-use crate::events::catalog::Catalog;
+use crate::events::catalog::{Catalog, Nicknames};
 use crate::host::{Host, PmuRef, TracefsError};
 use crate::measure::checkup::{Ability, Checkup};
 use crate::results::saved::Machine;
@@ -168,6 +168,17 @@ fn list_pmus(pmus: &[PmuReport]) -> String {
     }
 }
 
+/// The name of the CPU's table, and the other names that `--model` takes for it.
+fn event_table(machine: &Machine) -> String {
+    let Some(table) = &machine.table else {
+        return "none; --tables DIR loads one from a Linux source tree".to_owned();
+    };
+    match Nicknames::find().of(table).as_slice() {
+        [] => table.clone(),
+        nicknames => format!("{table} (for {})", nicknames.join(", ")),
+    }
+}
+
 fn print_machine(report: &Report, screen: &mut Screen) -> io::Result<()> {
     let machine = &report.machine;
     let watchdog = match report.nmi_watchdog {
@@ -182,13 +193,7 @@ fn print_machine(report: &Report, screen: &mut Screen) -> io::Result<()> {
     };
     let facts = [
         ("CPU", machine.cpu_id.as_deref().unwrap_or("unknown")),
-        (
-            "Event table",
-            machine
-                .table
-                .as_deref()
-                .unwrap_or("none; --tables DIR loads one from a Linux source tree"),
-        ),
+        ("Event table", &event_table(machine)),
         ("Kernel", &machine.kernel),
         ("PMUs", &list_pmus(&report.pmus)),
         (

@@ -58,7 +58,7 @@ struct Usage(String);
 #[derive(Parser)]
 #[command(name = "pmuctl", version, propagate_version = true, max_term_width = 110, after_help = EXAMPLES)]
 struct Cli {
-    /// Load event tables from a Linux pmu-events tree, ahead of the built-in ones
+    /// Load event tables from a Linux pmu-events tree, over the built-in ones
     #[arg(long, global = true, env = TABLES, value_name = "DIR", help_heading = "Tables", value_parser = clap::builder::OsStringValueParser::new())]
     tables: Option<OsString>,
 

@@ -20,6 +20,8 @@ pub enum Error {
     UnknownMetric {
         name: String,
         cpu: String,
+        /// Whether there is a table for the CPU. Without one, nothing is known of what it lacks.
+        has_table: bool,
         /// The other CPU models that have it.
         elsewhere: Vec<String>,
         /// The metrics and groups whose names are much like it.

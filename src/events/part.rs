@@ -232,6 +232,9 @@ impl Part {
             });
         }
         if let Some(event) = self.table_event() {
+            if let Some(text) = event.miscounts() {
+                caveats.push(Caveat::Erratum(text));
+            }
             if event.sampling_only() {
                 caveats.push(Caveat::SamplingOnly);
             }

@@ -1,6 +1,6 @@
 //! Finds the metrics that a name, a list or the top-down tree stands for.
 
-use super::catalog::{Catalog, nearest};
+use super::catalog::{Catalog, models_with_metric, nearest};
 use super::{Error, Formula};
 use crate::table::{self, Table};
 
@@ -105,7 +105,8 @@ pub fn named(catalog: &Catalog, name: &str) -> Result<Vec<table::Metric>, Error>
         name: name.to_owned(),
         cpu,
         near: nearest(name, catalog.metric_and_group_names()?),
-        elsewhere: catalog.models_with(|table| has_metrics_called(table, name)),
+        elsewhere: models_with_metric(name),
+        has_table: catalog.own_table().is_some(),
     })
 }
 

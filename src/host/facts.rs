@@ -12,7 +12,7 @@ use crate::table::generic::{self, Code};
 /// The sets of core PMUs that a CPU might have, with the most specific first.
 pub fn stand_ins(id: Option<&CpuId>) -> impl Iterator<Item = &'static [StandIn]> {
     let applies = move |facts: &&PmuFacts| {
-        !facts.stand_ins.is_empty() && id.is_some_and(|id| id.matches(facts.cpus))
+        !facts.stand_ins.is_empty() && id.is_some_and(|id| facts.covers(id))
     };
     PMUS.iter().filter(applies).map(|facts| facts.stand_ins)
 }
@@ -42,11 +42,7 @@ impl Pmu {
             "uncore" => self.class == Class::Uncore && self.name.starts_with("uncore_"),
             family => matches_pmu(family, &self.name),
         };
-        is_named
-            && self
-                .cpu_id
-                .as_ref()
-                .is_some_and(|id| id.matches(facts.cpus))
+        is_named && self.cpu_id.as_ref().is_some_and(|id| facts.covers(id))
     }
 
     pub(super) fn built_in_format(&self) -> Vec<Field> {

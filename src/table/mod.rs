@@ -1,22 +1,34 @@
-//! Event tables: a tree of JSON in Linux's pmu-events layout, compiled to an [`Image`].
+//! Event tables: what each CPU model can count, and the metrics built on that.
 //!
-//! The build script mounts this module to compile the built-in tables, and `--tables` runs the
+//! A [`Tree`] of JSON in Linux's pmu-events layout is read into [`Contents`], which can be edited
+//! and merged. Contents are compiled to an [`Image`], which can only be read, through [`Table`].
+//!
+//! The build script mounts this module to compile the built-in tables, and the program runs the
 //! same code on a user's tree, so both are read through one view.
 
-mod compile;
+pub mod contents;
 mod cpu_id;
+mod error;
 pub mod facts;
+pub mod files;
 pub mod generic;
 pub mod image;
-mod mapfile;
+pub mod mapfile;
+mod overlay;
+mod pattern;
 mod record;
+pub mod schema;
 mod tree;
 
+pub use contents::Kind;
 pub use cpu_id::{Arch, CpuId};
-pub use image::{Event, Image, Kind, Metric, Table};
+pub use error::{Cause, Error};
+pub use image::{Image, Table, TableEvent, TableMetric};
 pub use mapfile::Mapping;
-pub use record::scale_unit;
-pub use tree::{Error, Strictness, Tree};
+pub use tree::Tree;
+
+pub type Event = TableEvent;
+pub type Metric = TableMetric;
 
 #[cfg(test)]
 mod tests;

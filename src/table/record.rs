@@ -1,57 +1,49 @@
-//! One object of a table's JSON: its keys, and the terms that they stand for.
+//! One object of Linux's JSON: its keys, and the event or metric that they stand for.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
-use crate::text::{Printable, integer};
+use super::contents::{Description, EventEntry, MetricEntry, Owner, scale_unit};
+use super::error::RecordMistake;
+use super::schema::SCHEMA;
+use crate::text::{Printable, integer, listing};
 
-/// Keys that choose the event, each with its term. The first one present is used.
-const SELECTORS: [(&str, &str); 3] = [
-    ("ConfigCode", "config"),
-    ("EventidCode", "eventid"),
-    ("EventCode", "event"),
+/// The keys that this file reads by name. The schema has those that become terms.
+const KEYS: [&str; 21] = [
+    "ArchStdEvent",
+    "BriefDescription",
+    "Compat",
+    "Counter",
+    "Deprecated",
+    "EventName",
+    "ExtSel",
+    "Filter",
+    "MSRIndex",
+    "MSRValue",
+    "MetricConstraint",
+    "MetricExpr",
+    "MetricGroup",
+    "MetricName",
+    "MetricThreshold",
+    "PEBS",
+    "PublicDescription",
+    "ReplacedBy",
+    "RetirementLatencyMean",
+    "ScaleUnit",
+    "Unit",
 ];
 
-const FIELDS: [(&str, &str); 13] = [
-    ("UMask", "umask"),
-    ("CounterMask", "cmask"),
-    ("Invert", "inv"),
-    ("EdgeDetect", "edge"),
-    ("AnyThread", "any"),
-    ("PortMask", "ch_mask"),
-    ("FCMask", "fc_mask"),
-    ("NodeType", "type"),
-    ("RdWrMask", "rdwrmask"),
-    ("EnAllCores", "enallcores"),
-    ("EnAllSlices", "enallslices"),
-    ("SliceId", "sliceid"),
-    ("ThreadMask", "threadmask"),
-];
+/// The value of `PEBS` for an event that works only with precise sampling.
+const PEBS_REQUIRED: u64 = 2;
 
-/// The other keys that pmuctl reads, then those known to have no bearing on a count.
-const OTHER_KEYS: &str = "EventName ArchStdEvent BriefDescription PublicDescription Unit Counter ExtSel MSRIndex MSRValue \
-    Filter ScaleUnit Compat Deprecated ReplacedBy PEBS MetricName MetricExpr MetricGroup MetricThreshold MetricConstraint \
-    SampleAfterValue PerPkg Data_LA Errata Experimental AggregationMode RetirementLatencyMean RetirementLatencyMin \
-    RetirementLatencyMax CountersNumFixed CountersNumGeneric MetricgroupNoGroup DefaultMetricgroupName DefaultShowEvents \
-    LegacyConfigCode LegacyCacheCode";
-
-/// Intel's tables give fixed-counter events no usable code; these are the ones the kernel expects.
-const FIXED_EVENTS: [(&str, &str); 6] = [
-    ("inst_retired.any", "event=0xc0"),
-    ("inst_retired.any_p", "event=0xc0"),
-    ("cpu_clk_unhalted.ref", "event=0x0,umask=0x3"),
-    ("cpu_clk_unhalted.thread", "event=0x3c"),
-    ("cpu_clk_unhalted.core", "event=0x3c"),
-    ("cpu_clk_unhalted.thread_any", "event=0x3c,any=0x1"),
-];
-
+/// An object of a table's JSON. It describes an event, a metric, both or neither.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Record {
     values: BTreeMap<&'static str, String>,
-    pub unknown_keys: Vec<String>,
+    unknown_keys: Vec<String>,
     terms: String,
 }
 
@@ -60,168 +52,242 @@ impl Record {
         self.values.get(key).map(String::as_str)
     }
 
-    /// What a message or an `ArchStdEvent` calls this record.
-    pub fn label(&self) -> Option<&str> {
-        ["EventName", "MetricName", "ArchStdEvent"]
-            .into_iter()
-            .find_map(|key| self.get(key))
+    fn owned(&self, key: &str) -> Option<String> {
+        self.values.get(key).cloned()
     }
 
-    /// Of a list such as `0xB7, 0xBB`, the first. Every item must be a number.
-    pub fn number(&self, key: &str) -> Result<Option<u64>, String> {
+    fn has(&self, key: &str) -> bool {
+        self.values.contains_key(key)
+    }
+
+    /// What a message or an `ArchStdEvent` calls this record.
+    pub fn label(&self) -> Option<&str> {
+        self.get("EventName")
+            .or(self.get("MetricName"))
+            .or(self.get("ArchStdEvent"))
+    }
+
+    /// Of a list such as `0xB7, 0xBB`, this gives the first. Every item must be a number.
+    fn number(&self, key: &'static str) -> Result<Option<u64>, RecordMistake> {
         let Some(text) = self.get(key) else {
             return Ok(None);
         };
-        match text
-            .split(',')
-            .map(|item| integer(item.trim()))
-            .collect::<Option<Vec<_>>>()
-        {
+        let numbers: Option<Vec<u64>> = text.split(',').map(|item| integer(item.trim())).collect();
+        match numbers {
             Some(numbers) => Ok(numbers.first().copied()),
-            None => Err(format!(
-                "{key} is `{}`; expected a decimal number, or hex after 0x, of up to 64 bits",
-                Printable(text)
-            )),
+            None => Err(RecordMistake::NotInteger {
+                key,
+                value: text.to_owned(),
+            }),
         }
     }
 
-    pub fn has_code(&self) -> bool {
-        self.fixed_terms().is_some() || SELECTORS.iter().any(|(key, _)| self.get(key).is_some())
-    }
-
-    pub fn is_uncore(&self) -> bool {
-        let pmu = self.pmu();
-        !pmu.is_empty() && !pmu.starts_with("cpu_")
-    }
-
-    pub fn terms(&self) -> &str {
-        self.fixed_terms().unwrap_or(&self.terms)
-    }
-
-    fn fixed_terms(&self) -> Option<&'static str> {
-        let name = self.get("EventName")?;
-        FIXED_EVENTS
-            .iter()
-            .find(|(fixed, _)| fixed.eq_ignore_ascii_case(name))
-            .map(|(_, terms)| *terms)
-    }
-
-    fn encode(&self) -> Result<String, String> {
-        // Intel's tables leave out an event code of zero.
-        let (key, term) = SELECTORS
-            .into_iter()
-            .find(|(key, _)| self.get(key).is_some())
-            .unwrap_or(SELECTORS[2]);
-        let extension = self
-            .number("ExtSel")?
-            .unwrap_or(0)
-            .checked_mul(0x100)
-            .ok_or("ExtSel is too large")?;
-        let mut terms = format!("{term}={:#x}", self.number(key)?.unwrap_or(0) | extension);
-        let mut add = |term: &str, value: Option<u64>| {
-            if let Some(value @ 1..) = value {
-                let _ = write!(terms, ",{term}={value:#x}");
-            }
+    fn set(&mut self, key: String, value: Value) -> Result<(), RecordMistake> {
+        let Some(key) = known_key(key.trim()) else {
+            self.unknown_keys.push(key);
+            return Ok(());
         };
-        for (key, term) in FIELDS {
-            add(term, self.number(key)?);
+        let text = match value {
+            Value::String(text) => text.trim().to_owned(),
+            Value::Number(number) => number.to_string(),
+            Value::Bool(flag) => u8::from(flag).to_string(),
+            Value::Null => return Ok(()),
+            Value::Array(_) | Value::Object(_) => return Err(RecordMistake::NotScalar { key }),
+        };
+        // Some of Linux's records have two descriptions, which does no harm.
+        let is_description = matches!(key, "BriefDescription" | "PublicDescription");
+        if !is_description && self.get(key).is_some_and(|earlier| earlier != text) {
+            return Err(RecordMistake::RepeatedKey { key });
         }
-        let value = self.number("MSRValue")?;
-        match self.number("MSRIndex")? {
-            None | Some(0) => {}
-            Some(0x1a6 | 0x1a7) => add("offcore_rsp", value),
-            Some(0x3e0..=0x3e3) => add("offmodule_rsp", value),
-            Some(0x3f6) => add("ldlat", value),
-            Some(0x3f7) => add("frontend", value),
-            Some(other) => {
-                return Err(format!(
-                    "MSRIndex {other:#x} is not a register that perf events can set"
-                ));
-            }
+        if !text.is_empty() {
+            self.values.insert(key, text);
         }
-        if let Some(filter) = self.get("Filter") {
-            let _ = write!(terms, ",{filter}");
-        }
-        Ok(terms)
+        Ok(())
     }
 
-    fn check(&mut self) -> Result<(), String> {
+    /// Checks the form of each value, and works out the terms.
+    fn finish(&mut self) -> Result<(), RecordMistake> {
         self.number("Deprecated")?;
         self.number("PEBS")?;
-        if let Some(text) = self
-            .get("ScaleUnit")
-            .filter(|text| scale_unit(text).is_none())
+        if let Some(value) = self.owned("ScaleUnit")
+            && scale_unit(&value).is_none()
         {
-            return Err(format!(
-                "ScaleUnit `{}` must start with a number, as in 100% or 1MB/s",
-                Printable(text)
-            ));
+            return Err(RecordMistake::BadScaleUnit { value });
+        }
+        if let Some(value) = self.owned("RetirementLatencyMean")
+            && !value
+                .parse()
+                .is_ok_and(|cycles: f64| cycles.is_finite() && cycles >= 0.0)
+        {
+            return Err(RecordMistake::BadLatency { value });
         }
         self.terms = self.encode()?;
         Ok(())
     }
 
-    /// Fills this reference from the architected record: the encoding always comes from there,
+    fn encode(&self) -> Result<String, RecordMistake> {
+        let mut terms = vec![self.selector_term()?];
+        for (key, term) in &SCHEMA.fields {
+            if let Some(value @ 1..) = self.number(key)? {
+                terms.push(format!("{term}={value:#x}"));
+            }
+        }
+        let register_value = self.number("MSRValue")?;
+        if let Some(index @ 1..) = self.number("MSRIndex")? {
+            let Some(term) = SCHEMA.registers.get(&format!("{index:#x}")) else {
+                return Err(RecordMistake::UnknownRegister { index });
+            };
+            if let Some(value @ 1..) = register_value {
+                terms.push(format!("{term}={value:#x}"));
+            }
+        }
+        if let Some(filter) = self.owned("Filter") {
+            terms.push(filter);
+        }
+        Ok(terms.join(","))
+    }
+
+    fn selector_term(&self) -> Result<String, RecordMistake> {
+        // `ExtSel` holds the bits of the code above the first eight.
+        let extension = self.number("ExtSel")?.unwrap_or(0);
+        let extension = extension
+            .checked_mul(0x100)
+            .ok_or(RecordMistake::ExtSelTooLarge)?;
+        for (key, term) in &SCHEMA.selectors {
+            if let Some(code) = self.number(key)? {
+                return Ok(format!("{term}={:#x}", code | extension));
+            }
+        }
+        // Intel's tables leave out an event code of zero.
+        Ok(format!("event={extension:#x}"))
+    }
+
+    fn fixed_terms(&self) -> Option<&'static String> {
+        SCHEMA
+            .fixed_events
+            .get(&self.get("EventName")?.to_ascii_lowercase())
+    }
+
+    fn has_code(&self) -> bool {
+        self.fixed_terms().is_some() || SCHEMA.selectors.iter().any(|(key, _)| self.has(key))
+    }
+
+    /// Fills in this reference from the architected record. The encoding always comes from there,
     /// and for any other key a local value wins.
     pub fn inherit(&mut self, architected: &Self) {
-        let has_own_text = self.get("BriefDescription").is_some();
+        let has_own_text = self.has("BriefDescription");
         for (&key, value) in &architected.values {
-            if !(has_own_text && key == "PublicDescription") {
-                self.values.entry(key).or_insert_with(|| value.clone());
+            let would_hide_own_text = has_own_text && key == "PublicDescription";
+            if !self.has(key) && !would_hide_own_text {
+                self.values.insert(key, value.clone());
             }
         }
         self.terms.clone_from(&architected.terms);
     }
 
-    /// The kernel's name for the `Unit`, without instance numbers; empty for the core.
-    pub fn pmu(&self) -> String {
-        let unit = self.get("Unit").unwrap_or_default().to_ascii_lowercase();
-        let renamed = match unit.as_str() {
-            "" | "core" | "cpu" | "default_core" => "",
-            "l3pmc" => "amd_l3",
-            "dfpmc" => "amd_df",
-            "umcpmc" => "amd_umc",
-            "cbo" => "uncore_cbox",
-            "sbo" => "uncore_sbox",
-            "qpi ll" => "uncore_qpi",
-            "upi ll" => "uncore_upi",
-            "imph-u" => "uncore_arb",
-            _ if ["cpu_", "hisi_", "imx", "ali_", "arm_", "amd_", "uncore_"]
-                .iter()
-                .any(|own| unit.starts_with(own)) =>
-            {
-                &unit
+    /// Checks that no key is missing, once the record has inherited what it can.
+    pub fn check_whole(&self) -> Result<(), RecordMistake> {
+        if self.has("EventName") && !self.has_code() {
+            // One of these is probably the code, misspelt.
+            if !self.unknown_keys.is_empty() {
+                return Err(RecordMistake::UnknownKeys {
+                    keys: self.unknown_keys.clone(),
+                });
             }
-            _ => return format!("uncore_{unit}"),
+            // Intel leaves out a code of zero, but only for uncore clocks and for fixed counters,
+            // which have a mask.
+            if !self.owner().is_uncore() && !self.has("UMask") {
+                return Err(RecordMistake::NoCode);
+            }
+        }
+        if self
+            .label()
+            .is_some_and(|name| name.contains(char::is_control))
+        {
+            return Err(RecordMistake::ControlCharacter);
+        }
+        if !self.has("EventName") && self.has_code() {
+            return Err(RecordMistake::NoName);
+        }
+        if self.has("MetricName") != self.has("MetricExpr") {
+            return Err(RecordMistake::HalfMetric);
+        }
+        Ok(())
+    }
+
+    fn owner(&self) -> Owner {
+        Owner::new(self.get("Unit"), self.get("Compat"))
+    }
+
+    fn brief(&self) -> String {
+        self.owned("BriefDescription")
+            .or(self.owned("PublicDescription"))
+            .unwrap_or_default()
+    }
+
+    /// The event that this record describes, if it names one.
+    pub fn event(&self, topic: &str) -> Option<EventEntry> {
+        let name = self.get("EventName")?;
+        let unknown_keys = match self.unknown_keys.as_slice() {
+            [] => None,
+            keys => Some(listing(keys)),
         };
-        renamed.to_owned()
+        Some(EventEntry {
+            name: name.to_ascii_lowercase(),
+            owner: self.owner(),
+            terms: self.fixed_terms().unwrap_or(&self.terms).clone(),
+            topic: topic.to_owned(),
+            counters: self.owned("Counter"),
+            scale_unit: self.owned("ScaleUnit"),
+            retirement_latency: self.owned("RetirementLatencyMean"),
+            deprecated: matches!(self.number("Deprecated"), Ok(Some(1..))),
+            sampling_only: matches!(self.number("PEBS"), Ok(Some(PEBS_REQUIRED))),
+            replaced_by: self.owned("ReplacedBy"),
+            miscounts: None,
+            unknown_keys,
+            description: Description {
+                brief: self.brief(),
+                detail: self.owned("PublicDescription").unwrap_or_default(),
+                names_only_box: false,
+            },
+        })
+    }
+
+    /// The metric that this record describes, if it names one.
+    pub fn metric(&self) -> Option<MetricEntry> {
+        Some(MetricEntry {
+            name: self.owned("MetricName")?,
+            owner: self.owner(),
+            formula: self.owned("MetricExpr")?,
+            groups: self.owned("MetricGroup").unwrap_or_default(),
+            scale_unit: self.owned("ScaleUnit"),
+            threshold: self.owned("MetricThreshold"),
+            constraint: self.owned("MetricConstraint"),
+            brief: self.brief(),
+            amends: None,
+        })
     }
 }
 
-/// Splits `6.1e-5MiB` into the longest leading number and the unit after it.
-pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
-    let longest = text
-        .find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c))
-        .unwrap_or(text.len())
-        .min(64);
-    (1..=longest).rev().find_map(|end| {
-        Some((
-            text[..end]
-                .parse()
-                .ok()
-                .filter(|scale: &f64| scale.is_finite())?,
-            text[end..].trim(),
-        ))
-    })
+/// The usual spelling of `key`, whatever its letter case.
+fn known_key(key: &str) -> Option<&'static str> {
+    let term_keys = SCHEMA
+        .selectors
+        .iter()
+        .chain(&SCHEMA.fields)
+        .map(|(key, _)| key.as_str());
+    let ignored_keys = SCHEMA.ignored_keys.iter().map(String::as_str);
+    let mut all = KEYS.into_iter().chain(term_keys).chain(ignored_keys);
+    all.find(|known| known.eq_ignore_ascii_case(key))
 }
 
-/// Checks run inside the visitor, so that serde_json adds the line and column to their errors.
 impl<'de> Deserialize<'de> for Record {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(RecordVisitor)
     }
 }
 
+/// Checks a record while it is read, so that serde_json adds the line and column to a mistake.
 struct RecordVisitor;
 
 impl<'de> Visitor<'de> for RecordVisitor {
@@ -233,47 +299,21 @@ impl<'de> Visitor<'de> for RecordVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Record, A::Error> {
         let mut record = Record::default();
-        let mistake = |record: &Record, cause: String| match record.label() {
-            Some(label) => A::Error::custom(format!("{}: {cause}", Printable(label))),
-            None => A::Error::custom(cause),
-        };
-        while let Some((key, value)) = map.next_entry::<String, Value>()? {
-            let encoding_keys = SELECTORS.iter().chain(&FIELDS).map(|(key, _)| *key);
-            let Some(key) = encoding_keys
-                .chain(OTHER_KEYS.split(' '))
-                .find(|known| known.eq_ignore_ascii_case(key.trim()))
-            else {
-                record.unknown_keys.push(key);
-                continue;
-            };
-            let text = match value {
-                Value::String(text) => text.trim().to_owned(),
-                Value::Number(number) => number.to_string(),
-                Value::Bool(flag) => u8::from(flag).to_string(),
-                Value::Null => continue,
-                _ => {
-                    return Err(mistake(
-                        &record,
-                        format!("{key} must be a string or a number"),
-                    ));
-                }
-            };
-            if record
-                .get(key)
-                .is_some_and(|earlier| earlier != text && !key.ends_with("Description"))
-            {
-                return Err(mistake(
-                    &record,
-                    format!("{key} is given twice with different values"),
-                ));
-            }
-            if !text.is_empty() {
-                record.values.insert(key, text);
-            }
+        while let Some((key, value)) = map.next_entry()? {
+            record
+                .set(key, value)
+                .map_err(|mistake| labelled(&record, &mistake))?;
         }
-        match record.check() {
-            Ok(()) => Ok(record),
-            Err(cause) => Err(mistake(&record, cause)),
-        }
+        record
+            .finish()
+            .map_err(|mistake| labelled(&record, &mistake))?;
+        Ok(record)
+    }
+}
+
+fn labelled<E: de::Error>(record: &Record, mistake: &RecordMistake) -> E {
+    match record.label() {
+        Some(label) => E::custom(format!("{}: {mistake}", Printable(label))),
+        None => E::custom(mistake),
     }
 }

@@ -3,34 +3,32 @@ use std::fs;
 use proptest::prelude::*;
 use serde_json::json;
 
+use super::contents::Contents;
 use super::*;
 
-/// Compiles one x86 table from the text of its mapfile and of its only file.
-fn compile(strictness: Strictness, mapfile: &str, events: &str) -> Result<Table, String> {
+/// Reads one x86 table from the text of its only file.
+fn read(events: &str) -> Result<Contents, Error> {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir_all(dir.path().join("x86/toy")).unwrap();
-    fs::write(dir.path().join("x86/mapfile.csv"), mapfile).unwrap();
-    fs::write(dir.path().join("x86/toy/core.json"), events).unwrap();
-    let image = Tree::open(dir.path(), strictness)
-        .and_then(|tree| tree.compile(&[(Kind::Cpu(Arch::X86), "toy")]));
-    Ok(
-        Box::leak(Box::new(image.map_err(|error| error.to_string())?))
-            .tables()
-            .next()
-            .unwrap(),
-    )
-}
-
-const MAPFILE: &str = "GenuineIntel-6-1,v1,toy,core";
-
-fn only_event(keys: &str) -> Event {
-    let table = compile(
-        Strictness::Foreign,
-        MAPFILE,
-        &format!(r#"[{{"EventName": "E", {keys}}}]"#),
+    fs::write(
+        dir.path().join("x86/mapfile.csv"),
+        "GenuineIntel-6-1,v1,toy,core",
     )
     .unwrap();
-    table.named("e").next().unwrap()
+    fs::write(dir.path().join("x86/toy/core.json"), events).unwrap();
+    Tree::open(dir.path())?.read(Kind::Cpu(Arch::X86), "toy")
+}
+
+fn compiled(contents: Contents) -> Table {
+    Image::leak(image::compile(&[], &[contents]))
+        .tables()
+        .next()
+        .unwrap()
+}
+
+fn only_event(keys: &str) -> TableEvent {
+    let contents = read(&format!(r#"[{{"EventName": "E", {keys}}}]"#)).unwrap();
+    compiled(contents).named("e").next().unwrap()
 }
 
 #[test]
@@ -91,21 +89,53 @@ fn units_become_the_kernels_pmu_names() {
 }
 
 #[test]
-fn our_own_tables_may_not_have_what_linuxs_get_away_with() {
-    for (events, cause) in [
-        (
-            r#"[{"EventName": "e", "EventCode": "1", "BriefDescript6ion": "x"}]"#,
-            "core.json: e: unknown key",
-        ),
-        (
-            r#"[{"EventName": "e", "UMask": "1"}]"#,
-            "core.json: e: has no EventCode",
-        ),
-    ] {
-        assert!(compile(Strictness::Foreign, MAPFILE, events).is_ok());
-        let error = compile(Strictness::Own, MAPFILE, events).err().unwrap();
-        assert!(error.contains(cause), "{error}");
-    }
+fn a_retirement_latency_is_a_number_of_cycles() {
+    let event = only_event(r#""EventCode": "1", "RetirementLatencyMean": 63.76"#);
+    assert_eq!(event.retirement_latency(), Some(63.76));
+    assert_eq!(only_event(r#""EventCode": "1""#).retirement_latency(), None);
+    assert!(read(r#"[{"EventName": "e", "EventCode": 1, "RetirementLatencyMean": -1}]"#).is_err());
+}
+
+#[test]
+fn one_search_finds_every_table_that_has_a_name() {
+    let table = |folder: &str, names: &[&str]| {
+        let records: Vec<_> = names
+            .iter()
+            .map(|name| json!({"EventName": name, "EventCode": 1}))
+            .collect();
+        Contents {
+            folder: folder.to_owned(),
+            ..read(&json!(records).to_string()).unwrap()
+        }
+    };
+    let tables = [
+        table("one", &["b", "a"]),
+        table("none", &[]),
+        table("two", &["c", "b"]),
+    ];
+    let image = Image::leak(image::compile(&[], &tables));
+    let folders = |name| -> Vec<&str> {
+        image
+            .tables_with_event(name)
+            .into_iter()
+            .map(Table::folder)
+            .collect()
+    };
+    assert_eq!(folders("a"), ["one"]);
+    assert_eq!(folders("b"), ["one", "two"]);
+    assert_eq!(folders("c"), ["two"]);
+    assert_eq!(folders("C"), ["two"]);
+    assert!(folders("bb").is_empty());
+}
+
+#[test]
+fn overriding_one_kind_of_core_leaves_the_other() {
+    let event = |unit, code| json!({"EventName": "e", "Unit": unit, "EventCode": code});
+    let built_in = read(&json!([event("cpu_atom", 1), event("cpu_core", 2)]).to_string()).unwrap();
+    let mut theirs = read(&json!([event("cpu_core", 3)]).to_string()).unwrap();
+    theirs.lay_over(compiled(built_in));
+    let terms: Vec<_> = compiled(theirs).named("e").map(TableEvent::terms).collect();
+    assert_eq!(terms, ["event=0x1", "event=0x3"]);
 }
 
 #[test]
@@ -124,6 +154,8 @@ fn a_pattern_covers_the_whole_id_and_a_midr_its_later_versions() {
         ("0x410fd0c1", "0x413fd0c0", true),
         ("0x411fd0c0", "0x410fd0cf", false),
         ("0x410fd0c0", "0x410fd0d0", false),
+        ("0x61*", "0x611f0221", true),
+        ("0x61*", "0x410fd0c0", false),
     ] {
         assert_eq!(
             id.parse::<CpuId>().unwrap().matches(pattern),
@@ -159,10 +191,10 @@ proptest! {
             json!({"EventName": name.to_uppercase(), "EventCode": spelt(code, style), "UMask": spelt(mask, style)})
         }).collect();
         let text = start + &serde_json::to_string_pretty(&records).unwrap().replace('\n', &line_end);
-        let table = compile(Strictness::Own, MAPFILE, &text).unwrap();
+        let table = compiled(read(&text).unwrap());
         prop_assert_eq!(table.events().len(), events.len());
         for (name, (code, mask, _)) in events {
-            let terms: Vec<_> = table.named(&name).map(Event::terms).collect();
+            let terms: Vec<_> = table.named(&name).map(TableEvent::terms).collect();
             prop_assert_eq!(terms, [format!("event={code:#x},umask={mask:#x}")]);
         }
     }
@@ -176,23 +208,35 @@ proptest! {
             format!("{{{}}}", pairs.join(","))
         };
         let text = format!("[{}]", records.iter().map(record).collect::<Vec<_>>().join(","));
-        match compile(Strictness::Foreign, MAPFILE, &text) {
+        match read(&text).map(compiled) {
             Ok(table) => for event in table.events() {
                 prop_assert!(table.named(event.name()).any(|found| found.terms() == event.terms()));
                 prop_assert!(event.counters() != Some(0) && event.scale_unit().is_none_or(|(scale, _)| scale.is_finite()));
             },
-            Err(error) => prop_assert!(error.contains("core.json: "), "{}", error),
+            Err(error) => prop_assert!(error.file.ends_with("core.json"), "{}", error),
         }
+    }
+
+    #[test]
+    fn a_pattern_matches_as_its_regular_expression_does(
+        pattern in r"A-6-(1|2|-|\(1\|2\)|\(\|12\)|\[12\]|\[1-2\]|\.\*|1\?|\|A-6-){0,3}",
+        model in "[12]{1,2}",
+        stepping in "[12]",
+    ) {
+        let regex = regex_lite::Regex::new(&format!("^(?:{pattern})$")).unwrap();
+        let id = format!("A-6-{model}-{stepping}");
+        let expected = regex.is_match(&format!("A-6-{model}")) || regex.is_match(&id);
+        prop_assert_eq!(CpuId::X86(id).matches(&pattern), expected);
     }
 
     #[test]
     fn any_mapfile_parses_or_names_its_line(text in "(A-6-|0x|v1|[1,,\"#(\\[*|é \r\n]){0,14}", id in "A-6-[0-9]|0x1") {
         let id: CpuId = id.parse().unwrap();
-        match mapfile::parse(id.arch(), &text) {
-            Ok(rows) => for (pattern, _) in rows {
-                prop_assert!(CpuId::example(id.arch(), &pattern, |_| true).is_none_or(|id| id.matches(&pattern)));
+        match mapfile::Mapfile::parse(id.arch(), &text) {
+            Ok(mapfile) => for Mapping { pattern, .. } in mapfile.mappings() {
+                prop_assert!(CpuId::example(id.arch(), pattern, |_| true).is_none_or(|id| id.matches(pattern)));
             },
-            Err(error) => prop_assert!(error.starts_with("line "), "{}", error),
+            Err(error) => prop_assert!(matches!(error, Cause::BadRow { line: 1.., .. }), "{}", error),
         }
     }
 }

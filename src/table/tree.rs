@@ -1,106 +1,56 @@
-//! A pmu-events tree on disk: finding it, and reading its files within limits.
+//! A tree of JSON in Linux's pmu-events layout: finding it, and reading its tables.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
-use serde_json::error::Category;
-
-use super::compile::Compiler;
+use super::contents::{Contents, EventEntry, GroupEntry, MetricEntry, Owner};
+use super::error::RecordMistake;
+use super::files::{entries, json_files, read_json, topic_of};
+use super::mapfile::Mapfile;
 use super::record::Record;
-use super::{Arch, Image, Kind, Mapping, Table, mapfile};
+use super::{Arch, Cause, Error, Kind, Mapping};
 
-/// Linux's largest table file is under 2 MiB. Nesting is limited to 128 levels by serde_json.
-const MAX_FILE_BYTES: u64 = 32 << 20;
+/// Where the `arch` folder may be, below the folder that a user gives.
+const ROOTS: [&str; 4] = ["tools/perf/pmu-events/arch", "pmu-events/arch", "arch", ""];
+
+/// How far below an architecture's folder a `sys` folder may lie. This also ends a loop of links.
 const MAX_FOLDER_DEPTH: usize = 4;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", file.display())]
-pub struct Error {
-    pub file: PathBuf,
-    pub cause: String,
-}
-
-impl Error {
-    pub(super) fn new(file: &Path, cause: impl ToString) -> Self {
-        Self {
-            file: file.to_owned(),
-            cause: cause.to_string(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Strictness {
-    /// pmuctl's own tables: an unknown key, a missing code or a missing folder is an error.
-    Own,
-    /// Anyone else's. Linux's tables have misspelt keys, which are reported when the event is used.
-    Foreign,
-}
-
+/// A folder of tables whose mapfiles have been read. Its tables are read when they are asked for.
 pub struct Tree {
     root: PathBuf,
-    strictness: Strictness,
-    rows: Vec<(Arch, String, String)>,
+    mapfiles: Vec<Mapfile>,
 }
 
 impl Tree {
     /// `dir` is the `arch` folder, its parent, or the root of a kernel source tree.
-    pub fn open(dir: &Path, strictness: Strictness) -> Result<Self, Error> {
-        let mapfile = |root: &Path, arch: Arch| root.join(arch.folder()).join("mapfile.csv");
+    pub fn open(dir: &Path) -> Result<Self, Error> {
         fs::metadata(dir).map_err(|error| Error::new(dir, error))?;
-        let root = ["tools/perf/pmu-events/arch", "pmu-events/arch", "arch", ""]
-            .into_iter()
-            .map(|below| dir.join(below))
-            .find(|root| Arch::ALL.iter().any(|&arch| mapfile(root, arch).exists()))
-            .ok_or_else(|| {
-                Error::new(dir, "no x86/mapfile.csv or arm64/mapfile.csv here; give a pmu-events/arch folder, its parent, or a kernel source root")
-            })?;
-        let mut rows = Vec::new();
-        for arch in Arch::ALL {
-            let file = mapfile(&root, arch);
-            if file.exists() {
-                let parsed = mapfile::parse(arch, &read(&file)?)
-                    .map_err(|cause| Error::new(&file, cause))?;
-                rows.extend(
-                    parsed
-                        .into_iter()
-                        .map(|(pattern, folder)| (arch, pattern, folder)),
-                );
+        for below in ROOTS {
+            let root = dir.join(below);
+            let mapfiles = Mapfile::all_in(&root)?;
+            if mapfiles.is_empty() {
+                continue;
             }
+            let tree = Self { root, mapfiles };
+            if tree.mappings().next().is_none() {
+                return Err(Error::new(&tree.root, Cause::NoRows));
+            }
+            return Ok(tree);
         }
-        if rows.is_empty() {
-            return Err(Error::new(
-                &root,
-                "no mapfile.csv here has a row, such as GenuineIntel-6-2C,v1,FOLDER,core",
-            ));
-        }
-        Ok(Self {
-            root,
-            strictness,
-            rows,
-        })
-    }
-
-    /// The `arch` folder.
-    #[allow(dead_code, reason = "the build script's")]
-    pub fn root(&self) -> &Path {
-        &self.root
+        Err(Error::new(dir, Cause::NoMapfile))
     }
 
     pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
-        self.rows.iter().map(|(arch, pattern, folder)| Mapping {
-            arch: *arch,
-            pattern,
-            folder,
-        })
+        self.mapfiles.iter().flat_map(Mapfile::mappings)
     }
 
-    fn dir(&self, kind: Kind, folder: &str) -> PathBuf {
+    /// The folder in which a table's files are, or for [`Kind::System`] below which they are.
+    pub fn dir(&self, kind: Kind, folder: &str) -> PathBuf {
         match kind {
-            Kind::Cpu(arch) => self.root.join(arch.folder()).join(folder),
-            Kind::Architected(arch) | Kind::System(arch) => self.root.join(arch.folder()),
+            Kind::Cpu(arch) | Kind::System(arch) => self.root.join(arch.folder()).join(folder),
+            Kind::Architected(arch) => self.root.join(arch.folder()),
             Kind::Common => self.root.join("common/common"),
         }
     }
@@ -109,147 +59,157 @@ impl Tree {
         self.dir(kind, folder).is_dir()
     }
 
-    /// Compiles the tables named, each by its kind and (for a CPU) its folder.
-    pub fn compile(&self, tables: &[(Kind, &str)]) -> Result<Image, Error> {
-        let mut compiler = Compiler::new(self.strictness, self.mappings());
-        for &(kind, folder) in tables {
-            let dir = self.dir(kind, folder);
-            let (files, architected) = match kind {
-                Kind::Cpu(arch) => (
-                    json_files(&dir)?,
-                    json_files(&self.dir(Kind::Architected(arch), ""))?,
-                ),
-                Kind::System(_) => (system_files(&dir, MAX_FOLDER_DEPTH)?, json_files(&dir)?),
-                Kind::Architected(_) | Kind::Common => (json_files(&dir)?, Vec::new()),
-            };
-            compiler.add_table(kind, folder, &files, &architected)?;
-        }
-        Ok(compiler.finish())
-    }
-
-    /// The file that has the event or metric `name`, or else the table's folder.
-    #[allow(dead_code, reason = "the build script's")]
-    pub fn file_of(&self, table: Table, name: &str) -> PathBuf {
-        let is_it = |record: &Record| {
-            record
-                .label()
-                .is_some_and(|label| label.eq_ignore_ascii_case(name))
+    /// Reads one table. For [`Kind::System`], an empty `folder` stands for every `sys` folder.
+    pub fn read(&self, kind: Kind, folder: &str) -> Result<Contents, Error> {
+        let architected = match kind {
+            Kind::Cpu(arch) | Kind::System(arch) => self.architected_records(arch)?,
+            Kind::Architected(_) | Kind::Common => HashMap::new(),
         };
-        let has_it = |file: &PathBuf| {
-            read_json::<Vec<Record>>(file).is_ok_and(|records| records.iter().any(is_it))
+        let mut reader = TableReader {
+            contents: Contents::new(kind, folder),
+            architected,
+            event_terms: HashMap::new(),
+            metric_keys: HashSet::new(),
         };
-        let dir = self.dir(table.kind(), table.folder());
-        json_files(&dir)
-            .unwrap_or_default()
-            .into_iter()
-            .find(has_it)
-            .unwrap_or(dir)
+        for file in self.files(kind, folder)? {
+            reader.add_file(&file)?;
+        }
+        Ok(reader.contents)
     }
 
-    #[allow(dead_code, reason = "the build script's")]
-    pub fn compile_all(&self) -> Result<Image, Error> {
-        let mut tables = Vec::new();
-        for Mapping { arch, folder, .. } in self.mappings() {
-            if self.strictness == Strictness::Own && !self.has(Kind::Cpu(arch), folder) {
-                return Err(Error::new(
-                    &self.dir(Kind::Cpu(arch), folder),
-                    "named in mapfile.csv, but not a folder",
-                ));
+    /// The JSON files of one table.
+    pub fn files(&self, kind: Kind, folder: &str) -> Result<Vec<PathBuf>, Error> {
+        let dir = self.dir(kind, folder);
+        if !matches!(kind, Kind::System(_)) {
+            return json_files(&dir);
+        }
+        let mut files = Vec::new();
+        for below in system_dirs(&dir, MAX_FOLDER_DEPTH)? {
+            files.extend(json_files(&below)?);
+        }
+        Ok(files)
+    }
+
+    /// The records that `ArchStdEvent` can name, by their lower-case names.
+    fn architected_records(&self, arch: Arch) -> Result<HashMap<String, Record>, Error> {
+        let mut records = HashMap::new();
+        for file in self.files(Kind::Architected(arch), "")? {
+            if is_group_file(&file) {
+                continue;
             }
-            if !tables.contains(&(Kind::Cpu(arch), folder)) {
-                tables.push((Kind::Cpu(arch), folder));
+            for record in read_json::<Vec<Record>>(&file)? {
+                if let Some(label) = record.label() {
+                    records.insert(label.to_ascii_lowercase(), record);
+                }
             }
         }
-        tables.extend(
-            [
-                Kind::Architected(Arch::Arm64),
-                Kind::System(Arch::Arm64),
-                Kind::Common,
-            ]
-            .map(|kind| (kind, "")),
-        );
-        tables.retain(|&(kind, folder)| self.has(kind, folder));
-        self.compile(&tables)
+        Ok(records)
     }
 }
 
-/// The entries of `dir` in name order, less hidden ones such as editors and macOS leave behind.
-fn entries(dir: &Path) -> Result<Vec<PathBuf>, Error> {
-    let listed: io::Result<Vec<_>> = fs::read_dir(dir).and_then(|entries| entries.collect());
-    let visible = listed
-        .map_err(|error| Error::new(dir, error))?
-        .into_iter()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
-    paths.sort();
-    Ok(paths)
-}
-
-fn json_files(dir: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut files = entries(dir)?;
-    files.retain(|file| {
-        file.extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-    });
-    Ok(files)
-}
-
-fn system_files(dir: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
-    let mut files = Vec::new();
-    for below in entries(dir)?
-        .into_iter()
-        .filter(|path| depth > 0 && path.is_dir())
-    {
-        files.extend(if below.ends_with("sys") {
-            json_files(&below)?
-        } else {
-            system_files(&below, depth - 1)?
-        });
+/// Every folder called `sys` that is `dir` or lies at most `depth` levels below it.
+fn system_dirs(dir: &Path, depth: usize) -> Result<Vec<PathBuf>, Error> {
+    if dir.ends_with("sys") {
+        return Ok(vec![dir.to_owned()]);
     }
-    Ok(files)
-}
-
-fn read(file: &Path) -> Result<String, Error> {
-    let metadata = fs::metadata(file).map_err(|error| Error::new(file, error))?;
-    if !metadata.is_file() {
-        return Err(Error::new(file, "not a regular file"));
-    }
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err(Error::new(
-            file,
-            format!(
-                "larger than the limit of {} MiB; split it into several files",
-                MAX_FILE_BYTES >> 20
-            ),
-        ));
-    }
-    let text = fs::read_to_string(file).map_err(|error| match error.kind() {
-        io::ErrorKind::InvalidData => Error::new(file, "not UTF-8 text; save it again as UTF-8"),
-        _ => Error::new(file, error),
-    })?;
-    Ok(text
-        .strip_prefix('\u{feff}')
-        .map(str::to_owned)
-        .unwrap_or(text))
-}
-
-pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Error> {
-    serde_json::from_str(&read(file)?).map_err(|error| {
-        let cause = error.to_string();
-        match error.classify() {
-            _ if cause.starts_with("recursion limit") => {
-                let (line, column) = (error.line(), error.column());
-                Error::new(
-                    file,
-                    format!(
-                        "nested deeper than the limit of 128 levels at line {line} column {column}"
-                    ),
-                )
-            }
-            Category::Syntax | Category::Eof => {
-                Error::new(file, format!("not valid JSON: {cause}"))
-            }
-            Category::Data | Category::Io => Error::new(file, cause),
+    let mut found = Vec::new();
+    for below in entries(dir)? {
+        if depth > 0 && below.is_dir() {
+            found.extend(system_dirs(&below, depth - 1)?);
         }
-    })
+    }
+    Ok(found)
+}
+
+fn is_group_file(file: &Path) -> bool {
+    file.file_stem()
+        .is_some_and(|stem| stem.eq_ignore_ascii_case("metricgroups"))
+}
+
+/// What makes an event or a metric distinct within its table.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    name: String,
+    pmu: Option<String>,
+    compat: Option<String>,
+}
+
+impl Key {
+    fn new(name: &str, owner: &Owner) -> Self {
+        Self {
+            name: name.to_ascii_lowercase(),
+            pmu: owner.pmu.clone(),
+            compat: owner.compat.clone(),
+        }
+    }
+}
+
+/// Gathers one table from its files.
+struct TableReader {
+    contents: Contents,
+    architected: HashMap<String, Record>,
+    /// The terms of each event so far.
+    event_terms: HashMap<Key, String>,
+    metric_keys: HashSet<Key>,
+}
+
+impl TableReader {
+    fn add_file(&mut self, file: &Path) -> Result<(), Error> {
+        if is_group_file(file) {
+            for (name, brief) in read_json::<BTreeMap<String, String>>(file)? {
+                self.contents.groups.push(GroupEntry { name, brief });
+            }
+            return Ok(());
+        }
+        let topic = topic_of(file);
+        for (number, mut record) in (1..).zip(read_json::<Vec<Record>>(file)?) {
+            if let Err(mistake) = self.add_record(&mut record, &topic) {
+                let label = match record.label() {
+                    Some(label) => label.to_owned(),
+                    None => format!("record {number}"),
+                };
+                return Err(Error::new(file, Cause::BadRecord { label, mistake }));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_record(&mut self, record: &mut Record, topic: &str) -> Result<(), RecordMistake> {
+        // The common folder's events are the kernel's own, which need no table.
+        if self.contents.kind == Kind::Common && record.get("EventName").is_some() {
+            return Ok(());
+        }
+        if let Some(name) = record.get("ArchStdEvent") {
+            let architected = self.architected.get(&name.to_ascii_lowercase());
+            record.inherit(architected.ok_or(RecordMistake::NotArchitected)?);
+        }
+        record.check_whole()?;
+        if let Some(event) = record.event(topic) {
+            self.add_event(event)?;
+        }
+        if let Some(metric) = record.metric() {
+            self.add_metric(metric);
+        }
+        Ok(())
+    }
+
+    fn add_event(&mut self, event: EventEntry) -> Result<(), RecordMistake> {
+        let key = Key::new(&event.name, &event.owner);
+        match self.event_terms.insert(key, event.terms.clone()) {
+            None => self.contents.events.push(event),
+            Some(earlier) if earlier == event.terms => {}
+            Some(_) => return Err(RecordMistake::DefinedTwice),
+        }
+        Ok(())
+    }
+
+    /// Linux repeats a few metrics. The first definition wins.
+    fn add_metric(&mut self, metric: MetricEntry) {
+        if self
+            .metric_keys
+            .insert(Key::new(&metric.name, &metric.owner))
+        {
+            self.contents.metrics.push(metric);
+        }
+    }
 }

@@ -67,7 +67,7 @@ fn names_encode_as_the_vendors_manuals_say() {
         ),
         // No table has these two CPUs.
         (
-            "0x611f0221",
+            "0x410fdff0",
             "l1d_cache_refill",
             json!(["armv8_pmuv3_0", null, "0x3", "0x0"]),
         ),
@@ -99,11 +99,11 @@ fn a_mistake_gets_its_cause_and_a_next_step() {
         ),
         (
             "describe --model zen4 inst_retired.any",
-            "an event of westmereep-dp and westmereep-sp, not of amdzen4",
+            "more, not of amdzen4: see `pmuctl describe --model alderlake inst_retired.any`",
         ),
         (
-            "describe --model AuthenticAMD-26-50-0 ls_ret_cpuid",
-            "not of AuthenticAMD-26-50-0",
+            "describe --model AuthenticAMD-26-30-0 ls_ret_cpuid",
+            "no event table for AuthenticAMD-26-30-0",
         ),
         (
             "describe --model zen4 cpu/event=0x1000/",
@@ -187,7 +187,7 @@ fn list_says_what_cannot_be_counted_with_text_only() {
     assert!(list(&["list", "ls_ret_cpuid"]).contains("cannot be counted here"));
     assert_eq!(list(&["list", "ls_ret_cpuid", "--json"]), "");
     assert!(
-        run("list --model GenuineIntel-6-97-2")
+        run("list --model GenuineIntel-6-F7-0")
             .stderr
             .contains("no table of vendor events")
     );
@@ -320,7 +320,7 @@ fn all_models_shows_a_name_on_each_cpu_that_has_it() {
             .iter()
             .map(|object| &object["model"])
             .collect::<Vec<_>>(),
-        ["amdzen3", "amdzen4", "amdzen5"]
+        ["amdzen2", "amdzen3", "amdzen4", "amdzen5", "amdzen6"]
     );
 }
 

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use serde_json::Value;
 
 use crate::support::{Run, linux_tables_or_skip, pmuctl};
 
-/// A Cortex-A53. It has no table, so it gets the architected events.
-const UNKNOWN_MIDR: &str = "0x00000000410fd030";
+/// A part that Arm has not made. It has no table, so it gets the architected events.
+const UNKNOWN_MIDR: &str = "0x00000000410fdff0";
 
 /// The shortest run of words that counts as copied.
 const RUN_LENGTH: usize = 8;
@@ -73,29 +74,29 @@ fn descriptions_in(path: &Path) -> Vec<String> {
         .is_some_and(|extension| extension == "json")
     {
         let file: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
-        for field in description_fields(&file) {
-            if let Some(text) = field.as_str() {
-                descriptions.push(text.to_owned());
-            }
-        }
+        add_strings(&file, &mut descriptions);
     }
     descriptions
 }
 
-fn description_fields(file: &Value) -> Vec<&Value> {
-    // metricgroups.json maps each group's name to its description.
-    if let Value::Object(groups) = file {
-        return groups.values().collect();
-    }
-    let mut fields = Vec::new();
-    for record in file.as_array().unwrap() {
-        for (key, field) in record.as_object().unwrap() {
-            if key.contains("Descr") {
-                fields.push(field);
+/// Adds every string that could be a sentence. Formulas are facts, and may be the same as Linux's.
+fn add_strings(value: &Value, strings: &mut Vec<String>) {
+    match value {
+        Value::String(text) => strings.push(text.clone()),
+        Value::Array(items) => {
+            for item in items {
+                add_strings(item, strings);
             }
         }
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                if key != "MetricExpr" && key != "MetricThreshold" && key != "MetricGroup" {
+                    add_strings(field, strings);
+                }
+            }
+        }
+        _ => {}
     }
-    fields
 }
 
 /// Every run of words in `text`, with case and punctuation ignored. A name such as `ls_dispatch` is
@@ -154,7 +155,13 @@ fn no_description_shares_eight_words_in_a_row_with_linux() {
         .flat_map(|text| runs(text))
         .collect();
 
-    let control = list(&["--tables", tables.to_str().unwrap(), "--model", "amdzen4"]);
+    // A table that is not laid over one of ours keeps Linux's words.
+    let tree = tempfile::tempdir().unwrap();
+    let x86 = tree.path().join("x86");
+    fs::create_dir(&x86).unwrap();
+    fs::write(x86.join("mapfile.csv"), "AuthenticAMD-99-1,v1,copy,core").unwrap();
+    symlink(tables.join("arch/x86/amdzen4"), x86.join("copy")).unwrap();
+    let control = list(&["--tables", tree.path().to_str().unwrap(), "--model", "copy"]);
     assert!(
         !copied_runs(&descriptions_of(&control), &linux).is_empty(),
         "Linux's own descriptions were not recognised"
@@ -167,12 +174,79 @@ fn no_description_shares_eight_words_in_a_row_with_linux() {
         BTreeSet::new(),
         "in pmu-events/"
     );
+    // Phrases that are joined make new runs of words.
+    let mut listed = BTreeSet::new();
     for model in models() {
-        let listed = descriptions_of(&entries(&model));
-        assert_eq!(
-            copied_runs(&listed, &linux),
-            BTreeSet::new(),
-            "listed for {model}"
+        listed.extend(descriptions_of(&entries(&model)));
+    }
+    assert_eq!(
+        copied_runs(&Vec::from_iter(listed), &linux),
+        BTreeSet::new(),
+        "in listings"
+    );
+}
+
+#[test]
+fn texts_are_put_together_from_phrases_numbers_and_boxes() {
+    for (model, name, parts) in [
+        (
+            "icelakex",
+            "ocr.demand_data_rd.l3_miss",
+            ["Demand data reads", "miss"],
+        ),
+        (
+            "spr",
+            "unc_cha_tor_inserts.ia_crd",
+            ["Number of code reads", "(CHA)"],
+        ),
+        (
+            "icelakex",
+            "unc_iio_comp_buf_inserts.cmpd.part3",
+            ["PCIe completions", "part 3 "],
+        ),
+        ("haswellx", "unc_r3_clockticks", ["An event of", "R3QPI"]),
+    ] {
+        let found = list(&["--model", model, name]);
+        let text = description(&found[0]);
+        assert!(
+            parts.iter().all(|part| text.contains(part)),
+            "{name}: {text}"
         );
     }
+}
+
+#[test]
+fn the_system_pmus_events_and_metrics_are_described() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("pmu-events");
+    let mut described = HashSet::new();
+    for file in ["events/arm-system.json", "metrics/arm-system.json"] {
+        let text = fs::read_to_string(root.join("descriptions").join(file)).unwrap();
+        for entry in serde_json::from_str::<Vec<Value>>(&text).unwrap() {
+            assert!(explains(entry["Text"].as_str().unwrap()), "{entry}");
+            for model in entry["Models"].as_array().unwrap() {
+                let name = entry["Name"].as_str().unwrap();
+                described.insert(format!("{} {name}", model.as_str().unwrap()));
+            }
+        }
+    }
+
+    // They are listed only on a machine that has the PMU, so this reads the stored facts.
+    let mut files = vec![root.join("linux/arm64/metrics.tsv")];
+    for entry in fs::read_dir(root.join("linux/arm64/events")).unwrap() {
+        files.push(entry.unwrap().path());
+    }
+    let mut stored = HashSet::new();
+    for file in files {
+        for line in fs::read_to_string(file).unwrap().lines() {
+            let columns: Vec<&str> = line.split('\t').collect();
+            for model in columns[0]
+                .split(' ')
+                .filter(|model| model.ends_with("/sys"))
+            {
+                stored.insert(format!("{model} {}", columns[1].to_lowercase()));
+            }
+        }
+    }
+    assert!(!stored.is_empty());
+    assert_eq!(Vec::from_iter(stored.difference(&described)), [""; 0]);
 }

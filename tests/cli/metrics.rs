@@ -10,6 +10,19 @@ use crate::support::saved::read_json;
 use crate::support::script::sh;
 use crate::support::{Run, WORK, csv_rows, linux_tables_or_skip, pmuctl, workload};
 
+/// The models for which pmu-events/own/ has the short groups. Their formulas use only table events.
+const WITH_SHORT_GROUPS: [&str; 9] = [
+    "amdzen3",
+    "amdzen4",
+    "amdzen5",
+    "westmereep-dp",
+    "westmereep-sp",
+    "neoverse-n1",
+    "neoverse-v1",
+    "neoverse-n2-v2",
+    "monaka",
+];
+
 fn objects(args: &[&str]) -> Vec<Value> {
     serde_json::from_str(&pmuctl(args).arg("--json").succeed().stdout).unwrap()
 }
@@ -96,15 +109,22 @@ fn every_built_in_metric_binds_on_its_own_cpu() {
         for metric in objects(&describe) {
             if let Some(lacking) = metric["lacking"].as_str() {
                 // `#slots` and the like come from the machine itself.
-                assert!(lacking.starts_with('#'), "{model}: {metric}");
+                let needs_literal = lacking.starts_with('#');
+                // So do the events that Linux's formulas take from sysfs or from sampling.
+                let needs_kernel = lacking.contains("only the machine's own kernel")
+                    || lacking.contains("a retirement latency");
+                assert!(
+                    needs_literal || (needs_kernel && !WITH_SHORT_GROUPS.contains(&model)),
+                    "{model}: {metric}"
+                );
             }
         }
     }
 }
 
 #[test]
-fn every_built_in_cpu_has_each_short_group_or_says_why_not() {
-    for model in names(&objects(&["list", "--models"])) {
+fn a_cpu_with_short_groups_has_each_or_says_why_not() {
+    for model in WITH_SHORT_GROUPS {
         let groups = objects(&["list", "--kind", "group", "--model", model]);
         for group in [
             "ipc", "branch", "cache", "tlb", "flops", "memory", "topdown",

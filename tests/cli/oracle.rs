@@ -11,9 +11,6 @@ use tempfile::TempDir;
 use crate::support::oracle::{self, Machine, rows};
 use crate::support::{PMUCTL, Run, linux_tables_or_skip, pmuctl};
 
-/// The oracle's tables that are not built in.
-const LOADED_ONLY: [&str; 2] = ["alderlake", "a64fx"];
-
 /// A table for whose events perf's encodings were recorded, with the machine that perf saw.
 struct Table {
     name: String,
@@ -26,12 +23,6 @@ fn all_tables() -> Vec<Table> {
         let machine = Machine::unpack(&sysfs, &cpuid);
         tables.push(Table { name, machine });
     }
-    tables
-}
-
-fn built_in_tables() -> Vec<Table> {
-    let mut tables = all_tables();
-    tables.retain(|table| !LOADED_ONLY.contains(&table.name.as_str()));
     tables
 }
 
@@ -84,7 +75,7 @@ fn check_encodings(table: &Table, tree: Option<&Path>) {
 
 #[test]
 fn built_in_events_encode_as_in_perf() {
-    for table in built_in_tables() {
+    for table in all_tables() {
         check_encodings(&table, None);
     }
 }
@@ -101,7 +92,7 @@ fn loaded_events_encode_as_in_perf() {
 
 #[test]
 fn built_in_tables_list_perfs_events_and_the_required_ones_only() {
-    for table in built_in_tables() {
+    for table in all_tables() {
         let mut expected = BTreeSet::new();
         for [event, ..] in rows::<5>(&format!("encodings/{}.tsv", table.name)) {
             expected.insert(event);
@@ -117,7 +108,9 @@ fn built_in_tables_list_perfs_events_and_the_required_ones_only() {
             }
         }
         let mut list = pmuctl(["list", "--json", "--deprecated", "--kind", "vendor"]);
-        let listed = objects(list.args(["--model", &table.name]));
+        let mut listed = objects(list.args(["--model", &table.name]));
+        // The machine on which perf's answers were recorded had none of Intel's uncore PMUs.
+        listed.retain(|event| !text(&event["pmu"]).starts_with("uncore_"));
         assert_eq!(names(&listed), expected, "{}", table.name);
     }
 }
@@ -196,20 +189,13 @@ fn syntax_faults(case: &Value, describe: &mut Command) -> Vec<String> {
 
 #[test]
 fn event_syntax_means_what_it_does_in_perf_but_for_its_quirks() {
-    let linux = linux_tables_or_skip("the cases on CPUs that are not built in");
     let mut machines = BTreeMap::new();
     let mut faults = Vec::new();
     for line in oracle::read("syntax.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let sysfs = text(&case["machine"]);
         let cpuid = text(&case["cpuid"]);
-        let mut command = if !LOADED_ONLY.contains(&sysfs.as_str()) {
-            describe(None)
-        } else if let Some(linux) = &linux {
-            describe(Some(linux))
-        } else {
-            continue;
-        };
+        let mut command = describe(None);
         let machine = machines
             .entry((sysfs.clone(), cpuid.clone()))
             .or_insert_with(|| Machine::unpack(&sysfs, &cpuid));
@@ -242,7 +228,7 @@ fn check_spellings(table: &Table, tree: Option<&Path>) {
 
 #[test]
 fn every_spelling_of_a_built_in_event_resolves_back_to_the_same_attr() {
-    for table in built_in_tables() {
+    for table in all_tables() {
         check_spellings(&table, None);
     }
 }
@@ -310,12 +296,12 @@ fn tree_with_every_folder(linux: &Path) -> TempDir {
 
 #[test]
 fn cpus_get_the_right_built_in_table_or_none() {
-    let built_in = names(&objects(&mut list_models()));
     for [cpuid, table] in right_tables() {
-        let expected = if built_in.contains(&table) {
-            &table
-        } else {
+        // Only Linux's catch-all row gives this model a table. Its kernel does not know it.
+        let expected = if cpuid == "AuthenticAMD-26-30-0" {
             "-"
+        } else {
+            &table
         };
         assert_eq!(
             chosen_table(&mut list_models(), &cpuid),

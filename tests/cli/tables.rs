@@ -1,8 +1,11 @@
-//! Tables from disk: `--tables`, and the build script.
+//! Tables from disk: reading a tree with `--tables`.
+
+mod build_script;
+mod models;
+mod overlay;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -71,29 +74,6 @@ fn a_tree_is_found_from_its_arch_folder_its_parent_or_a_kernel_root() {
     assert!(
         ran.code == 1 && ran.stderr.contains("no x86/mapfile.csv"),
         "{ran:#?}"
-    );
-}
-
-#[test]
-fn a_tree_comes_first_and_built_in_tables_serve_where_it_has_no_folder() {
-    let tree = toy(
-        &format!("{MAPFILE}AuthenticAMD-25-11,v1,absent,core\nAuthenticAMD-.*,v1,toy,core"),
-        EVENTS,
-    );
-    assert_eq!(
-        describe(tree.path(), "GenuineIntel-6-2C-2", "toy.one").code,
-        0
-    );
-    assert_eq!(
-        describe(tree.path(), "GenuineIntel-6-2C-2", "inst_retired.any").code,
-        1
-    );
-    assert_eq!(
-        values(
-            describe(tree.path(), "AuthenticAMD-25-11-1", "ls_ret_cpuid"),
-            &["config"]
-        ),
-        json!([["0x27"]])
     );
 }
 
@@ -275,75 +255,5 @@ fn uncore_and_system_events_find_every_instance_of_their_pmu() {
     assert_eq!(
         values(command.run(), &["type", "config"]),
         json!([[10, "0x2"], [11, "0x2"], [13, "0x10005"]])
-    );
-}
-
-/// Runs the build script on a crate with the table `own`, and with the tree `foreign` to compile in.
-/// Also gives the words that it stored from that tree.
-fn build(own: &str, foreign: Option<&Path>) -> (Ran, String) {
-    let root = folder(&[
-        ("pmu-events/pmus.json", r#"{"Pmus": [], "Corrections": []}"#),
-        ("pmu-events/arch/x86/mapfile.csv", MAPFILE),
-        ("pmu-events/arch/x86/toy/core.json", EVENTS),
-        ("pmu-events/arch/x86/toy/more.json", own),
-    ]);
-    let mut script = Command::new(env!("PMUCTL_BUILD_SCRIPT"));
-    script
-        .current_dir(root.path())
-        .env("OUT_DIR", ".")
-        .env("PMUCTL_BUILD_TABLES", foreign.unwrap_or(Path::new("")));
-    let ran = script.run();
-    let words = fs::read_to_string(root.path().join("foreign.words")).unwrap_or_default();
-    (ran, words)
-}
-
-#[test]
-fn a_bad_table_or_formula_fails_the_build_with_its_file_and_name() {
-    for (keys, cause) in [
-        (
-            r#""EventName": "bad", "EventCode": "0xzz""#,
-            "EventCode is `0xzz`",
-        ),
-        (
-            r#""EventName": "bad", "EventCode": "1", "UMsk": "1""#,
-            "unknown key UMsk",
-        ),
-        (
-            r#""EventName": "bad", "EventCode": "1", "ReplacedBy": "none""#,
-            "ReplacedBy names the unknown event",
-        ),
-        (
-            r#""MetricName": "bad", "MetricExpr": "toy.one +""#,
-            "expected a number",
-        ),
-        (
-            r#""MetricName": "bad", "MetricExpr": "toy.one / toy.two""#,
-            "unknown event toy.two",
-        ),
-        (
-            r#""MetricName": "bad", "MetricExpr": "1", "MetricThreshold": "worse > 1""#,
-            "unknown event worse",
-        ),
-    ] {
-        let (ran, _) = build(&format!("[{{{keys}}}]"), None);
-        let expected = format!("x86/toy/more.json: bad: {cause}");
-        assert!(ran.code == 1 && ran.stderr.contains(&expected), "{ran:#?}");
-    }
-    let good = r#"[{"MetricName": "good", "MetricExpr": "toy.one / cycles"}]"#;
-    let (ran, _) = build(good, None);
-    assert_eq!(ran.code, 0, "{ran:#?}");
-}
-
-#[test]
-fn the_build_compiles_in_the_tree_that_it_is_given() {
-    let good = toy(MAPFILE, &EVENTS.replace("toy.one", "toy.extra"));
-    let (ran, words) = build("[]", Some(good.path()));
-    assert!(ran.code == 0 && words.contains("toy.extra"), "{ran:#?}");
-
-    let bad = toy(MAPFILE, r#"[{"MetricName": "bad", "MetricExpr": "("}]"#);
-    let (ran, _) = build("[]", Some(bad.path()));
-    assert!(
-        ran.code == 1 && ran.stderr.contains("core.json: bad: "),
-        "{ran:#?}"
     );
 }

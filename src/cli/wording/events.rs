@@ -7,15 +7,19 @@ use crate::events::catalog::Leads;
 use crate::events::{self, Caveat, Fault, LITERALS, Mistake, Suggestion};
 use crate::host::TracefsError;
 use crate::host::cgroup::CgroupError;
+use crate::table::{self, Cause};
 use crate::text::{Pointed, Printable, listing};
 
-/// The whole message for an error from `host` or `events`; `None` for any other error.
+/// The whole message for an error from `table`, `host` or `events`; `None` for any other error.
 pub fn error(error: &(dyn Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref() {
         return Some(lookup_error(error));
     }
     if let Some(error) = error.downcast_ref() {
         return Some(tracefs(error).to_string());
+    }
+    if let Some(error) = error.downcast_ref() {
+        return Some(table_error(error));
     }
     error.downcast_ref().map(cgroup_error)
 }
@@ -28,12 +32,15 @@ fn lookup_error(error: &events::Error) -> String {
         Tracefs(error) => tracefs(error).to_string(),
         UnknownMetric {
             cpu,
+            has_table,
             elsewhere,
             near,
             ..
         } => {
             let mut lines = vec![error.to_string()];
-            if !elsewhere.is_empty() {
+            if !has_table {
+                lines.push(no_table(cpu));
+            } else if !elsewhere.is_empty() {
                 lines.push(format!(
                     "It belongs to {}, not to {cpu}.",
                     listing(elsewhere)
@@ -66,12 +73,27 @@ fn lookup_error(error: &events::Error) -> String {
         UnknownCoreKind { kind, pmus } => {
             format!("--cputype {kind}: the core PMUs here are {}", listing(pmus))
         }
-        Table(_)
-        | GroupUnavailable { .. }
+        Table(error) => table_error(error),
+        GroupUnavailable { .. }
         | NoTopdown { .. }
         | MetricOfOfflineCore { .. }
         | AmbiguousModel { .. } => error.to_string(),
     }
+}
+
+fn table_error(error: &table::Error) -> String {
+    let advice = match error.cause {
+        Cause::NoMapfile => "; give a pmu-events/arch folder, its parent, or a kernel source root",
+        Cause::NoRows => ", such as GenuineIntel-6-2C,v1,FOLDER,core",
+        Cause::TooLarge => "; split it into several files",
+        Cause::NotUtf8 => "; save it again as UTF-8",
+        _ => "",
+    };
+    format!("{error}{advice}")
+}
+
+fn no_table(cpu: &str) -> String {
+    format!("pmuctl has no event table for {cpu}; --tables DIR loads one from a Linux source tree.")
 }
 
 /// The fault, a caret under its place, and what to do about it.
@@ -132,8 +154,14 @@ fn leads(leads: &Leads) -> String {
         ));
     }
     if let Some(first) = leads.elsewhere.first() {
+        // Without a table for the CPU, nobody knows whether it lacks the event.
+        let not_here = if leads.has_table {
+            format!(", not of {cpu}")
+        } else {
+            String::new()
+        };
         lines.push(format!(
-            "It is an event of {}, not of {cpu}: see `pmuctl describe --model {first} {name}`.",
+            "It is an event of {}{not_here}: see `pmuctl describe --model {first} {name}`.",
             listing(&leads.elsewhere)
         ));
     }
@@ -144,10 +172,8 @@ fn leads(leads: &Leads) -> String {
         let near: Vec<String> = near.map(|metric| format!("the metric {metric}")).collect();
         lines.push(did_you_mean(&near));
     }
-    if leads.elsewhere.is_empty() && !leads.has_table {
-        lines.push(format!(
-            "pmuctl has no event table for {cpu}; --tables DIR loads one from a Linux source tree."
-        ));
+    if !leads.has_table {
+        lines.push(no_table(cpu));
     }
     if lines.is_empty() {
         return "`pmuctl list WORD` searches the events' names and descriptions.".to_owned();

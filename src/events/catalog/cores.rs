@@ -73,7 +73,7 @@ impl Catalog {
         let Some(table) = self.table()? else {
             return Ok(false);
         };
-        Ok(table.events().any(|event| event.pmu() == Some(pmu)))
+        Ok(table.pmus().any(|named| named == pmu))
     }
 
     /// The core PMUs that a name without a PMU is counted on.

@@ -7,10 +7,12 @@ mod pmus;
 mod suggest;
 mod table_set;
 
-use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-pub use suggest::{Leads, nearest};
+pub use models::Nicknames;
+pub use suggest::{Leads, models_with_event, models_with_metric, nearest};
 pub use table_set::TableSet;
 
 use crate::host::{Host, PmuRef, is_kind_of_core};
@@ -101,7 +103,7 @@ impl Catalog {
         if self.host.id().map(CpuId::arch) != Some(Arch::Arm64) {
             return Ok(None);
         }
-        Ok(self.tables.all(Kind::System(Arch::Arm64))?.first().copied())
+        self.tables.general(Kind::System(Arch::Arm64))
     }
 
     /// Pairs each of some events of `table` with each PMU that counts it.
@@ -111,9 +113,15 @@ impl Catalog {
         events: impl Iterator<Item = table::Event>,
     ) -> Result<Vec<(PmuRef, table::Event)>, Error> {
         let mut found = Vec::new();
+        // Thousands of events may share a few families, each of which has dozens of instances.
+        let mut families = HashMap::new();
         for event in events {
-            for pmu in self.pmus_of(table, event)? {
-                found.push((pmu, event));
+            let pmus = match families.entry((event.pmu(), event.compat())) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.pmus_of(table, event)?),
+            };
+            for pmu in pmus {
+                found.push((pmu.clone(), event));
             }
         }
         Ok(found)
@@ -167,7 +175,9 @@ impl Catalog {
     /// The tables that have metrics for this machine. A name means what the first to know it says.
     pub fn metric_tables(&self) -> Result<Vec<Table>, Error> {
         let mut tables = self.event_tables()?;
-        tables.extend(self.tables.all(Kind::Common)?);
+        if let Some(common) = self.tables.general(Kind::Common)? {
+            tables.push(common);
+        }
         Ok(tables)
     }
 

@@ -1,9 +1,11 @@
 //! The CPU models that have tables, and finding one by its name.
 
 use super::TableSet;
-use super::table_set::Layer;
+use super::table_set::{Layer, built_in_table_for};
+use crate::built_in::{CORRECTIONS, NICKNAMES};
 use crate::events::Error;
-use crate::table::{self, Arch, CpuId, Kind, Table};
+use crate::table::contents::model_name;
+use crate::table::{self, Arch, CpuId, Kind, Table, mapfile};
 
 /// A CPU model that some table describes.
 pub struct Model<'a> {
@@ -16,7 +18,7 @@ pub struct Model<'a> {
 
 impl Model<'_> {
     pub fn name(&self) -> &str {
-        self.folder.rsplit('/').next().unwrap_or_default()
+        model_name(self.folder)
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -25,10 +27,7 @@ impl Model<'_> {
 
     /// A CPU that gets this table.
     pub fn example(&self) -> Option<CpuId> {
-        let gets_this_table = |id: &CpuId| self.layer.folder_for(id) == Some(self.folder);
-        self.patterns
-            .iter()
-            .find_map(|pattern| CpuId::example(self.arch, pattern, gets_this_table))
+        mapfile::example_for(self.folder, &self.layer.mappings(), CORRECTIONS)
     }
 
     /// `amdzen4` answers to `zen4` and `Zen 4`, and `neoverse-n2-v2` to `neoverse-v2` and `n2`.
@@ -46,6 +45,27 @@ impl Model<'_> {
             }
         }
         spellings.contains(&plain(wanted))
+    }
+}
+
+/// The names that people use for CPUs, each with the name of the built-in table that it leads to.
+pub struct Nicknames(Vec<(&'static str, &'static str)>);
+
+impl Nicknames {
+    pub fn find() -> Self {
+        let mut pairs = Vec::new();
+        for nickname in NICKNAMES {
+            if let Some(table) = built_in_table_for(&nickname.cpu_id()) {
+                pairs.push((nickname.name, table.name()));
+            }
+        }
+        Self(pairs)
+    }
+
+    /// The nicknames of the CPUs that get the table of this name.
+    pub fn of(&self, model: &str) -> Vec<&'static str> {
+        let pairs = self.0.iter().filter(|(_, table)| *table == model);
+        pairs.map(|(nickname, _)| *nickname).collect()
     }
 }
 
@@ -87,12 +107,24 @@ impl TableSet {
     }
 
     pub fn table_of(&self, model: &Model) -> Result<Option<Table>, table::Error> {
-        self.load(model.layer, Kind::Cpu(model.arch), model.folder)
+        let id = match model.layer {
+            Layer::Tree(_) => model.example(),
+            Layer::Image(_) => None,
+        };
+        self.load(Kind::Cpu(model.arch), model.folder, id.as_ref())
     }
 
-    /// The CPU that `name` stands for, which is a table's name, a CPUID string or a MIDR.
+    /// The CPU that `name` stands for, which is a table's name, a nickname, a CPUID string or a
+    /// MIDR.
     pub fn identify(&self, name: &str) -> Result<CpuId, Error> {
         let models = self.models();
+        // A nickname picks one of the CPUs that share a table, but yields to a table's own name.
+        let wanted = plain(name);
+        if models.iter().all(|model| plain(model.name()) != wanted)
+            && let Some(nickname) = NICKNAMES.iter().find(|known| plain(known.name) == wanted)
+        {
+            return Ok(nickname.cpu_id());
+        }
         let named: Vec<&Model> = models
             .iter()
             .filter(|model| model.answers_to(name))

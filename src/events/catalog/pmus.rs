@@ -137,7 +137,7 @@ impl Catalog {
         let Some(table) = self.table()? else {
             return Ok(None);
         };
-        for family in table.events().filter_map(|event| event.pmu()) {
+        for family in table.pmus() {
             // An instance that this machine lacks keeps its number.
             if matches_pmu(family, pattern.text) && !pattern.matches(family) {
                 return Ok(Some(self.absent(pattern.text, None)));

@@ -1,9 +1,10 @@
 //! Finds out what may have been meant by a name that this machine does not have.
 
 use super::Catalog;
+use crate::built_in::IMAGES;
 use crate::events::selection::answers_to;
-use crate::table::Table;
 use crate::table::generic::Code;
+use crate::table::{Arch, Kind, Table};
 
 /// All that is known about a name that stood where an event belongs, and is no event here.
 #[derive(Debug)]
@@ -63,26 +64,37 @@ fn distance(name: &str, candidate: &str) -> Option<usize> {
     None
 }
 
+/// The built-in models that have an event of this name. A user's tree is not searched, since that
+/// would mean reading all of it.
+pub fn models_with_event(name: &str) -> Vec<String> {
+    model_names(
+        IMAGES
+            .iter()
+            .flat_map(|image| image.tables_with_event(name)),
+    )
+}
+
+/// The built-in models that have a metric or a group of this name.
+pub fn models_with_metric(name: &str) -> Vec<String> {
+    model_names(
+        IMAGES
+            .iter()
+            .flat_map(|image| image.tables_with_metric(name)),
+    )
+}
+
+/// The names of the tables that are a CPU's own, in the order of `list --models`.
+fn model_names(tables: impl Iterator<Item = Table>) -> Vec<String> {
+    let mut tables: Vec<Table> = tables
+        .filter(|table| matches!(table.kind(), Kind::Cpu(_)))
+        .collect();
+    tables.sort_by_key(|table| (table.kind() == Kind::Cpu(Arch::Arm64), table.folder()));
+    tables.dedup_by_key(|table| table.folder());
+    tables.iter().map(|table| table.name().to_owned()).collect()
+}
+
 impl Catalog {
-    /// The models whose table passes `has`. A table that does not load has nothing.
-    pub fn models_with(&self, has: impl Fn(Table) -> bool) -> Vec<String> {
-        let mut names = Vec::new();
-        for model in self.tables.models() {
-            if let Ok(Some(table)) = self.tables.table_of(&model)
-                && has(table)
-            {
-                names.push(model.name().to_owned());
-            }
-        }
-        names
-    }
-
-    pub fn models_with_event(&self, name: &str) -> Vec<String> {
-        let name = name.to_ascii_lowercase();
-        self.models_with(|table| table.named(&name).next().is_some())
-    }
-
-    /// Searches every table for what someone who typed `name` as an event may have meant.
+    /// Finds what someone who typed `name` as an event may have meant.
     pub fn leads_for(&self, name: &str) -> Leads {
         let metrics = self.metrics().unwrap_or_default();
         Leads {
@@ -90,7 +102,7 @@ impl Catalog {
             cpu: self.cpu_name(),
             has_table: self.own_table().is_some(),
             is_metric: metrics.iter().any(|&metric| answers_to(metric, name)),
-            elsewhere: self.models_with_event(name),
+            elsewhere: models_with_event(name),
             near_events: nearest(name, self.current_event_names()),
             near_metrics: nearest(name, metrics.iter().map(|metric| metric.name())),
         }
@@ -99,7 +111,10 @@ impl Catalog {
     /// The bare name of every event here that is not deprecated.
     fn current_event_names(&self) -> Vec<String> {
         let mut names: Vec<String> = Code::all().flat_map(Code::names).collect();
-        for (_, event) in self.table_events().unwrap_or_default() {
+        let mut events = self.table_events().unwrap_or_default();
+        // An uncore event comes once for each instance of its PMU.
+        events.dedup_by_key(|(_, event)| event.name());
+        for (_, event) in events {
             if !event.deprecated() {
                 names.push(event.name().to_owned());
             }

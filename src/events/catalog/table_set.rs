@@ -3,15 +3,22 @@
 use std::path::Path;
 
 use super::memo::Memo;
-use crate::built_in::{CORRECTIONS, IMAGES};
-use crate::table::{CpuId, Error, Image, Kind, Mapping, Strictness, Table, Tree};
+use crate::built_in::{CORRECTIONS, IMAGES, PMUS};
+use crate::table::{CpuId, Error, Image, Kind, Mapping, Table, Tree, image, mapfile};
 
-/// The tables of every CPU: those of a user's folder, if there is one, and then the built-in ones.
+/// The tables of every CPU: the built-in ones, with those of a user's folder laid over them.
 pub struct TableSet {
     tree: Option<Tree>,
-    /// The user's tables are compiled one at a time, when first needed. The key is a kind and a
-    /// folder.
-    compiled: Memo<(Kind, String), Option<Table>>,
+    /// The user's tables are compiled one at a time, when first needed.
+    compiled: Memo<Overlay, Table>,
+}
+
+/// One table of the user's tree, and the built-in table that lies under it.
+#[derive(PartialEq)]
+struct Overlay {
+    kind: Kind,
+    folder: String,
+    base: Option<Table>,
 }
 
 /// One source of tables, with a mapfile of its own.
@@ -22,6 +29,10 @@ pub(super) enum Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
+    fn built_in() -> impl Iterator<Item = Self> {
+        IMAGES.iter().map(Self::Image)
+    }
+
     pub fn mappings(self) -> Vec<Mapping<'a>> {
         match self {
             Self::Tree(tree) => tree.mappings().collect(),
@@ -32,40 +43,32 @@ impl<'a> Layer<'a> {
     pub fn has(self, kind: Kind, folder: &str) -> bool {
         match self {
             Self::Tree(tree) => tree.has(kind, folder),
-            Self::Image(image) => find(image, kind, folder).is_some(),
+            Self::Image(image) => image.table(kind, folder).is_some(),
         }
     }
 
-    /// The folder of a CPU's table. The first row of the mapfile that matches decides, even if its
-    /// folder is missing: a later row is another CPU's.
-    pub fn folder_for(self, id: &CpuId) -> Option<&'a str> {
-        let rows = self.mappings();
-        let row = rows
-            .iter()
-            .find(|row| row.arch == id.arch() && id.matches(row.pattern));
-        let mapped = row.map(|row| row.folder);
-        let correction = CORRECTIONS
-            .iter()
-            .find(|correction| correction.wrong == mapped && id.matches(correction.cpus));
-        let folder = match correction {
-            Some(correction) => correction.right,
-            None => mapped?,
-        };
+    /// The folder of a CPU's table, if this layer has one for it.
+    fn folder_for(self, id: &CpuId) -> Option<&'a str> {
+        let folder = mapfile::folder_for(id, &self.mappings(), CORRECTIONS)?;
         self.has(Kind::Cpu(id.arch()), folder).then_some(folder)
     }
 }
 
-fn find(image: &'static Image, kind: Kind, folder: &str) -> Option<Table> {
-    image
-        .tables()
-        .find(|table| table.kind() == kind && table.folder() == folder)
+fn built_in_table(kind: Kind, folder: &str) -> Option<Table> {
+    IMAGES.iter().find_map(|image| image.table(kind, folder))
+}
+
+/// The built-in table of a CPU.
+pub(super) fn built_in_table_for(id: &CpuId) -> Option<Table> {
+    let folder = Layer::built_in().find_map(|layer| layer.folder_for(id))?;
+    built_in_table(Kind::Cpu(id.arch()), folder)
 }
 
 impl TableSet {
     /// `dir` is a folder laid out as Linux's `pmu-events`.
     pub fn new(dir: Option<&Path>) -> Result<Self, Error> {
         let tree = match dir {
-            Some(dir) => Some(Tree::open(dir, Strictness::Foreign)?),
+            Some(dir) => Some(Tree::open(dir)?),
             None => None,
         };
         Ok(Self {
@@ -79,58 +82,68 @@ impl TableSet {
         if let Some(tree) = &self.tree {
             layers.push(Layer::Tree(tree));
         }
-        layers.extend(IMAGES.iter().map(Layer::Image));
+        layers.extend(Layer::built_in());
         layers
     }
 
+    /// The table in `folder`, with the user's laid over the built-in one. If no built-in folder has
+    /// that name, the user's table is laid over the one that the CPU `id` would otherwise get.
     pub(super) fn load(
         &self,
-        layer: Layer,
         kind: Kind,
         folder: &str,
+        id: Option<&CpuId>,
     ) -> Result<Option<Table>, Error> {
-        let tree = match layer {
-            Layer::Image(image) => return Ok(find(image, kind, folder)),
-            Layer::Tree(tree) => tree,
+        let namesake = built_in_table(kind, folder);
+        let tree = match &self.tree {
+            Some(tree) if tree.has(kind, folder) => tree,
+            _ => return Ok(namesake),
         };
-        let key = (kind, folder.to_owned());
-        if let Some(table) = self.compiled.get(&key) {
-            return Ok(table);
+        let base = match (namesake, id) {
+            (None, Some(id)) => built_in_table_for(id),
+            _ => namesake,
+        };
+        let overlay = Overlay {
+            kind,
+            folder: folder.to_owned(),
+            base,
+        };
+        if let Some(table) = self.compiled.get(&overlay) {
+            return Ok(Some(table));
         }
-        if !tree.has(kind, folder) {
-            return Ok(None);
+        let mut contents = tree.read(kind, folder)?;
+        if let Some(base) = base {
+            contents.lay_over(base);
         }
-        // Tables are handles into images that last for ever, as the built-in ones do.
-        let image = Box::leak(Box::new(tree.compile(&[(kind, folder)])?));
-        Ok(self.compiled.keep(key, find(image, kind, folder)))
+        let image = Image::leak(image::compile(&[], &[contents]));
+        let table = image.tables().next().expect("one table was compiled");
+        Ok(Some(self.compiled.keep(overlay, table)))
     }
 
-    /// The CPU's own table or, failing that, the events that its architecture defines, if any.
+    /// The CPU's own table or, failing that, the events that its architecture defines, if its PMU
+    /// follows the architecture.
     pub fn table_for(&self, id: &CpuId) -> Result<Option<Table>, Error> {
         for layer in self.layers() {
             if let Some(folder) = layer.folder_for(id) {
-                return self.load(layer, Kind::Cpu(id.arch()), folder);
+                return self.load(Kind::Cpu(id.arch()), folder, Some(id));
             }
         }
-        let architected = self.all(Kind::Architected(id.arch()))?;
-        Ok(architected
-            .into_iter()
-            .find(|table| table.events().len() > 0))
+        if PMUS
+            .iter()
+            .any(|facts| facts.has_architected_events && facts.covers(id))
+        {
+            return self.general(Kind::Architected(id.arch()));
+        }
+        Ok(None)
     }
 
-    /// Each layer's table of a kind that is not tied to one CPU.
-    pub fn all(&self, kind: Kind) -> Result<Vec<Table>, Error> {
-        let mut tables = Vec::new();
-        for layer in self.layers() {
-            if let Some(table) = self.load(layer, kind, "")? {
-                tables.push(table);
-            }
-        }
-        Ok(tables)
+    /// The table of a kind that is not tied to one CPU.
+    pub fn general(&self, kind: Kind) -> Result<Option<Table>, Error> {
+        self.load(kind, "", None)
     }
 
     /// pmuctl's own metrics over generic events, whatever else is loaded.
     pub fn own_common() -> Option<Table> {
-        find(IMAGES.last()?, Kind::Common, "")
+        IMAGES.last()?.table(Kind::Common, "")
     }
 }

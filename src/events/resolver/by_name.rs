@@ -1,6 +1,7 @@
 //! Events that start with a name: `cycles`, `ls_ret_cpuid/cmask=1/`, `r1a0`, `tool/num_cpus/`.
 
 use super::{Resolver, TypedEvent};
+use crate::events::catalog::models_with_event;
 use crate::events::encode::{self, is_raw_code};
 use crate::events::{Caveat, Error, Event, Fault, Mistake, Origin, Suggestion, literals};
 use crate::grammar::spec::Term;
@@ -160,7 +161,7 @@ impl Resolver<'_> {
     fn unknown_name(self, typed: &TypedEvent, name: &str, span: &Span) -> Error {
         let catalog = self.catalog;
         // A word before slashes may be meant as a PMU, unless some other CPU has such an event.
-        if typed.has_slashes() && self.suggests && catalog.models_with_event(name).is_empty() {
+        if typed.has_slashes() && self.suggests && models_with_event(name).is_empty() {
             let fault = Fault::UnknownPmuOrEvent {
                 name: name.to_owned(),
             };

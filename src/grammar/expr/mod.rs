@@ -138,6 +138,22 @@ impl Function {
 }
 
 impl Expr {
+    /// The expressions directly below this one, from left to right.
+    #[allow(dead_code, reason = "the build script's")]
+    pub fn operands(&self) -> Vec<&Self> {
+        match self {
+            Self::Number(_) | Self::Name(_) | Self::Literal(_) | Self::Slot(_) => Vec::new(),
+            Self::Negate(inner) => vec![inner],
+            Self::Chain(first, rest) => {
+                let mut operands = vec![first.as_ref()];
+                operands.extend(rest.iter().map(|(_, operand)| operand));
+                operands
+            }
+            Self::Call(_, arguments) => arguments.iter().collect(),
+            Self::If(parts) => parts.iter().collect(),
+        }
+    }
+
     /// Gives every slot a new number.
     pub fn renumber(&mut self, new: &impl Fn(usize) -> usize) {
         match self {

@@ -1,6 +1,5 @@
 //! A case is a few shell commands and a check of what they print. Many share one boot.
 
-use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -9,7 +8,6 @@ use std::sync::OnceLock;
 
 use super::model::Model;
 use super::output::Output;
-use super::vendor::linux_tables;
 use crate::guest::driver::{SCRATCH, run_all};
 use crate::support::Run;
 
@@ -18,9 +16,6 @@ const PRELUDE: &str = concat!(
     "/tests/cli/guest/x86/prelude.sh"
 );
 
-/// In a case's commands, this stands for the flag that loads the model's table, if it needs one.
-const TABLES: &str = "$tables";
-
 pub struct Case {
     name: String,
     commands: String,
@@ -28,7 +23,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// `commands` can use `$tables` and all that `prelude.sh` defines.
+    /// `commands` can use all that `prelude.sh` defines.
     pub fn new(name: &str, commands: &str, check: impl Fn(&Output) + 'static) -> Self {
         Self {
             name: name.to_owned(),
@@ -71,32 +66,6 @@ fn pmuctl() -> &'static Path {
     })
 }
 
-/// Links the model's table into a tree of its own. Returns false if there is no table to link.
-fn stage_table(model: &Model, tree: &Path) -> bool {
-    let Some(linux) = linux_tables() else {
-        return false;
-    };
-    let folder = tree.join("arch/x86");
-    std::fs::create_dir_all(&folder).unwrap();
-    for name in ["mapfile.csv", model.table] {
-        symlink(linux.join(name), folder.join(name)).unwrap();
-    }
-    true
-}
-
-/// Leaves out the cases that need Linux's tables, and says so.
-fn skip_named_events(model: &Model, cases: &mut Vec<Case>) {
-    for case in cases.iter().filter(|case| case.commands.contains(TABLES)) {
-        // Unlike `eprintln!`, this is shown even when the test passes.
-        let line = format!(
-            "{}: skipped for want of Linux's tables: {}\n",
-            model.name, case.name
-        );
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-    }
-    cases.retain(|case| !case.commands.contains(TABLES));
-}
-
 /// Boots the model with these options of `x86-guest run`, and fails if any case does.
 /// `PMUCTL_CASE` keeps only the cases whose names contain it.
 pub fn run(model: &Model, options: &str, mut cases: Vec<Case>) {
@@ -104,7 +73,7 @@ pub fn run(model: &Model, options: &str, mut cases: Vec<Case>) {
     cases.retain(|case| case.name.contains(&wanted));
 
     let stage = tempfile::tempdir_in(SCRATCH).unwrap();
-    let (program, tree) = (stage.path().join("pmuctl"), stage.path().join("tables"));
+    let program = stage.path().join("pmuctl");
     symlink(pmuctl(), &program).unwrap();
     // The watchdog is on at boot so that a case can turn it on again.
     let mut all_options = vec!["--cpu", model.name, "--icount", "--perf", "--watchdog"];
@@ -117,20 +86,11 @@ pub fn run(model: &Model, options: &str, mut cases: Vec<Case>) {
         program.to_str().unwrap(),
     ]);
     all_options.extend(options.split_whitespace());
-    let mut tables = "";
-    if !model.is_built_in() {
-        if stage_table(model, &tree) {
-            all_options.extend(["--add", tree.to_str().unwrap()]);
-            tables = "--tables /added/tables";
-        } else {
-            skip_named_events(model, &mut cases);
-        }
-    }
     if cases.is_empty() {
         return;
     }
 
-    let script = |case: &Case| format!(". /added/prelude.sh; tables='{tables}'\n{}", case.commands);
+    let script = |case: &Case| format!(". /added/prelude.sh\n{}", case.commands);
     let scripts: Vec<String> = cases.iter().map(script).collect();
     let mut failed = Vec::new();
     for (case, printed) in cases

@@ -98,11 +98,6 @@ impl Model {
         *self == ALDER_LAKE
     }
 
-    /// Whether pmuctl knows its events without `--tables`.
-    pub fn is_built_in(&self) -> bool {
-        self.is_amd() || *self == WESTMERE
-    }
-
     pub fn kinds(&self) -> &'static [Kind] {
         if self.is_hybrid() {
             &[Kind::Core, Kind::Atom]

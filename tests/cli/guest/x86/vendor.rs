@@ -2,43 +2,93 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::model::{Kind, Known, Model, hashed_rate};
 use crate::support::reference;
 
-/// The x86 folder of Linux's `pmu-events` tree, if this machine has a copy.
-pub fn linux_tables() -> Option<PathBuf> {
-    Some(reference().join("linux-pmu-events/arch/x86")).filter(|folder| folder.is_dir())
-}
-
 /// One event of a table.
 pub struct Record(Value);
 
-/// The model's events, in the order of their names. There are none if its table is not at hand.
+/// The key in Linux's JSON for each term that the guest's rules depend on.
+const KEYS: [(&str, &str); 14] = [
+    ("event", "EventCode"),
+    ("umask", "UMask"),
+    ("edge", "EdgeDetect"),
+    ("any", "AnyThread"),
+    ("inv", "Invert"),
+    ("cmask", "CounterMask"),
+    ("offcore_rsp", "MSRValue"),
+    ("ldlat", "MSRValue"),
+    ("frontend", "MSRValue"),
+    ("enallslices", "EnAllSlices"),
+    ("enallcores", "EnAllCores"),
+    ("sliceid", "SliceId"),
+    ("threadmask", "ThreadMask"),
+    ("rdwrmask", "RdWrMask"),
+];
+
+/// The model's events, in the order of their names. They come from Linux's tree if this machine has
+/// a copy, and otherwise from the facts that were copied from it.
 pub fn records(model: &Model) -> Vec<Record> {
-    let tree = match linux_tables() {
-        Some(tree) => tree,
-        None if model.is_built_in() => {
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("pmu-events/arch/x86")
-        }
-        None => return Vec::new(),
+    let folder = reference()
+        .join("linux-pmu-events/arch/x86")
+        .join(model.table);
+    let entries = if folder.is_dir() {
+        linux_entries(&folder)
+    } else {
+        stored_entries(model)
     };
     let mut by_name = BTreeMap::new();
-    for file in fs::read_dir(tree.join(model.table)).unwrap() {
-        let text = fs::read_to_string(file.unwrap().path()).unwrap();
-        let Value::Array(entries) = serde_json::from_str(&text).unwrap() else {
-            continue;
-        };
-        for record in entries.into_iter().map(Record) {
-            if !record.name().is_empty() {
-                by_name.insert((record.name(), record.unit().to_owned()), record);
-            }
+    for record in entries.into_iter().map(Record) {
+        if !record.name().is_empty() {
+            by_name.insert((record.name(), record.unit().to_owned()), record);
         }
     }
     by_name.into_values().collect()
+}
+
+fn texts_in(folder: &Path) -> Vec<String> {
+    let files = fs::read_dir(folder).unwrap();
+    files
+        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect()
+}
+
+fn linux_entries(folder: &Path) -> Vec<Value> {
+    let mut entries = Vec::new();
+    for text in texts_in(folder) {
+        if let Value::Array(mut records) = serde_json::from_str(&text).unwrap() {
+            entries.append(&mut records);
+        }
+    }
+    entries
+}
+
+/// The model's lines of pmu-events/linux/, turned back into Linux's records.
+fn stored_entries(model: &Model) -> Vec<Value> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("pmu-events/linux/x86/events");
+    let mut entries = Vec::new();
+    for line in texts_in(&folder).iter().flat_map(|text| text.lines()) {
+        let columns: Vec<&str> = line.split('\t').collect();
+        if !columns[0].split(' ').any(|listed| listed == model.table) {
+            continue;
+        }
+        let mut entry =
+            json!({"EventName": columns[1], "Counter": columns.get(3), "Unit": columns.get(4)});
+        for (term, value) in columns[2]
+            .split(',')
+            .filter_map(|term| term.split_once('='))
+        {
+            if let Some(&(_, key)) = KEYS.iter().find(|(known, _)| *known == term) {
+                entry[key] = value.into();
+            }
+        }
+        entries.push(entry);
+    }
+    entries
 }
 
 /// The events of one kind of core that count at a steady rate, which is all but `ls_ret_cpuid`.

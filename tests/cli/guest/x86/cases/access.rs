@@ -41,7 +41,7 @@ pub fn cases(model: &Model) -> Vec<Case> {
     let mut cases = vec![one, all];
     if *model == SAPPHIRE_RAPIDS {
         let run = "-M TopdownL4 -- x86-probe u300";
-        let commands = format!("count $tables {run}; witness {run}");
+        let commands = format!("count {run}; witness {run}");
         cases.push(Case::new(
             "level 4 of top-down does without the TSC",
             &commands,
@@ -70,7 +70,7 @@ pub fn any_thread(model: &Model) -> Vec<Case> {
             )
         }
         SKYLAKE => {
-            let commands = "count $tables --topdown -- x86-probe u100
+            let commands = "count --topdown -- x86-probe u100
                             witness -M TopdownL1 -- x86-probe u100";
             Case::new(
                 "top-down gives what needs no AnyThread event",

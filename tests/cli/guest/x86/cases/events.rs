@@ -55,7 +55,7 @@ pub fn every_core_event(model: &Model) -> Vec<Case> {
     for &kind in model.kinds() {
         let events = vendor::core_events(model, kind);
         let commands = format!(
-            "taskset -p {} $shell >/dev/null; count $tables {} --exact --all-user -e {} -- x86-probe u2",
+            "taskset -p {} $shell >/dev/null; count {} --exact --all-user -e {} -- x86-probe u2",
             kind.mask(),
             model.only(kind),
             list(&events)

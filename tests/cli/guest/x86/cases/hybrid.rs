@@ -167,7 +167,7 @@ pub fn lacking(model: &Model) -> Vec<Case> {
         lacking_on_atom("x86-probe u200", "counted"),
         lacking_on_atom(ON_BOTH, "incomplete"),
         never_on_atom("--no-merge -e instructions"),
-        never_on_atom("$tables --topdown"),
+        never_on_atom("--topdown"),
         bound_to_a_kind(),
         core_frequency(),
     ]
@@ -190,10 +190,7 @@ fn lacking_on_atom(workload: &str, status: &'static str) -> Case {
 
 fn never_on_atom(options: &str) -> Case {
     let commands = format!("count {options} -- x86-probe u50");
-    let name = format!(
-        "an unvisited kind of core is not counted with {}",
-        options.replace("$tables ", "")
-    );
+    let name = format!("an unvisited kind of core is not counted with {options}");
     Case::new(&name, &commands, |output| {
         output.assert_succeeded();
         let (atom, core): (Vec<_>, Vec<_>) = output
@@ -227,7 +224,7 @@ fn bound_to_a_kind() -> Case {
 
 fn core_frequency() -> Case {
     let run = "-M tma_info_system_core_frequency -- x86-probe u100";
-    let commands = format!("count $tables {run}; witness {run}");
+    let commands = format!("count {run}; witness {run}");
     Case::new(
         "a metric that needs the TSC of cpu_core has a value",
         &commands,

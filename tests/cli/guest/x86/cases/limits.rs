@@ -39,9 +39,9 @@ pub fn cases(model: &Model) -> Vec<Case> {
         }
         ICE_LAKE => cases.push(fixed_counter_only()),
         SAPPHIRE_RAPIDS => {
-            let options = "$tables -e int_misc.unknown_branch_cycles,uops_retired.ms";
+            let options = "-e int_misc.unknown_branch_cycles,uops_retired.ms";
             cases.push(in_two_turns("two users of the front-end register", options));
-            let options = "$tables -M tma_bottleneck_mispredictions";
+            let options = "-M tma_bottleneck_mispredictions";
             cases.push(as_planned("the operands of a large metric", options));
         }
         _ => {}
@@ -129,7 +129,7 @@ fn first_two_counters() -> Case {
 
 fn fixed_counter_only() -> Case {
     let commands = plan_and_count(
-        "$tables -e inst_retired.prec_dist,br_misp_retired.near_taken,br_inst_retired.cond_taken,\
+        "-e inst_retired.prec_dist,br_misp_retired.near_taken,br_inst_retired.cond_taken,\
          br_misp_retired.ret,idq.dsb_cycles_ok,idq.mite_uops,l2_rqsts.code_rd_hit,\
          l2_rqsts.swpf_hit,l1d_pend_miss.pending",
     );

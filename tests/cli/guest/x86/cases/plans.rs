@@ -67,12 +67,7 @@ fn random_set(model: &Model, kind: Kind, named: Option<&[Known]>, seed: u64) -> 
     names.extend(draw(&mut random, &CACHE_EVENTS, 6));
     random.shuffle(&mut names);
 
-    let tables = if named.is_some() { "$tables" } else { "" };
-    let options = format!(
-        "{tables} {} --all-user -e {}",
-        model.only(kind),
-        names.join(",")
-    );
+    let options = format!("{} --all-user -e {}", model.only(kind), names.join(","));
     let commands = format!(
         "taskset -p {} $shell >/dev/null; plan {options}; count {options} -- x86-probe u150",
         kind.mask()

@@ -96,8 +96,7 @@ fn as_set(model: &Model, pipeline: Pipeline) -> Case {
         }
     }
     let only_core = model.only(Kind::Core);
-    let commands =
-        format!("x86-probe {steps}; count $tables {only_core} --topdown -- x86-probe u100");
+    let commands = format!("x86-probe {steps}; count {only_core} --topdown -- x86-probe u100");
     Case::new(
         "top-down gives the shares that were set",
         &commands,
@@ -136,7 +135,7 @@ pub fn groups(model: &Model) -> Vec<Case> {
         ),
         (
             "at level 3",
-            "$tables --topdown --td-level 3".to_owned(),
+            "--topdown --td-level 3".to_owned(),
             &events[1..],
         ),
     ] {
