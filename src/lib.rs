@@ -7,7 +7,7 @@
 //! ```
 //! use pmuctl::{Events, Machine, Target, Value};
 //!
-//! let events = Events::new().events("page-faults,instructions");
+//! let events = Events::new().with_events("page-faults,instructions");
 //! let plan = Machine::local()?.plan(&events, &Target::calling_thread())?;
 //! let (buffer, counts) = plan.count(|| vec![1u8; 64 << 20])?;
 //!
@@ -57,8 +57,8 @@ mod text;
 mod time;
 
 pub use api::{
-    Count, Counting, Counts, End, Error, ErrorKind, EventInfo, Events, Machine, Metric, Plan, Row,
-    Step, Target, Value, Warning,
+    Count, Counting, Counts, End, Error, ErrorKind, EventInfo, Events, Machine, Metric, MetricInfo,
+    Plan, Row, Step, Target, Value, Warning,
 };
 
 /// The manual's examples run as tests.

@@ -7,6 +7,7 @@ use super::request::task_id;
 use super::{Counts, End, Error, ErrorKind, Plan, Warning};
 use crate::measure::{self, Run, Timing};
 use crate::results::Target;
+use crate::sys::{Errno, TaskEnd, is_denial};
 
 /// Counters that are open and counting. Dropping it closes them.
 ///
@@ -20,7 +21,7 @@ use crate::results::Target;
 /// use pmuctl::{End, Events, Machine, Step, Target};
 ///
 /// let mut child = std::process::Command::new("sleep").arg("0.1").spawn()?;
-/// let events = Events::new().events("task-clock");
+/// let events = Events::new().with_events("task-clock");
 /// let plan = Machine::local()?.plan(&events, &Target::process(child.id()))?;
 /// let mut counting = plan.start_with_interval(Duration::from_millis(20))?;
 /// loop {
@@ -39,6 +40,8 @@ pub struct Counting {
     timing: Timing,
     run: Run,
     interval: Counts,
+    /// The thread that started the counting.
+    starter: u32,
     end: Option<End>,
 }
 
@@ -59,7 +62,11 @@ pub enum Step {
 impl Counting {
     pub(super) fn start(plan: &Plan, timing: Timing) -> Result<Self, Error> {
         let mut run = plan.open(timing)?;
-        let interval = Counts::empty(plan, run.layout());
+        let interval = Counts::empty(plan, &run);
+        let starter = rustix::thread::gettid()
+            .as_raw_nonzero()
+            .get()
+            .unsigned_abs();
         let plan = plan.clone();
         run.begin();
         Ok(Self {
@@ -67,14 +74,19 @@ impl Counting {
             timing,
             run,
             interval,
+            starter,
             end: None,
         })
     }
 
     /// Waits until an interval has passed, the target has ended, or one of `also` is ready to be read.
     ///
-    /// It allocates nothing, unless `also` is longer than ever before. Only a thread or a process
-    /// can end, so for other targets it needs an interval or a descriptor in order to return.
+    /// If there are intervals, a last short one comes before the end, so they add up to the total.
+    /// Only a thread or a process can end, so other targets need an interval or a descriptor for
+    /// this to return. It allocates nothing, unless `also` is longer than ever before.
+    ///
+    /// # Panics
+    /// If a seccomp filter forbids `ppoll`.
     pub fn wait(&mut self, also: &[BorrowedFd<'_>]) -> Step {
         if let Some(end) = self.end {
             return Step::Ended(end);
@@ -82,6 +94,7 @@ impl Counting {
         for (slot, &fd) in also.iter().enumerate() {
             self.run.watch(slot, Some(fd));
         }
+        self.run.forget_cpu_time();
         let step = self.run.next();
         for slot in 0..also.len() {
             self.run.watch(slot, None);
@@ -95,9 +108,22 @@ impl Counting {
             measure::Step::Trouble(trouble) => Step::Warning(Warning::of_trouble(trouble)),
             measure::Step::Ended(end) => {
                 self.run.stop(end);
-                Step::Ended(*self.end.insert(End::of(end)))
+                self.end = Some(End::of(end));
+                if self.timing.interval.is_none() {
+                    return Step::Ended(End::of(end));
+                }
+                self.end_interval();
+                Step::Interval
             }
         }
+    }
+
+    /// Reads the counters now, and gives what was counted since the last interval or the start.
+    /// That becomes the latest interval, and counting goes on.
+    pub fn end_interval(&mut self) -> &Counts {
+        self.run.end_interval();
+        self.interval.fill(self.run.interval());
+        &self.interval
     }
 
     /// The counts of the latest interval. Before the first, nothing in them is counted.
@@ -107,7 +133,8 @@ impl Counting {
 
     /// Counts one more thread from now on. If threads have rows, it gets a new one after the rest.
     ///
-    /// A thread that was started while its parent was being counted is counted already, and would
+    /// The target does not end until this thread has too. A thread that was named before is refused.
+    /// One that was started while its parent was being counted is counted already, and would
     /// be counted twice, unless the target is [`without_children`](crate::Target::without_children).
     pub fn add_thread(&mut self, tid: u32) -> Result<(), Error> {
         if matches!(self.run.layout().target, Target::Cpus(_)) {
@@ -119,8 +146,27 @@ impl Counting {
         if tid == 0 {
             return Err(Error::new(ErrorKind::NoTarget, "there is no thread 0"));
         }
+        if self.end.is_some() {
+            return Err(Error::new(ErrorKind::InvalidInput, "counting has ended"));
+        }
+        let is_it = |&(member, _): &(u32, _)| member == tid || member == 0 && tid == self.starter;
+        if self.run.members().iter().any(is_it) {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!("thread {tid} is counted already"),
+            ));
+        }
+        let end = TaskEnd::of_thread(task_id(tid)).map_err(|errno| {
+            let kind = match errno {
+                Errno::SRCH => ErrorKind::NoTarget,
+                _ if is_denial(errno) => ErrorKind::PermissionDenied,
+                _ => ErrorKind::System,
+            };
+            Error::new(kind, format!("cannot watch thread {tid}: {errno}"))
+        })?;
         self.run.add_thread(task_id(tid)).map_err(Error::of_open)?;
-        self.interval = Counts::empty(&self.plan, self.run.layout());
+        self.run.wait_also_for(end);
+        self.interval = Counts::empty(&self.plan, &self.run);
         self.interval.fill(self.run.interval());
         Ok(())
     }
@@ -149,8 +195,8 @@ mod tests {
     #[test]
     fn waiting_for_intervals_and_reading_them_allocates_nothing() {
         let events = Events::new()
-            .events("task-clock,page-faults")
-            .metrics("rate=page\\-faults/task\\-clock");
+            .with_events("task-clock,page-faults")
+            .with_metrics("rate=page\\-faults/task\\-clock");
         let plan = Machine::local()
             .unwrap()
             .plan(&events, &Target::calling_thread())

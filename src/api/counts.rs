@@ -4,13 +4,20 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Plan, Target, Warning, is_named};
+use super::names::AskedNames;
+use super::{Plan, Target, Warning};
 use crate::measure::{self, Run, Timing};
-use crate::results::{Figure, Frame, Layout, RowId, Sheet, When, reading};
+use crate::results::{
+    Aggregation, Figure, Frame, Layout, LayoutColumnId, RowId, Sheet, When, reading,
+};
 
 /// What was counted over one run or one interval, with what it covers.
+#[derive(Clone)]
 pub struct Counts {
     target: Target,
+    names: Arc<AskedNames>,
+    /// For each row, the id of a thread or CPU in it.
+    ids: Vec<u32>,
     by_row: Sheet,
     /// The same with all the rows summed, and the frame that it is filled from.
     summed: Sheet,
@@ -41,11 +48,18 @@ impl End {
 
 impl Counts {
     /// Counts in which nothing has been counted.
-    pub(super) fn empty(plan: &Plan, layout: &Arc<Layout>) -> Self {
+    pub(super) fn empty(plan: &Plan, run: &Run) -> Self {
+        let layout = run.layout();
+        let mut ids = vec![0; layout.rows.len()];
+        for (id, row) in run.members() {
+            ids[row.index()] = id;
+        }
         let mut one_row = Layout::clone(layout);
         one_row.rows.truncate(1);
         let mut counts = Self {
             target: plan.target.clone(),
+            names: plan.names.clone(),
+            ids,
             by_row: Sheet::new(layout.clone()),
             sum: Frame::new(&one_row),
             summed: Sheet::new(Arc::new(one_row)),
@@ -57,8 +71,8 @@ impl Counts {
     }
 
     pub(super) fn of_run(plan: &Plan, run: Run, timing: Timing) -> Self {
+        let mut counts = Self::empty(plan, &run);
         let outcome = run.finish(None);
-        let mut counts = Self::empty(plan, &outcome.layout);
         counts.fill(&outcome.total);
         counts.end = Some(End::of(outcome.end));
         let mut findings = plan.program.findings_before(timing);
@@ -77,6 +91,7 @@ impl Counts {
 
     fn total(&self) -> Row<'_> {
         Row {
+            counts: self,
             sheet: &self.summed,
             row: RowId::new(0),
         }
@@ -105,6 +120,7 @@ impl Counts {
     /// A row for each thread or CPU if the target asked for that, and otherwise one for everything.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
         (0..self.by_row.layout.rows.len()).map(|row| Row {
+            counts: self,
             sheet: &self.by_row,
             row: RowId::new(row),
         })
@@ -145,6 +161,7 @@ impl fmt::Debug for Counts {
 /// The counts of one thread or CPU.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
+    counts: &'a Counts,
     sheet: &'a Sheet,
     row: RowId,
 }
@@ -155,36 +172,52 @@ impl<'a> Row<'a> {
         &self.sheet.layout.rows[self.row].label
     }
 
+    /// The id of its thread, if each thread has a row.
+    pub fn thread(self) -> Option<u32> {
+        self.id_if(Aggregation::Thread)
+    }
+
+    /// The number of its CPU, if each CPU has a row.
+    pub fn cpu(self) -> Option<u32> {
+        self.id_if(Aggregation::Cpu)
+    }
+
+    fn id_if(self, aggregation: Aggregation) -> Option<u32> {
+        (self.sheet.layout.aggregation == aggregation).then(|| self.counts.ids[self.row.index()])
+    }
+
     /// The event that was asked for by this name.
     pub fn event(self, name: &str) -> Option<Count<'a>> {
-        let exact = self.events().find(|count| count.name == name);
-        exact.or_else(|| self.events().find(|count| is_named(count.name, name)))
+        self.count(self.counts.names.find(&self.sheet.layout, name)?)
     }
 
     /// Every event that applies to this row, in the order asked for.
     pub fn events(self) -> impl Iterator<Item = Count<'a>> {
-        let shown = self
-            .sheet
+        self.sheet
             .layout
             .columns
-            .iter_enumerated()
-            .filter(|(_, column)| column.shown);
-        shown.filter_map(move |(id, column)| {
-            let cell = self.sheet.cell(self.row, id)?;
-            let value = Value::of(cell.value);
-            // The sheet gives an unsupported event a full share, as perf's formats have it.
-            let share = if cell.value.count().is_some() {
-                f64::from(cell.share) / 1e4
-            } else {
-                0.0
-            };
-            Some(Count {
-                name: &column.name,
-                unit: &column.unit,
-                scale: column.scale,
-                value,
-                share,
-            })
+            .indices()
+            .filter_map(move |id| self.count(id))
+    }
+
+    fn count(self, id: LayoutColumnId) -> Option<Count<'a>> {
+        let column = &self.sheet.layout.columns[id];
+        if !column.shown {
+            return None;
+        }
+        let cell = self.sheet.cell(self.row, id)?;
+        // The sheet gives an unsupported event a full share, as perf's formats have it.
+        let share = if cell.value.count().is_some() {
+            f64::from(cell.share) / 1e4
+        } else {
+            0.0
+        };
+        Some(Count {
+            name: &column.name,
+            unit: &column.unit,
+            scale: column.scale,
+            value: Value::of(cell.value),
+            share,
         })
     }
 

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io;
 
 use crate::events;
+use crate::host::TracefsError;
 use crate::measure::counters::OpenError;
 use crate::measure::{PrepareError, TargetError};
 
@@ -30,7 +31,7 @@ pub enum ErrorKind {
     NoTarget,
     /// This user may count none of the events on that target. `pmuctl doctor` says why.
     PermissionDenied,
-    /// The kernel refused for another reason, such as a lack of file descriptors.
+    /// The system lacks something else, such as file descriptors or a mounted tracefs.
     System,
 }
 
@@ -56,7 +57,8 @@ impl Error {
         let kind = match &error {
             error if error.is_unknown_name() => ErrorKind::UnknownName,
             events::Error::Table(_) => ErrorKind::Tables,
-            events::Error::Tracefs(_) => ErrorKind::PermissionDenied,
+            events::Error::Tracefs(TracefsError::Denied(_)) => ErrorKind::PermissionDenied,
+            events::Error::Tracefs(TracefsError::NotMounted) => ErrorKind::System,
             _ => ErrorKind::InvalidInput,
         };
         Self::new(kind, error)
@@ -72,13 +74,21 @@ impl Error {
     }
 
     pub(super) fn of_prepare(error: PrepareError) -> Self {
-        match error {
-            PrepareError::Open(error) => Self::of_open(error),
-            PrepareError::Target(error @ TargetError::CannotWatch { .. }) => {
-                Self::new(ErrorKind::System, error)
-            }
-            PrepareError::Target(error) => Self::new(ErrorKind::NoTarget, error),
-        }
+        let error = match error {
+            PrepareError::Open(error) => return Self::of_open(error),
+            PrepareError::Target(error) => error,
+        };
+        let kind = match error {
+            TargetError::NoProcess(_)
+            | TargetError::NoThread(_)
+            | TargetError::Offline { .. }
+            | TargetError::NoCgroup(_) => ErrorKind::NoTarget,
+            TargetError::NoCpusChosen => ErrorKind::InvalidInput,
+            TargetError::CannotWatch { .. }
+            | TargetError::NoCpusListed
+            | TargetError::CgroupUnreadable { .. } => ErrorKind::System,
+        };
+        Self::new(kind, error)
     }
 
     pub(super) fn of_system(error: io::Error) -> Self {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::names::AskedNames;
 use super::{Error, ErrorKind, Events, Plan, Target};
 use crate::events::catalog::{Catalog, TableSet};
 use crate::events::search::{self, Search};
@@ -31,31 +32,30 @@ pub struct Machine {
 impl Machine {
     /// The machine that this program runs on, with the built-in event tables.
     pub fn local() -> Result<Self, Error> {
-        Self::local_with(None)
+        Ok(Self::local_with(load_tables(None)?))
     }
 
     /// The same, with a tree of tables in the layout of Linux's `pmu-events` ahead of those.
     pub fn local_with_tables(folder: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::local_with(Some(folder.as_ref()))
+        Ok(Self::local_with(load_tables(Some(folder.as_ref()))?))
     }
 
-    fn local_with(tables: Option<&Path>) -> Result<Self, Error> {
-        let tables = TableSet::new(tables).map_err(|error| Error::new(ErrorKind::Tables, error))?;
+    fn local_with(tables: Arc<TableSet>) -> Self {
         let host = Host::new(Some("/sys".into()), None);
-        Ok(Self {
-            catalog: Arc::new(Catalog::new(host, Arc::new(tables))),
-        })
+        Self {
+            catalog: Arc::new(Catalog::new(host, tables)),
+        }
     }
 
     /// Another machine, known by a model's name such as `zen4`, a CPUID string or a MIDR. Its
     /// events can be looked up and planned, but not counted.
     pub fn model(name: &str) -> Result<Self, Error> {
-        let tables = TableSet::new(None).map_err(|error| Error::new(ErrorKind::Tables, error))?;
+        let tables = load_tables(None)?;
         let id = tables
             .identify(name)
             .map_err(|error| Error::new(ErrorKind::UnknownName, error))?;
         Ok(Self {
-            catalog: Arc::new(Catalog::of_model(id, Arc::new(tables))),
+            catalog: Arc::new(Catalog::of_model(id, tables)),
         })
     }
 
@@ -64,7 +64,7 @@ impl Machine {
         self.catalog.host.id().map(ToString::to_string)
     }
 
-    /// Looks up one event, which may be written in any way that [`Events::events`] takes.
+    /// Looks up one event, which may be written in any way that [`Events::with_events`] takes.
     pub fn event(&self, name: &str) -> Result<EventInfo, Error> {
         let query = Query::of_events(name);
         let request =
@@ -103,13 +103,29 @@ impl Machine {
                 continue;
             }
             // An event comes once for each of its PMUs, and those come together.
-            match found.last_mut().filter(|last| last.name == item.name) {
-                Some(last) => last.pmus.extend(item.pmu),
-                None => found.push(EventInfo {
+            match found.last_mut() {
+                Some(last) if last.name == item.name => last.pmus.extend(item.pmu),
+                _ => found.push(EventInfo {
                     name: item.name,
                     description: item.description,
                     pmus: Vec::from_iter(item.pmu),
                 }),
+            }
+        }
+        Ok(found)
+    }
+
+    /// The metrics and groups of metrics that have all of these words in their names or
+    /// descriptions; with none, all of them.
+    pub fn search_metrics(&self, words: &str) -> Result<Vec<MetricInfo>, Error> {
+        let search = Search::new(&[words.to_owned()]);
+        let mut found: Vec<MetricInfo> = Vec::new();
+        for item in search::metrics_and_groups(&self.catalog).map_err(Error::of_lookup)? {
+            if search.finds(&item) && !found.iter().any(|known| known.name == item.name) {
+                found.push(MetricInfo {
+                    name: item.name,
+                    description: item.description,
+                });
             }
         }
         Ok(found)
@@ -121,6 +137,15 @@ impl Machine {
     /// counting. That may start a thread for an instant. A user who may count only user mode gets
     /// that, with [`Warning::UserModeOnly`](crate::Warning).
     pub fn plan(&self, events: &Events, target: &Target) -> Result<Plan, Error> {
+        if events.query.is_default() && !events.query.with_defaults {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "no event or metric was asked for",
+            ));
+        }
+        if self.catalog.host.is_out_of_date() {
+            return Self::local_with(self.catalog.tables.clone()).plan(events, target);
+        }
         let mut settings = target.settings();
         if !self.catalog.host.is_local() {
             settings.basis = Basis::Tables { counters: None };
@@ -135,9 +160,22 @@ impl Machine {
             },
         )
         .map_err(Error::of_lookup)?;
+        let asked = request
+            .columns
+            .iter()
+            .map(|column| column.event.name.clone())
+            .collect();
         let program = Program::prepare(Arc::new(Linux), resolver, request, settings)
             .map_err(Error::of_prepare)?;
-        Ok(Plan::new(program, target.clone()))
+        let names = AskedNames::new(&program, &asked);
+        Ok(Plan::new(program, target.clone(), names))
+    }
+}
+
+fn load_tables(folder: Option<&Path>) -> Result<Arc<TableSet>, Error> {
+    match TableSet::new(folder) {
+        Ok(tables) => Ok(Arc::new(tables)),
+        Err(error) => Err(Error::new(ErrorKind::Tables, error)),
     }
 }
 
@@ -171,5 +209,24 @@ impl EventInfo {
     /// The PMUs over which it is summed; none for a time that pmuctl measures itself.
     pub fn pmus(&self) -> impl Iterator<Item = &str> {
         self.pmus.iter().map(String::as_str)
+    }
+}
+
+/// What a machine knows of one metric, or of a group of them.
+#[derive(Debug, Clone)]
+pub struct MetricInfo {
+    name: String,
+    description: String,
+}
+
+impl MetricInfo {
+    /// Its name, as [`Events::with_metrics`] takes it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it measures, in sentences.
+    pub fn description(&self) -> &str {
+        &self.description
     }
 }

@@ -1,25 +1,28 @@
 //! A plan, and the ways to count it.
 
 use std::fmt;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::{Counting, Counts, Error, ErrorKind, Target, Warning, is_named};
-use crate::measure::{Basis, End, Program, Run, Step, Timing};
+use super::names::AskedNames;
+use super::{Counting, Counts, Error, ErrorKind, Target, Warning};
+use crate::measure::counters::OpenError;
+use crate::measure::{Basis, End, Program, Run, Timing};
+use crate::results;
 use crate::time::Nanos;
 
 /// Events that have been tried and packed into groups, ready to be counted any number of times.
 ///
-/// It is cheap to clone, and can be sent to and shared between threads.
+/// It is cheap to clone, and can be sent to and shared between threads. It keeps its tracepoints
+/// registered, so that counts start and stop quickly; dropping it can take tens of milliseconds for each.
 ///
 /// ```
 /// use pmuctl::{Events, Machine, Target};
 ///
 /// // Zen 4 has six counters, so twelve events would each be counted for half of the time.
-/// let events = Events::new().events("r1,r2,r4,r5,r6,r7,r8,r9,ra,rb,rc,rd");
+/// let events = Events::new().with_events("r1,r2,r4,r5,r6,r7,r8,r9,ra,rb,rc,rd");
 /// let plan = Machine::model("zen4")?.plan(&events, &Target::calling_thread())?;
 /// assert_eq!(plan.predicted_share("r1"), Some(0.5));
 /// # Ok::<(), pmuctl::Error>(())
@@ -28,11 +31,13 @@ use crate::time::Nanos;
 pub struct Plan {
     pub(super) program: Arc<Program>,
     pub(super) target: Target,
+    pub(super) names: Arc<AskedNames>,
 }
 
 impl Plan {
-    pub(super) fn new(program: Program, target: Target) -> Self {
+    pub(super) fn new(program: Program, target: Target, names: AskedNames) -> Self {
         Self {
+            names: Arc::new(names),
             program: Arc::new(program),
             target,
         }
@@ -47,7 +52,7 @@ impl Plan {
     /// has no event of that name. [`Count::share`](crate::Count::share) is what it really got.
     pub fn predicted_share(&self, event: &str) -> Option<f64> {
         let columns = &self.program.request.columns;
-        let id = columns.position(|column| column.shown && is_named(&column.event.name, event))?;
+        let id = self.program.columns[self.names.find(&self.program.layout, event)?.index()];
         let is_counted = columns[id].unsupported.is_none()
             && (columns[id].event.tool.is_some() || !self.program.plan.places[id].is_empty());
         Some(if is_counted {
@@ -67,6 +72,7 @@ impl Plan {
     /// The counts include the return from the system call that starts them, and the entry to the
     /// one that stops them. If the plan is multiplexed, a second thread, which is not counted
     /// unless the target is this whole process, reads the counters meanwhile to find the error bars.
+    /// Stopping then waits for a read that is under way.
     pub fn count<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Counts), Error> {
         if self.is_multiplexed() {
             return self.count_and_sample(work);
@@ -79,43 +85,24 @@ impl Plan {
     }
 
     fn count_and_sample<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Counts), Error> {
-        // The reading end outlives the sampler, since a write to a pipe without one raises SIGPIPE.
-        let (is_done, done) = io::pipe().map_err(Error::of_system)?;
-        let is_done = &is_done;
-        thread::scope(|scope| {
-            // If `work` panics, dropping the writing end lets the sampler finish.
-            let mut done = done;
-            let (hand_over, handed) = mpsc::channel::<Run>();
+        let shared = Mutex::new(None);
+        let result = thread::scope(|scope| {
+            // Dropping the sender ends the sampler, also if `work` panics.
+            let (_keeps_sampling, is_done) = mpsc::channel();
             // The thread starts before the counters are opened, so that it does not inherit them.
-            let sample = move || {
-                let mut run = handed.recv().ok()?;
-                run.watch(0, Some(is_done.as_fd()));
-                let end = loop {
-                    match run.next() {
-                        Step::Ready(_) => break End::Stopped,
-                        Step::Ended(end) => break end,
-                        Step::Interval | Step::Trouble(_) => {}
-                    }
-                };
-                run.stop(end);
-                Some(run)
-            };
-            let sampler = thread::Builder::new()
-                .spawn_scoped(scope, sample)
-                .map_err(Error::of_system)?;
+            let sampler = thread::Builder::new().spawn_scoped(scope, || sample(&shared, is_done));
+            sampler.map_err(Error::of_system)?;
 
-            let mut run = self.open(Timing::default())?;
-            run.begin();
-            let _ = hand_over.send(run);
+            let run = self.open(Timing::default())?;
+            lock(&shared).insert(run).begin();
             let result = work();
-            // Closing the pipe would not do, since a child that `work` forked may hold it open.
-            done.write_all(b"!").map_err(Error::of_system)?;
-            match sampler.join() {
-                Ok(Some(run)) => Ok((result, Counts::of_run(self, run, Timing::default()))),
-                Ok(None) => unreachable!("the run was handed over"),
-                Err(panic) => std::panic::resume_unwind(panic),
+            if let Some(run) = &mut *lock(&shared) {
+                run.stop(End::Stopped);
             }
-        })
+            Ok(result)
+        })?;
+        let run = lock(&shared).take().expect("it was opened before the work");
+        Ok((result, Counts::of_run(self, run, Timing::default())))
     }
 
     /// Starts counting, until [`Counting::stop`].
@@ -147,7 +134,47 @@ impl Plan {
                 "a plan for another machine cannot be counted",
             ));
         }
-        Run::open(&self.program, 0, None, timing).map_err(Error::of_open)
+        let counts_all_cpus = self.program.settings.target == results::Target::Cpus(None);
+        if counts_all_cpus && self.program.host.is_out_of_date() {
+            return Err(Error::new(
+                ErrorKind::NoTarget,
+                "the online CPUs have changed since the plan was made",
+            ));
+        }
+        // They are listed first, since a thread that is born after the opening inherits counters.
+        let newcomers = self.program.threads_without_rows();
+        let mut run = Run::open(&self.program, 0, None, timing).map_err(Error::of_open)?;
+        for tid in newcomers {
+            match run.add_thread(tid) {
+                Ok(_) | Err(OpenError::Gone) => {}
+                Err(error) => return Err(Error::of_open(error)),
+            }
+        }
+        Ok(run)
+    }
+}
+
+fn lock(shared: &Mutex<Option<Run>>) -> MutexGuard<'_, Option<Run>> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reads the counters whenever that is due, until the sender of `is_done` is dropped.
+fn sample(shared: &Mutex<Option<Run>>, is_done: Receiver<()>) {
+    // Waking this thread would be counted as part of the work, so it looks for the start by itself.
+    const LOOK_AGAIN: Duration = Duration::from_millis(1);
+    let mut pause = LOOK_AGAIN;
+    let mut is_first_look = true;
+    while is_done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        let Some(run) = &mut *lock(shared) else {
+            continue;
+        };
+        if std::mem::take(&mut is_first_look) {
+            run.forget_cpu_time();
+        }
+        match run.poll_if_due() {
+            Some(left) => pause = left.into(),
+            None => return,
+        }
     }
 }
 

@@ -6,12 +6,12 @@ use crate::measure::{Grouping, Settings};
 use crate::results;
 use crate::sys::Pid;
 
-/// The events and metrics to count, written as for `pmuctl stat`. With none, the usual ones are.
+/// The events and metrics to count, written as for `pmuctl stat`.
 ///
 /// ```
 /// let events = pmuctl::Events::new()
-///     .events("task-clock,{cycles,instructions}:u")
-///     .metrics("branch,faults_per_ms=faults/task\\-clock*1e6");
+///     .with_events("task-clock,{cycles,instructions}:u")
+///     .with_metrics("branch,faults_per_ms=faults/task\\-clock*1e6");
 /// ```
 #[derive(Debug, Clone, Default)]
 pub struct Events {
@@ -24,16 +24,23 @@ impl Events {
         Self::default()
     }
 
+    /// What `pmuctl stat` counts when it is given no events.
+    pub fn usual() -> Self {
+        let mut events = Self::new();
+        events.query.with_defaults = true;
+        events
+    }
+
     /// Adds a list as `-e` takes it: names, `{groups}`, raw codes, `pmu/terms/` and tracepoints.
     #[must_use]
-    pub fn events(mut self, list: &str) -> Self {
+    pub fn with_events(mut self, list: &str) -> Self {
         self.query.lists.push(EventList::new(list));
         self
     }
 
     /// Adds a list as `-M` takes it: metrics, groups of them, and `NAME=FORMULA`.
     #[must_use]
-    pub fn metrics(mut self, list: &str) -> Self {
+    pub fn with_metrics(mut self, list: &str) -> Self {
         self.query.metrics.push(list.to_owned());
         self
     }
@@ -86,7 +93,7 @@ impl Target {
         )
     }
 
-    /// The threads that a process has when the plan is made, with a row for each.
+    /// The same, with a row for each. What a thread starts while counting is on goes in its row.
     pub fn each_thread_of(pid: u32) -> Self {
         Self {
             grouping: Grouping::Thread,
@@ -94,7 +101,7 @@ impl Target {
         }
     }
 
-    /// All that runs on any online CPU. This and the other CPU targets need privilege.
+    /// All that runs on any online CPU. Plan again if those change. This and the other CPU targets need privilege.
     pub fn all_cpus() -> Self {
         Self::new(results::Target::Cpus(None), Grouping::Global)
     }

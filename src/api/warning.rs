@@ -1,29 +1,59 @@
 //! The findings that a program can act on.
 
+use std::fmt::{self, Display};
+
 use crate::events::Unsupported;
 use crate::measure::counters::Trouble;
 use crate::measure::{Concern, Finding};
 
 /// Something that makes counts worth less than they seem, beyond what their [`Value`](crate::Value)s show.
 ///
-/// Each `String` is the name of an event, as [`Count::name`](crate::Count::name) has it.
+/// An event is named as [`Count::name`](crate::Count::name) has it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Warning {
     /// This machine cannot count the event, or not for this target.
-    NotSupported(String),
+    #[non_exhaustive]
+    NotSupported {
+        /// Its name.
+        event: String,
+    },
     /// This user may not count the event.
-    Forbidden(String),
+    #[non_exhaustive]
+    Forbidden {
+        /// Its name.
+        event: String,
+    },
     /// The event is in a group that is too large ever to be on the counters.
-    GroupTooLarge(String),
+    #[non_exhaustive]
+    GroupTooLarge {
+        /// Its name.
+        event: String,
+    },
     /// Only some of a hybrid CPU's kinds of core have the event.
-    OnSomeCores(String),
+    #[non_exhaustive]
+    OnSomeCores {
+        /// Its name.
+        event: String,
+    },
     /// The event also counts what others than the target do, as an uncore event does.
-    WiderThanTarget(String),
+    #[non_exhaustive]
+    WiderThanTarget {
+        /// Its name.
+        event: String,
+    },
     /// The event may not count what its name says, as when its vendor lists it as miscounting.
-    Doubtful(String),
+    #[non_exhaustive]
+    Doubtful {
+        /// Its name.
+        event: String,
+    },
     /// The event had too few turns, or too uneven ones, for a good estimate.
-    RoughEstimate(String),
+    #[non_exhaustive]
+    RoughEstimate {
+        /// Its name.
+        event: String,
+    },
     /// This user may not count in the kernel, so only user mode is counted.
     UserModeOnly,
     /// The kernel counts hardware events only with virtual machines left out.
@@ -32,16 +62,40 @@ pub enum Warning {
     CountersHeld,
     /// Something took counters away while they were counting.
     CountersTaken,
-    /// The CPU of this number went offline, which stops its counters for good.
-    CpuOffline(u32),
+    /// A CPU went offline, which stops its counters for good.
+    #[non_exhaustive]
+    CpuOffline {
+        /// Its number.
+        cpu: u32,
+    },
     /// Some counters could not be read.
     Unreadable,
+}
+
+impl Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotSupported { event } => write!(f, "{event} cannot be counted here"),
+            Self::Forbidden { event } => write!(f, "this user may not count {event}"),
+            Self::GroupTooLarge { event } => write!(f, "{event} is in a group that is too large"),
+            Self::OnSomeCores { event } => write!(f, "only some kinds of core have {event}"),
+            Self::WiderThanTarget { event } => write!(f, "{event} counts more than the target"),
+            Self::Doubtful { event } => write!(f, "{event} may not count what its name says"),
+            Self::RoughEstimate { event } => write!(f, "{event} is only a rough estimate"),
+            Self::UserModeOnly => f.write_str("only user mode is counted"),
+            Self::GuestsExcluded => f.write_str("virtual machines are not counted"),
+            Self::CountersHeld => f.write_str("something else holds some of the counters"),
+            Self::CountersTaken => f.write_str("something took counters away while they counted"),
+            Self::CpuOffline { cpu } => write!(f, "CPU {cpu} went offline"),
+            Self::Unreadable => f.write_str("some counters could not be read"),
+        }
+    }
 }
 
 impl Warning {
     pub(super) fn of_trouble(trouble: Trouble) -> Self {
         match trouble {
-            Trouble::Offline { cpu } => Self::CpuOffline(cpu),
+            Trouble::Offline { cpu } => Self::CpuOffline { cpu },
             Trouble::Evicted | Trouble::Split => Self::CountersTaken,
             Trouble::Unreadable(_) => Self::Unreadable,
         }
@@ -66,21 +120,29 @@ impl Warning {
             Finding::Unsupported {
                 events,
                 why: Unsupported::Forbidden(_) | Unsupported::KernelOnly,
-            } => each(events, Self::Forbidden),
-            Finding::Unsupported { events, .. } => each(events, Self::NotSupported),
-            Finding::Oversized { events, .. } => each(events, Self::GroupTooLarge),
-            Finding::OnSomeCores { event, .. } => vec![Self::OnSomeCores(event.clone())],
-            Finding::Caveat { event, .. } => vec![Self::Doubtful(event.clone())],
+            } => each(events, |event| Self::Forbidden { event }),
+            Finding::Unsupported { events, .. } => {
+                each(events, |event| Self::NotSupported { event })
+            }
+            Finding::Oversized { events, .. } => {
+                each(events, |event| Self::GroupTooLarge { event })
+            }
+            Finding::OnSomeCores { event, .. } => vec![Self::OnSomeCores {
+                event: event.clone(),
+            }],
+            Finding::Caveat { event, .. } => vec![Self::Doubtful {
+                event: event.clone(),
+            }],
             Finding::Shortage(_) => vec![Self::CountersHeld],
             Finding::UserModeOnly => vec![Self::UserModeOnly],
             Finding::GuestsExcluded => vec![Self::GuestsExcluded],
             Finding::Trouble(trouble) => vec![Self::of_trouble(*trouble)],
             Finding::About { events, concern } => match concern {
                 Concern::NotPerTask | Concern::WiderThanCpus | Concern::WholeCore => {
-                    each(events, Self::WiderThanTarget)
+                    each(events, |event| Self::WiderThanTarget { event })
                 }
                 Concern::TooShort | Concern::UnevenTurns | Concern::PartsNeverRan => {
-                    each(events, Self::RoughEstimate)
+                    each(events, |event| Self::RoughEstimate { event })
                 }
                 Concern::TakenAway | Concern::SiblingsRegisters => vec![Self::CountersTaken],
                 Concern::Misplaced
@@ -88,7 +150,7 @@ impl Warning {
                 | Concern::IgnoresPauses
                 | Concern::CoarseInIntervals
                 | Concern::IgnoresLevels
-                | Concern::UnconfirmedZero => each(events, Self::Doubtful),
+                | Concern::UnconfirmedZero => each(events, |event| Self::Doubtful { event }),
             },
             // The values show these, or they arise only when a command is run.
             Finding::Deprecated { .. }

@@ -109,6 +109,12 @@ impl Host {
             .get_or_init(|| self.cpu_list("online").unwrap_or_default())
     }
 
+    /// Whether a CPU has come or gone since [`Host::online`] was first asked.
+    pub fn is_out_of_date(&self) -> bool {
+        self.cpu_list("online")
+            .is_some_and(|now| now != *self.online())
+    }
+
     /// The CPUs that are `online`, `present` or `possible`.
     pub fn cpu_list(&self, which: &str) -> Option<CpuList> {
         self.read_cpus(&format!("devices/system/cpu/{which}"))

@@ -6,6 +6,7 @@
 
 pub mod checkup;
 pub mod counters;
+mod detached;
 mod findings;
 mod layout;
 mod outcome;

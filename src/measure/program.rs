@@ -82,7 +82,7 @@ pub struct Program {
     pub plan: Plan,
     pub layout: Arc<Layout>,
     /// The request's column behind each of the layout's.
-    pub(super) columns: Vec<ColumnId>,
+    pub columns: Vec<ColumnId>,
     pub(super) reference: Option<Reference>,
     pub(super) admission: Admission,
 }

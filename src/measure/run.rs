@@ -10,11 +10,10 @@ use std::sync::Arc;
 use super::counters::{Attachment, Counters, OpenError, Scope, Sites, Trouble};
 use super::outcome::{CommandUsage, End, Outcome};
 use super::timetable::{Due, Start, Timetable, Timing};
-use super::{Finding, Program, target};
-use crate::host::Class;
+use super::{Finding, Program, detached, target};
 use crate::host::tasks::CpuTimes;
 use crate::results::{Aggregation, Clock, Frame, Layout, RowId, Source, Target};
-use crate::sys::{Pid, Watch};
+use crate::sys::{Pid, TaskEnd, Watch};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 
@@ -45,6 +44,8 @@ pub struct Run {
     pass: usize,
     layout: Arc<Layout>,
     counters: Counters,
+    /// The threads or CPUs that the counters were opened on, each with its row.
+    scope: Scope,
     timing: Timing,
     timetable: Timetable,
     command: Option<HeldCommand>,
@@ -54,6 +55,8 @@ pub struct Run {
     watches: Vec<Watch>,
     /// How many of `watches` are the ends of tasks.
     tasks: usize,
+    /// Keeps open the ends of the threads that were added later.
+    added_ends: Vec<TaskEnd>,
     /// The latest interval, and the run so far.
     frame: Frame,
     total: Frame,
@@ -73,16 +76,21 @@ impl Run {
         timing: Timing,
     ) -> Result<Self, OpenError> {
         let layout = program.layout.clone();
+        let sites = program
+            .located
+            .current_sites(&program.host, &program.settings);
         let mut run = Self {
             program: program.clone(),
             pass,
             counters: Counters::new(program.kernel.clone()),
+            scope: sites.scope.clone(),
             timing,
             timetable: Timetable::new(timing, Nanos::ZERO),
             command,
             cpu_times: None,
             watches: Vec::new(),
             tasks: 0,
+            added_ends: Vec::new(),
             frame: Frame::new(&layout),
             total: Frame::new(&layout),
             layout,
@@ -90,11 +98,7 @@ impl Run {
             has_untold_interval: false,
             stopped: None,
         };
-        run.attach(
-            &program
-                .located
-                .current_sites(&program.host, &program.settings),
-        )?;
+        run.attach(&sites)?;
 
         let is_cpu_time = |source| matches!(source, Source::Time(Tool::User | Tool::System));
         match command {
@@ -110,13 +114,9 @@ impl Run {
             }
             // With a command, the tasks are counted for as long as it runs.
             None => {
-                run.watches.extend(
-                    program
-                        .located
-                        .endings
-                        .iter()
-                        .map(|end| Watch::new(end.fd())),
-                );
+                for end in &program.located.task_ends {
+                    run.watches.push(Watch::new(end.fd()));
+                }
                 run.tasks = run.watches.len();
             }
         }
@@ -138,9 +138,14 @@ impl Run {
     /// Starts the clock, and the counters unless they are to start later. This is apart from
     /// opening them, since the first open can take 10 ms.
     pub fn begin(&mut self) {
-        self.counters
-            .set_enabled(self.timing.start == Start::AtOnce);
+        let on = self.timing.start == Start::AtOnce;
+        self.counters.set_enabled(on);
         self.timetable = Timetable::new(self.timing, self.program.kernel.now());
+        // Unlike a held command and the calling thread, other tasks may be forking just now.
+        if on && self.program.settings.inherit && matches!(self.layout.target, Target::Tasks { .. })
+        {
+            self.counters.switch(on);
+        }
     }
 
     /// Counts one more thread from now on, in a row of its own if threads have rows.
@@ -162,6 +167,9 @@ impl Run {
             ..self.program.located.sites.clone()
         })?;
 
+        if let Scope::Threads { threads, .. } = &mut self.scope {
+            threads.push((tid, row));
+        }
         let layout = Arc::make_mut(&mut self.layout);
         if has_own_row {
             layout
@@ -173,6 +181,45 @@ impl Run {
             layout.rows[row].size += 1;
         }
         Ok(row)
+    }
+
+    /// Keeps the target from counting as ended until this task has ended too.
+    pub fn wait_also_for(&mut self, end: TaskEnd) {
+        self.watches.insert(self.tasks, Watch::new(end.fd()));
+        self.tasks += 1;
+        self.added_ends.push(end);
+    }
+
+    /// The id of each thread or CPU that is counted, with its row. The calling thread's is 0.
+    pub fn members(&self) -> Vec<(u32, RowId)> {
+        match &self.scope {
+            Scope::Command => Vec::new(),
+            Scope::Threads { threads, .. } => threads
+                .iter()
+                .map(|&(tid, row)| (tid.unsigned_abs(), row))
+                .collect(),
+            Scope::Cpus(cpus) => cpus.clone(),
+        }
+    }
+
+    /// Tells the read loop that this thread's CPU time so far was the caller's own. The loop reads
+    /// less often the more that reading seems to cost.
+    pub fn forget_cpu_time(&mut self) {
+        self.counters.forget_cpu_time();
+    }
+
+    /// Reads between frames if that is due, for a caller that does its own waiting. Gives the time
+    /// until it is next due, which is `None` while counting is off.
+    pub fn poll_if_due(&mut self) -> Option<Nanos> {
+        if self.counters.poll_due()? <= self.program.kernel.now() {
+            self.counters.poll();
+        }
+        Some(self.counters.poll_due()? - self.program.kernel.now())
+    }
+
+    /// Ends the current interval now, whatever the timetable says. [`Run::interval`] has its counts.
+    pub fn end_interval(&mut self) {
+        self.read_frame(self.program.kernel.now(), None);
     }
 
     /// What the cells of this run's frames mean.
@@ -251,7 +298,7 @@ impl Run {
         if let Some(slot) = self.watches[self.tasks..]
             .iter()
             .position(|watch| watch.is_ready())
-            && self.timetable.can_wait(now)
+            && self.timetable.defer_once(now)
         {
             return Some(Step::Ready(slot));
         }
@@ -292,7 +339,7 @@ impl Run {
         self.counters.collect(&mut self.frame.cells);
         if self.is_detached() {
             let lost = self.frame.clock.counting;
-            mark_detached(&self.program, &mut self.frame, lost);
+            detached::mark(&self.program, &mut self.frame, lost);
         }
         self.total.extend(&self.frame, &self.layout);
     }
@@ -316,60 +363,33 @@ impl Run {
             self.stop(End::Stopped);
         }
         let (now, end) = self.stopped.unwrap_or((Nanos::ZERO, End::Stopped));
-        let mut findings = Vec::new();
         // These two ends come just after an interval, and the totals are to be of whole intervals.
         let has_last_interval = !matches!(end, End::IntervalsDone | End::OutputFailed);
         if has_last_interval {
             self.read_frame(now, usage.map(|usage| (usage.user, usage.system)));
             self.total.clock.peak_bytes = usage.and_then(|usage| usage.peak_bytes);
         }
+        let troubles = self.counters.troubles();
+        let mut findings: Vec<Finding> = troubles.iter().copied().map(Finding::Trouble).collect();
         if self.is_detached() {
             findings.push(Finding::SetuidCommand);
-        } else if let (End::TargetEnded, Some(lost)) =
-            (end, usage.and_then(|usage| self.unseen_time(usage)))
+        } else if end == End::TargetEnded
+            && let Some(usage) = usage
+            && let Some(seen) = self.counters.task_time()
+            && let Some(lost) = detached::unseen_time(&self.program, self.timing, seen, usage)
         {
-            mark_detached(&self.program, &mut self.frame, lost);
-            mark_detached(&self.program, &mut self.total, lost);
+            detached::mark(&self.program, &mut self.frame, lost);
+            detached::mark(&self.program, &mut self.total, lost);
             findings.push(Finding::DetachedDescendant);
         }
-        let troubles = self.counters.troubles();
         Outcome {
             last_interval: (has_last_interval && self.timing.interval.is_some())
                 .then_some(self.frame),
             untold_troubles: troubles[self.troubles_told..].to_vec(),
-            findings: troubles
-                .iter()
-                .copied()
-                .map(Finding::Trouble)
-                .chain(findings)
-                .collect(),
+            findings,
             layout: self.layout,
             total: self.total,
             end,
-        }
-    }
-
-    /// The CPU time that the counters did not see, if the command used far more than they saw. That
-    /// is the only sign that a descendant changed identity. Tearing a process down accounts for some.
-    fn unseen_time(&self, usage: CommandUsage) -> Option<Nanos> {
-        let follows_all = matches!(self.layout.target, Target::Command)
-            && !self.timing.may_pause()
-            && self.program.settings.inherit;
-        let seen = self.counters.task_time()?;
-        let used = usage.user + usage.system;
-        (follows_all && used > seen * 4 + Nanos::from_millis(10)).then(|| used - seen)
-    }
-}
-
-/// An exec that changes identity silently detaches a task's counters, at 100% running.
-fn mark_detached(program: &Program, frame: &mut Frame, lost: Nanos) {
-    for (cell, &column) in frame.cells.iter_mut().zip(&program.columns) {
-        let follows_task = program
-            .plan
-            .groups_of(column)
-            .all(|group| group.home.pmu.class != Class::Uncore);
-        if cell.sources > 0 && follows_task {
-            cell.lost += lost.max(Nanos(1));
         }
     }
 }

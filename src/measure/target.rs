@@ -1,14 +1,14 @@
 //! Turns a target into the sites at which groups are opened, and the rows that they add to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
 use index_vec::{IndexVec, index_vec};
 
-use super::Settings;
 use super::counters::{Scope, Sites};
+use super::{Program, Settings};
 use crate::events::{Extent, Request};
 use crate::host::cgroup::{CgroupError, Hierarchy};
 use crate::host::{Class, CpuList, Host, Procfs, TopologyLevel};
@@ -75,7 +75,7 @@ pub(super) struct Located {
     pub aggregation: Aggregation,
     pub rows: Rows,
     /// One for each process or thread that was named and is still alive.
-    pub endings: Vec<TaskEnd>,
+    pub task_ends: Vec<TaskEnd>,
 }
 
 type Rows = IndexVec<RowId, Row>;
@@ -88,13 +88,13 @@ pub(super) fn locate(
     request: &Request,
 ) -> Result<Located, TargetError> {
     let per_thread = settings.grouping == Grouping::Thread;
-    let mut endings = Vec::new();
+    let mut task_ends = Vec::new();
     let mut domains = HashMap::new();
     let (scope, rows) = match &settings.target {
         Target::Command => (Scope::Command, one_row(1)),
         Target::CallingThread => by_thread(host, vec![0], false),
         Target::Tasks { processes, threads } => {
-            endings = watch_endings(&host.procfs, processes, threads)?;
+            task_ends = watch_task_ends(&host.procfs, processes, threads)?;
             by_thread(
                 host,
                 threads_of(&host.procfs, processes, threads),
@@ -127,7 +127,7 @@ pub(super) fn locate(
         sites,
         aggregation: aggregation(settings.grouping),
         rows,
-        endings,
+        task_ends,
     })
 }
 
@@ -143,6 +143,28 @@ impl Located {
             sites.scope = by_thread(host, threads_of(&host.procfs, processes, threads), false).0;
         }
         sites
+    }
+}
+
+impl Program {
+    /// The target's threads that were born after each thread had been given a row.
+    pub fn threads_without_rows(&self) -> Vec<Pid> {
+        let (
+            Target::Tasks { processes, threads },
+            Grouping::Thread,
+            Scope::Threads { threads: known, .. },
+        ) = (
+            &self.settings.target,
+            self.settings.grouping,
+            &self.located.sites.scope,
+        )
+        else {
+            return Vec::new();
+        };
+        let known: HashSet<Pid> = known.iter().map(|&(tid, _)| tid).collect();
+        let mut now = threads_of(&self.host.procfs, processes, threads);
+        now.retain(|tid| !known.contains(tid));
+        now
     }
 }
 
@@ -174,19 +196,19 @@ pub(super) fn thread_row(host: &Host, tid: Pid) -> Row {
     }
 }
 
-fn watch_endings(
+fn watch_task_ends(
     procfs: &Procfs,
     processes: &[Pid],
     threads: &[Pid],
 ) -> Result<Vec<TaskEnd>, TargetError> {
-    let mut endings = Vec::new();
+    let mut task_ends = Vec::new();
     for &task in processes {
         // As in perf, any thread's id stands for its process.
         let process = procfs
             .process_of(task)
             .ok_or(TargetError::NoProcess(task))?;
         match TaskEnd::of_process(process) {
-            Ok(end) => endings.push(end),
+            Ok(end) => task_ends.push(end),
             Err(Errno::SRCH) => {}
             Err(errno) => return Err(TargetError::CannotWatch { task, errno }),
         }
@@ -194,14 +216,14 @@ fn watch_endings(
     for &task in threads {
         procfs.process_of(task).ok_or(TargetError::NoThread(task))?;
         match TaskEnd::of_thread(task) {
-            Ok(end) => endings.push(end),
+            Ok(end) => task_ends.push(end),
             // A thread is watched through an event, so opening the counters meets the same refusal
             // and explains it.
             Err(errno) if is_denial(errno) || matches!(errno, Errno::SRCH | Errno::NOSYS) => {}
             Err(errno) => return Err(TargetError::CannotWatch { task, errno }),
         }
     }
-    Ok(endings)
+    Ok(task_ends)
 }
 
 /// The threads are listed once. A second look would count twice those that had inherited by then.

@@ -53,7 +53,7 @@ pub(super) struct Timetable {
     timeout: Option<Nanos>,
     interval: Option<Nanos>,
     intervals: u64,
-    /// Whether something was due when the caller was last told of a descriptor instead.
+    /// Whether a deadline has been put off, because one of the caller's descriptors was ready too.
     is_passed_over: bool,
 }
 
@@ -96,10 +96,10 @@ impl Timetable {
             .min()
     }
 
-    /// Whether what is due may wait while the caller attends to a descriptor. It may once, so that
-    /// a command's end is noticed before a deadline that fell with it. It may not twice in a row,
-    /// or a descriptor that is always ready would hold up every deadline.
-    pub fn can_wait(&mut self, now: Nanos) -> bool {
+    /// Puts off what is due while the caller attends to a descriptor, and says whether it could.
+    /// It can once, so that a command's end is noticed before a deadline that fell with it. It cannot
+    /// twice in a row, or a descriptor that is always ready would hold up every deadline.
+    pub fn defer_once(&mut self, now: Nanos) -> bool {
         let is_due = self.next_due().is_some_and(|due| due <= now);
         let must_not_wait = is_due && self.is_passed_over;
         self.is_passed_over = is_due && !must_not_wait;

@@ -18,7 +18,7 @@ fn write_to_it(times: u64) {
 }
 
 fn writes() -> Events {
-    Events::new().events(&format!("mem:{:p}/8:w/name=writes/u", &WATCHED))
+    Events::new().with_events(&format!("mem:{:p}/8:w/name=writes/u", &WATCHED))
 }
 
 fn plan(events: &Events, target: &Target) -> Plan {
@@ -80,8 +80,8 @@ fn the_threads_that_a_closure_starts_are_counted_unless_that_is_turned_off() {
 #[test]
 fn a_metric_is_worked_out_and_an_unknown_is_never_zero() {
     let events = Events::new()
-        .events("page-faults,user_time")
-        .metrics("twice=2*page\\-faults,never=user_time");
+        .with_events("page-faults,user_time")
+        .with_metrics("twice=2*page\\-faults,never=user_time");
     let (_, counts) = plan(&events, &Target::calling_thread())
         .count(|| vec![1u8; 8 << 20])
         .unwrap();
@@ -102,11 +102,9 @@ fn a_metric_is_worked_out_and_an_unknown_is_never_zero() {
         (Value::NotSupported, None, 0.0)
     );
     assert_eq!(counts.metric("never").unwrap().value(), None);
-    assert!(
-        counts
-            .warnings()
-            .contains(&Warning::NotSupported("user_time".into()))
-    );
+    let is_about_it = |warning: &&Warning| matches!(warning, Warning::NotSupported { event, .. } if event == "user_time");
+    let warning = counts.warnings().iter().find(is_about_it).unwrap();
+    assert_eq!(warning.to_string(), "user_time cannot be counted here");
 }
 
 /// A thread that writes as many times as it is told, and ends when the sender is dropped.
@@ -189,10 +187,9 @@ fn a_row_can_be_added_while_counting() {
     );
 
     let counts = counting.stop();
-    let id = |label: &str| label.rsplit('-').next().unwrap().parse::<u32>().unwrap();
     let rows: Vec<_> = counts
         .rows()
-        .map(|row| (id(row.label()), row.event("writes").unwrap().value()))
+        .map(|row| (row.thread().unwrap(), row.event("writes").unwrap().value()))
         .collect();
     assert_eq!(
         rows,
@@ -207,29 +204,123 @@ fn a_row_can_be_added_while_counting() {
 }
 
 #[test]
+fn intervals_add_up_to_the_total_even_if_the_target_ends_within_the_first() {
+    let worker = Worker::start();
+    let plan = plan(&writes(), &Target::thread(worker.tid));
+    let mut counting = plan.start_with_interval(Duration::from_secs(3600)).unwrap();
+    worker.write(4);
+    let first = counting.end_interval().clone();
+    worker.write(30);
+    drop(worker);
+    assert_eq!(counting.wait(&[]), Step::Interval);
+    assert_eq!(counted(&first), Value::Counted(4));
+    assert_eq!(counted(counting.interval()), Value::Counted(30));
+    assert_eq!(counting.wait(&[]), Step::Ended(End::TargetEnded));
+    assert_eq!(counted(&counting.stop()), Value::Counted(34));
+}
+
+#[test]
+fn an_added_thread_is_counted_once_and_to_its_own_end() {
+    let first = Worker::start();
+    let second = Worker::start();
+    let plan = plan(&writes(), &Target::thread(first.tid));
+    let mut counting = plan.start_with_interval(Duration::from_millis(5)).unwrap();
+    counting.add_thread(second.tid).unwrap();
+    for tid in [first.tid, second.tid] {
+        assert_eq!(
+            counting.add_thread(tid).unwrap_err().kind(),
+            ErrorKind::InvalidInput
+        );
+    }
+    first.write(2);
+    let first_task = format!("/proc/self/task/{}", first.tid);
+    drop(first);
+    while std::fs::exists(&first_task).unwrap() {
+        assert_eq!(counting.wait(&[]), Step::Interval);
+    }
+    for _ in 0..2 {
+        assert_eq!(counting.wait(&[]), Step::Interval);
+    }
+    second.write(70);
+    drop(second);
+    while counting.wait(&[]) != Step::Ended(End::TargetEnded) {}
+    assert!(counting.add_thread(own_tid()).is_err());
+    assert_eq!(counted(&counting.stop()), Value::Counted(72));
+
+    let mut own = self::plan(&writes(), &Target::calling_thread())
+        .start()
+        .unwrap();
+    assert_eq!(
+        own.add_thread(own_tid()).unwrap_err().kind(),
+        ErrorKind::InvalidInput
+    );
+}
+
+#[test]
+fn a_thread_that_is_born_after_planning_gets_a_row() {
+    let events = Events::new().with_events("page-faults");
+    let plan = plan(
+        &events,
+        &Target::each_thread_of(std::process::id()).without_children(),
+    );
+    let worker = Worker::start();
+    let (_, counts) = plan.count(|| worker.write(1)).unwrap();
+    let row = counts
+        .rows()
+        .find(|row| row.thread() == Some(worker.tid))
+        .unwrap();
+    assert_eq!(row.cpu(), None);
+    assert!(row.event("page-faults").unwrap().value().exact().is_some());
+}
+
+#[test]
+fn a_name_finds_only_the_event_that_was_asked_for_by_it() {
+    let events = Events::new().with_events("faults:u");
+    let plan = plan(&events, &Target::calling_thread());
+    let (_, counts) = plan.count(|| ()).unwrap();
+    assert!(counts.event("faults:u").is_some());
+    assert_eq!(
+        (counts.event("faults"), plan.predicted_share("faults")),
+        (None, None)
+    );
+
+    let usual = self::plan(&Events::usual(), &Target::calling_thread());
+    assert_eq!(usual.predicted_share("page-faults"), Some(1.0));
+    let metrics = Machine::model("zen4")
+        .unwrap()
+        .search_metrics("mispredict")
+        .unwrap();
+    assert!(
+        metrics
+            .iter()
+            .any(|metric| metric.name() == "bad_speculation_mispredicts")
+    );
+}
+
+#[test]
 fn errors_have_kinds_and_name_no_flag() {
     let machine = Machine::local().unwrap();
     let own = Target::calling_thread();
     let other = Machine::model("zen4")
         .unwrap()
-        .plan(&Events::new().events("ls_ret_cpuid"), &own)
+        .plan(&Events::new().with_events("ls_ret_cpuid"), &own)
         .unwrap();
     let cases = [
         (
             machine
-                .plan(&Events::new().events("cycels"), &own)
+                .plan(&Events::new().with_events("cycels"), &own)
                 .unwrap_err(),
             ErrorKind::UnknownName,
         ),
         (
             machine
-                .plan(&Events::new().metrics("nothing"), &own)
+                .plan(&Events::new().with_metrics("nothing"), &own)
                 .unwrap_err(),
             ErrorKind::UnknownName,
         ),
         (
             machine
-                .plan(&Events::new().events("{cycles"), &own)
+                .plan(&Events::new().with_events("{cycles"), &own)
                 .unwrap_err(),
             ErrorKind::InvalidInput,
         ),
@@ -251,7 +342,11 @@ fn errors_have_kinds_and_name_no_flag() {
         ),
         (
             machine.plan(&writes(), &Target::cpus([])).unwrap_err(),
-            ErrorKind::NoTarget,
+            ErrorKind::InvalidInput,
+        ),
+        (
+            machine.plan(&Events::new(), &own).unwrap_err(),
+            ErrorKind::InvalidInput,
         ),
         (Machine::model("z80").unwrap_err(), ErrorKind::UnknownName),
         (
@@ -282,7 +377,7 @@ fn counting_leaves_the_process_as_it_was() {
     };
     let before = state();
     let (during, _) = plan(
-        &writes().events("cycles,instructions"),
+        &writes().with_events("cycles,instructions"),
         &Target::calling_thread(),
     )
     .count(state)

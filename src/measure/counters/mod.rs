@@ -174,6 +174,12 @@ impl Counters {
         }
     }
 
+    pub fn forget_cpu_time(&mut self) {
+        if let Some(pace) = &mut self.pace {
+            pace.forget_cpu_time(&*self.kernel);
+        }
+    }
+
     /// When [`Counters::poll`] should next be called, if it should be.
     pub fn poll_due(&self) -> Option<Nanos> {
         self.pace.as_ref().filter(|_| self.is_on()).map(Pace::due)

@@ -44,6 +44,11 @@ impl Pace {
         self.due
     }
 
+    /// Keeps the CPU time that this thread has used so far from being charged to the next poll.
+    pub fn forget_cpu_time(&mut self, kernel: &dyn Kernel) {
+        self.cpu_time = kernel.cpu_time();
+    }
+
     /// After a poll: charges to it all the CPU time since it was scheduled.
     pub fn polled(&mut self, kernel: &dyn Kernel, time_on: Nanos) {
         let spent = kernel.cpu_time() - self.cpu_time;
