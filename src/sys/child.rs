@@ -1,14 +1,16 @@
 //! Our child processes: seeing one end, and collecting its status and what it used.
 
-use std::mem;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::{mem, thread};
 
-use rustix::io::retry_on_intr;
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::io::{fcntl_dupfd_cloexec, retry_on_intr, write};
+use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use super::task_end::pidfd;
-use super::{Errno, Pid, check};
+use super::{Errno, Pid, check, checked_pid, is_denial};
 use crate::time::Nanos;
 
 /// More bytes than a forked child can add to its resident size between measuring it and its exec.
@@ -40,9 +42,13 @@ pub struct Child {
 impl Child {
     /// Takes charge of a process that we forked, or of an orphan that the kernel has given us.
     pub fn adopt(pid: Pid) -> Result<Self, Errno> {
+        let end = match pidfd(pid) {
+            Err(errno) if errno == Errno::NOSYS || is_denial(errno) => watch_from_thread(pid)?,
+            opened => opened?,
+        };
         Ok(Self {
             pid,
-            end: pidfd(pid)?,
+            end,
             size_at_exec: None,
         })
     }
@@ -85,6 +91,25 @@ impl Child {
 impl AsFd for Child {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.end.as_fd()
+    }
+}
+
+/// Stands in for a pidfd where there are none: in valgrind 3.19, under some seccomp filters
+/// and before Linux 5.3. A thread waits for the child, without reaping it, and then makes the
+/// descriptor ready.
+fn watch_from_thread(pid: Pid) -> Result<OwnedFd, Errno> {
+    let pid = checked_pid(pid)?;
+    let end = eventfd(0, EventfdFlags::CLOEXEC)?;
+    let writer = fcntl_dupfd_cloexec(&end, 0)?;
+    let watcher = move || {
+        let ended = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        // This fails only if the child has been reaped already, and so has ended too.
+        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), ended));
+        let _ = write(&writer, &1u64.to_ne_bytes());
+    };
+    match thread::Builder::new().spawn(watcher) {
+        Ok(_) => Ok(end),
+        Err(error) => Err(Errno::from_io_error(&error).unwrap_or(Errno::AGAIN)),
     }
 }
 

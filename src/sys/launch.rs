@@ -17,7 +17,7 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use super::child::{own_peak_bytes, wait_for};
 use super::process::settings::inherited_file_limit;
 use super::signals::Inherited;
-use super::{Child, Errno, Pid, Signal, check, is_denial, last_errno};
+use super::{Child, Errno, Pid, Signal, check, last_errno};
 
 /// A command, and how to start it.
 #[derive(Debug, Clone, Default)]
@@ -28,19 +28,6 @@ pub struct Launch {
     pub silenced: &'static [RawFd],
     /// Whether [`Exit::peak_bytes`](super::Exit::peak_bytes) is wanted.
     pub measure_memory: bool,
-}
-
-/// Why there is no child to hold.
-#[derive(Debug, thiserror::Error)]
-pub enum SpawnError {
-    /// An old kernel answers ENOSYS, and a seccomp filter either that or a denial.
-    #[error(
-        "pidfd_open failed: {0}; pmuctl needs Linux 5.3 or later, and in a container a seccomp \
-         profile that allows pidfd_open"
-    )]
-    NoPidfd(Errno),
-    #[error(transparent)]
-    Other(#[from] Errno),
 }
 
 /// A forked child that has not yet run its command. Dropping it kills it.
@@ -55,7 +42,7 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn spawn(launch: &Launch) -> Result<Self, SpawnError> {
+    pub fn spawn(launch: &Launch) -> Result<Self, Errno> {
         let recipe = Recipe::new(launch)?;
         let go = Pipe::new()?;
         let answers = Pipe::new()?;
@@ -66,13 +53,7 @@ impl Held {
             recipe.run_in_child(go, answers.writer);
         }
         let guard = KillOnDrop(pid);
-        let child = match Child::adopt(pid) {
-            Ok(child) => child,
-            Err(errno) if errno == Errno::NOSYS || is_denial(errno) => {
-                return Err(SpawnError::NoPidfd(errno));
-            }
-            Err(errno) => return Err(errno.into()),
-        };
+        let child = Child::adopt(pid)?;
         Ok(Self {
             child,
             guard,

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::support::script::sh;
 use crate::support::{PMUCTL, Run, WORK, csv_rows, pmuctl, workload};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -94,6 +95,41 @@ fn zsh_and_fish_complete_event_names() {
     let zsh = r#"compdef() { completer=$1 }; _describe() { print -l ${(P)argv[(r)(other|dirs|completions)]} }
         source <(pmuctl completions zsh); words=(pmuctl stat -e ls_ret_cp); CURRENT=4; $completer; true"#;
     assert_eq!(in_shell("zsh", zsh).trim(), "ls_ret_cpuid");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn it_counts_a_command_under_valgrind() {
+    // An error that memcheck finds changes the status.
+    let ran = Command::new("valgrind")
+        .args(["--quiet", "--error-exitcode=99", PMUCTL])
+        .args([
+            "stat",
+            "-x,",
+            "--log-fd",
+            "1",
+            "-e",
+            WORK,
+            "--",
+            workload(),
+            "250",
+        ])
+        .succeed();
+    assert_eq!(csv_rows(&ran.stdout)[0][0], "250");
+}
+
+/// Debian 12's valgrind lacks the call, and a container's filter may refuse it.
+#[test]
+fn a_command_is_counted_and_ended_without_pidfd_open() {
+    for errno in [libc::ENOSYS, libc::EPERM] {
+        let stat = format!("workload {errno} no-pidfd pmuctl stat -x, -e {WORK}");
+        let counted = sh(&format!("{stat} -- workload 250"));
+        assert_eq!(counted.code, 0, "{counted:#?}");
+        assert_eq!(csv_rows(&counted.stderr)[0][0], "250");
+
+        let ended = sh(&format!("{stat} --timeout 10 -- sleep 600"));
+        assert_eq!(ended.code, 128 + libc::SIGTERM, "{ended:#?}");
+    }
 }
 
 /// One folder for all release builds, so that each reuses the others' dependencies.
