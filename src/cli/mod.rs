@@ -45,6 +45,16 @@ pub enum Exit {
     Signal(Signal),
 }
 
+/// What a command's exit statuses mean, which decides how it reports a failure of its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Convention {
+    /// The status is the counted command's.
+    Stat,
+    /// 1 means that a limit was passed.
+    Gate,
+    Plain,
+}
+
 const TABLES: &str = "PMUCTL_TABLES";
 
 const SUCCESS: Exit = Exit::Code(0);
@@ -113,19 +123,22 @@ pub fn run() -> ExitCode {
 
 /// Runs one command line. All that it takes from outside is in `environment`.
 pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
-    let (positions, cli) = match parse_everyday(&args).map_or_else(|| parse(&args, environment), Ok)
-    {
+    let parsed = match parse_everyday(&args) {
+        Some(parsed) => Ok(parsed),
+        None => parse(&args, environment),
+    };
+    let (positions, cli) = match parsed {
         Ok(parsed) => parsed,
         Err(exit) => return exit,
     };
-    let failed = match &cli.command {
-        Command::Stat(_) => STAT_FAILED,
-        Command::Compare(args) if args.has_gate() => compare::UNMEASURED,
-        _ => FAILED,
+    let convention = match &cli.command {
+        Command::Stat(_) => Convention::Stat,
+        Command::Compare(args) if args.has_gate() => Convention::Gate,
+        _ => Convention::Plain,
     };
     match dispatch(cli, &positions, &args, environment) {
         Ok(exit) => exit,
-        Err(error) => fail(&error, failed, environment),
+        Err(error) => fail(&error, convention, environment),
     }
 }
 
@@ -236,13 +249,13 @@ fn lacking_flag(error: &clap::Error) -> Option<String> {
         .then_some(flag)
 }
 
-/// Prints an error. `failed` is the status with which the command at hand reports its own failures.
-fn fail(error: &anyhow::Error, failed: u8, environment: &Environment) -> Exit {
+/// Prints an error, and chooses the exit status for it.
+fn fail(error: &anyhow::Error, convention: Convention, environment: &Environment) -> Exit {
     // `pmuctl list | head` has done all that was wanted.
     let is_reader_gone = error
         .downcast_ref::<io::Error>()
         .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
-    if is_reader_gone && failed == FAILED {
+    if is_reader_gone && convention == Convention::Plain {
         return SUCCESS;
     }
     let prefix = if error.is::<wording::NoSupportedEvents>() {
@@ -256,11 +269,12 @@ fn fail(error: &anyhow::Error, failed: u8, environment: &Environment) -> Exit {
         .collect();
     let _ = writeln!(environment.stderr.clone(), "{prefix}{}", lines.join("\n"));
 
-    let is_stat = failed == STAT_FAILED;
-    Exit::Code(match error.downcast_ref::<ExecError>() {
-        Some(exec) if is_stat => exec.code(),
-        _ if error.is::<Usage>() && !is_stat => WRONG_USAGE,
-        _ => failed,
+    Exit::Code(match (convention, error.downcast_ref::<ExecError>()) {
+        (Convention::Stat, Some(exec)) => exec.code(),
+        (Convention::Stat, None) => STAT_FAILED,
+        _ if error.is::<Usage>() => WRONG_USAGE,
+        (Convention::Gate, _) => compare::UNMEASURED,
+        (Convention::Plain, _) => FAILED,
     })
 }
 

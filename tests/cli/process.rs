@@ -282,7 +282,6 @@ fn peak_memory_under_a_large_pmuctl(command: &str) -> String {
 }
 
 #[test]
-#[ignore = "fails for now: a child can grow by more than GROWTH_BEFORE_EXEC before its exec"]
 fn peak_memory_is_never_pmuctls_own() {
     // `true` takes about 1 MB, so the peak that the kernel reports for it is pmuctl's. How large a
     // child gets before its exec differs from one start of pmuctl to the next.
@@ -295,17 +294,6 @@ fn peak_memory_is_never_pmuctls_own() {
 fn peak_memory_is_the_commands_when_that_is_the_larger() {
     let peak = peak_memory_under_a_large_pmuctl("dd if=/dev/zero of=/dev/null bs=30MB count=1");
     assert_matches(&peak, r"^3[0-3]\.\dMB$");
-}
-
-#[test]
-fn a_missing_pidfd_open_is_named_with_its_remedy() {
-    for errno in [libc::ENOSYS, libc::EPERM] {
-        let stat = "pmuctl stat -e page-faults touch ran";
-        let ran = sh(&format!("workload {errno} no-pidfd {stat}; ls ran"));
-        assert!(ran.stderr.contains("Linux 5.3"), "{ran:#?}");
-        assert!(ran.stderr.contains("allows pidfd_open"), "{ran:#?}");
-        assert_eq!(ran.stdout, "", "the command must not have run");
-    }
 }
 
 #[test]

@@ -46,6 +46,14 @@ pub enum Format {
 }
 
 impl Format {
+    /// Whether a file in this format starts with perf's `# started on` line.
+    pub fn has_heading(&self) -> bool {
+        match self {
+            Self::Text { .. } | Self::Csv { .. } => true,
+            Self::Json => false,
+        }
+    }
+
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Text { .. })
     }

@@ -41,7 +41,7 @@ impl Destination {
     }
 }
 
-/// Opens a file and writes the heading that perf's files have, except in JSON.
+/// Opens a file and writes the format's heading.
 fn create(path: &Path, append: bool, format: &Format) -> std::io::Result<File> {
     let mut file = File::options()
         .write(true)
@@ -49,7 +49,7 @@ fn create(path: &Path, append: bool, format: &Format) -> std::io::Result<File> {
         .append(append)
         .truncate(!append)
         .open(path)?;
-    if *format != Format::Json {
+    if format.has_heading() {
         file.write_all(format!("# started on {}\n\n", machine::date()).as_bytes())?;
     }
     Ok(file)

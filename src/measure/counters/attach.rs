@@ -62,27 +62,22 @@ type Opened = IndexVec<GroupId, Vec<(OpenGroupId, RowId)>>;
 impl Counters {
     /// Opens the groups, and turns them on if counting is on. If it fails, nothing has changed.
     pub fn attach(&mut self, attachment: Attachment) -> Result<(), OpenError> {
-        let (first_group, first_clock, first_track) =
-            (self.groups.len(), self.clocks.len(), self.tracks.len());
-        let mut attempt = |with_fallbacks| {
-            self.open_all(attachment, with_fallbacks).inspect_err(|_| {
-                self.groups.truncate(first_group);
-                self.clocks.truncate(first_clock);
-                self.tracks.truncate(first_track);
-            })
-        };
+        let first_group = self.groups.len();
+        let first_clock = self.clocks.len();
+        // Fallbacks can double the descriptors, and the rest of the process needs some too.
+        let needed = attachment.descriptors();
+        let limit = process::file_limit();
+        let has_room = needed as u64 * 4 <= limit;
+
         let is_out_of_descriptors = |error: &OpenError| error.errno() == Some(Errno::MFILE);
-        let opened = match attempt(true) {
+        let mut opened = self.open_all_or_none(attachment, has_room);
+        if has_room && opened.as_ref().is_err_and(is_out_of_descriptors) {
             // Counting is worth more than being ready for a rival.
-            Err(error) if is_out_of_descriptors(&error) => attempt(false),
-            opened => opened,
-        };
+            opened = self.open_all_or_none(attachment, false);
+        }
         let opened = match opened {
             Err(error) if is_out_of_descriptors(&error) => {
-                return Err(OpenError::OutOfDescriptors {
-                    needed: attachment.descriptors(),
-                    limit: process::file_limit(),
-                });
+                return Err(OpenError::OutOfDescriptors { needed, limit });
             }
             opened => opened?,
         };
@@ -97,6 +92,23 @@ impl Counters {
                 .set_enabled(first_clock, true, &mut self.troubles);
         }
         Ok(())
+    }
+
+    fn open_all_or_none(
+        &mut self,
+        attachment: Attachment,
+        with_fallbacks: bool,
+    ) -> Result<Opened, OpenError> {
+        let groups = self.groups.len();
+        let clocks = self.clocks.len();
+        let tracks = self.tracks.len();
+        let opened = self.open_all(attachment, with_fallbacks);
+        if opened.is_err() {
+            self.groups.truncate(groups);
+            self.clocks.truncate(clocks);
+            self.tracks.truncate(tracks);
+        }
+        opened
     }
 
     fn open_all(

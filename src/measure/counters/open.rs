@@ -177,7 +177,8 @@ impl Opener<'_> {
             } else if let Some(reader) = self.build_on_live_thread(group, subset, options)? {
                 add(subset, reader);
             } else {
-                // A single event cannot be inherited in part. One that needs its leader cannot be single.
+                // The thread kept forking while the group was built. An event by itself is inherited
+                // whole, so each is opened alone, except those that need their leader.
                 let needs_leader = |&member: &usize| {
                     let counter = &group.counters[member];
                     counter.must_lead || counter.part.required_leader().is_some()
