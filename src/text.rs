@@ -45,11 +45,6 @@ impl Pointed {
         }
     }
 
-    pub fn advise(mut self, advice: impl Into<String>) -> Self {
-        self.advice = Some(advice.into());
-        self
-    }
-
     /// The characters that a range of the text is shown as.
     fn shown(&self, range: Span) -> Vec<char> {
         let text = self.text.get(range).unwrap_or("");

@@ -33,17 +33,17 @@ pub struct KnownNames<'a> {
 
 impl KnownNames<'_> {
     pub fn check(&self, formula: &str) -> Result<()> {
-        self.check_expr(&expr::parse(formula)?)
+        self.check_expr(&mut expr::parse(formula)?)
     }
 
-    fn check_expr(&self, expr: &Expr) -> Result<()> {
+    fn check_expr(&self, expr: &mut Expr) -> Result<()> {
         match expr {
             // The argument of `strcmp_cpuid_str` is a CPU, not an event.
             Expr::Call(Function::MatchesCpu, _) => {}
             Expr::Slot(_) => bail!("stray `$`"),
             Expr::Name(name) => self.check_name(&name.text)?,
             _ => {
-                for operand in expr.operands() {
+                for operand in expr.operands_mut() {
                     self.check_expr(operand)?;
                 }
             }
@@ -60,9 +60,9 @@ impl KnownNames<'_> {
         {
             return Ok(());
         }
-        let items = spec::parse(name)?;
-        let event = &items[0].events[0];
-        if let spec::Target::Name(name) = event.target
+        let entries = spec::parse(name)?;
+        let event = &entries[0].events[0];
+        if let spec::EventRef::Name(name) = event.refers_to
             && self.is_event(name)
         {
             return Ok(());

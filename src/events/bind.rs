@@ -4,7 +4,7 @@ use super::{
     Error, Event, Fault, Formula, Mistake, Origin, Part, Resolver, Suggestion, Uncomputable,
     literals,
 };
-use crate::grammar::expr::{self, BindError, Binding, Expr, Function, Name, Scope};
+use crate::grammar::expr::{self, BindError, Binding, Expr, Function, Name, Namespace};
 use crate::grammar::spec::{self, Modifiers};
 use crate::host::matches_pmu;
 use crate::table::generic::Tool;
@@ -80,7 +80,7 @@ struct OperandFinder<'a> {
     blocker: Option<Blocker>,
 }
 
-impl Scope for OperandFinder<'_> {
+impl Namespace for OperandFinder<'_> {
     fn name(&mut self, name: &Name, text: &str) -> Result<Binding, BindError> {
         if let Some(metric) = self.metric_named(&name.text) {
             // A metric may be named after the event that it rescales, so within itself the event

@@ -1,9 +1,10 @@
 //! What can go wrong in looking events and metrics up.
 
 use super::Mistake;
+use crate::grammar::SyntaxError;
 use crate::host::TracefsError;
 use crate::table;
-use crate::text::{Pointed, Printable, listing};
+use crate::text::{Printable, listing};
 
 /// Why a query cannot be made into a request. Each `cpu` is the CPU's name, as its catalog has it.
 #[derive(Debug, thiserror::Error)]
@@ -88,8 +89,8 @@ impl From<Mistake> for Error {
     }
 }
 
-impl From<Pointed> for Error {
-    fn from(error: Pointed) -> Self {
+impl From<SyntaxError> for Error {
+    fn from(error: SyntaxError) -> Self {
         Mistake::from(error).into()
     }
 }

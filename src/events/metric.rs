@@ -2,12 +2,12 @@
 
 use super::{ColumnId, Event, Fault, Resolver, Unknowable, bind};
 use crate::grammar::expr::Expr;
-use crate::table;
+use crate::table::TableMetric;
 
 /// A metric whose names have not yet been looked up.
 #[derive(Clone, PartialEq)]
 pub enum Formula {
-    Table(table::Metric),
+    Table(TableMetric),
     /// The user defined it, as `name=text`.
     Typed {
         name: String,
@@ -30,7 +30,7 @@ impl Formula {
         }
     }
 
-    pub fn in_table(&self) -> Option<table::Metric> {
+    pub fn in_table(&self) -> Option<TableMetric> {
         match self {
             Self::Table(metric) => Some(*metric),
             Self::Typed { .. } => None,

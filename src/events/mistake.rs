@@ -3,8 +3,9 @@
 use std::fmt::{self, Display};
 
 use super::catalog::Leads;
+use crate::grammar::{Problem, SyntaxError};
 use crate::host::CpuListError;
-use crate::text::{Pointed, Printable, Span, listing};
+use crate::text::{Printable, Span, listing};
 
 /// A fault, with the place in a text where it lies.
 #[derive(Debug)]
@@ -20,12 +21,8 @@ pub struct Mistake {
 /// What is wrong with a piece of an event list or a formula.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Fault {
-    /// The text does not parse. Both strings are the parser's.
-    #[error("{message}")]
-    Syntax {
-        message: String,
-        advice: Option<String>,
-    },
+    #[error("{0}")]
+    Syntax(Problem),
 
     #[error("unknown event `{name}`")]
     UnknownEvent { name: String },
@@ -125,13 +122,9 @@ impl Fault {
     }
 }
 
-impl From<Pointed> for Mistake {
-    fn from(error: Pointed) -> Self {
-        let fault = Fault::Syntax {
-            message: error.message,
-            advice: error.advice,
-        };
-        Self::new(&error.text, &error.span, fault)
+impl From<SyntaxError> for Mistake {
+    fn from(error: SyntaxError) -> Self {
+        Self::new(&error.text, &error.span, Fault::Syntax(error.problem))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Caveat, Fault};
 use crate::host::{Alias, Class, CpuList, PmuRef};
 use crate::sys::{Attr, Flags};
-use crate::table;
+use crate::table::TableEvent;
 use crate::table::facts::Effect;
 use crate::table::generic::{CPU_CLOCK, Code, TASK_CLOCK};
 
@@ -26,7 +26,7 @@ pub struct Part {
 /// Where a part's encoding came from.
 #[derive(Clone)]
 pub enum Origin {
-    Table(table::Event),
+    Table(TableEvent),
     Sysfs(Alias),
     Generic(Code),
     Tracepoint,
@@ -125,7 +125,7 @@ impl Part {
         is_named.then_some(&self.pmu.name)
     }
 
-    pub fn table_event(&self) -> Option<table::Event> {
+    pub fn table_event(&self) -> Option<TableEvent> {
         self.origin.table_event()
     }
 
@@ -215,7 +215,7 @@ impl Part {
             !self.pmu.lists_code(code)
         } else {
             // Beyond what the driver lists, only this very CPU's table can vouch for a code.
-            self.table_event().is_none_or(table::Event::is_architected)
+            self.table_event().is_none_or(TableEvent::is_architected)
         }
     }
 
@@ -247,7 +247,7 @@ impl Part {
 }
 
 impl Origin {
-    pub fn table_event(&self) -> Option<table::Event> {
+    pub fn table_event(&self) -> Option<TableEvent> {
         match self {
             Self::Table(event) => Some(*event),
             _ => None,

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 
 use super::catalog::Catalog;
 use super::{Error, NamedEvent, Origin, Resolver, selection};
-use crate::table;
+use crate::table::TableMetric;
 use crate::text::listing;
 
 /// The sort of thing that a name stands for. Listings are in this order.
@@ -36,7 +36,7 @@ pub struct Item {
     /// The event, if it is one.
     pub event: Option<NamedEvent>,
     /// The metric, if it is one.
-    pub metric: Option<table::Metric>,
+    pub metric: Option<TableMetric>,
 }
 
 impl Item {
@@ -72,7 +72,7 @@ impl Item {
         item
     }
 
-    fn of_metric(metric: table::Metric) -> Self {
+    fn of_metric(metric: TableMetric) -> Self {
         let description = metric.brief().to_owned();
         Self {
             pmu: metric.pmu().map(str::to_owned),

@@ -2,7 +2,7 @@
 
 use super::catalog::{Catalog, models_with_metric, nearest};
 use super::{Error, Formula};
-use crate::table::{self, Table};
+use crate::table::{Table, TableMetric};
 
 /// The groups that every built-in CPU either has or explains the lack of.
 const SHORT_GROUPS: [&str; 7] = [
@@ -68,7 +68,7 @@ pub fn is_known(catalog: &Catalog, name: &str) -> Result<bool, Error> {
 }
 
 /// Whether `name` is the metric's own, or that of one of its groups.
-pub(super) fn answers_to(metric: table::Metric, name: &str) -> bool {
+pub(super) fn answers_to(metric: TableMetric, name: &str) -> bool {
     metric.name().eq_ignore_ascii_case(name) || metric.is_in(name)
 }
 
@@ -77,10 +77,10 @@ fn has_metrics_called(table: Table, name: &str) -> bool {
 }
 
 /// The metric of this name and the members of the group of this name.
-pub fn named(catalog: &Catalog, name: &str) -> Result<Vec<table::Metric>, Error> {
+pub fn named(catalog: &Catalog, name: &str) -> Result<Vec<TableMetric>, Error> {
     for table in catalog.metric_tables()? {
-        let is_meant = |&metric: &table::Metric| answers_to(metric, name) && catalog.offers(metric);
-        let found: Vec<table::Metric> = table.metrics().filter(is_meant).collect();
+        let is_meant = |&metric: &TableMetric| answers_to(metric, name) && catalog.offers(metric);
+        let found: Vec<TableMetric> = table.metrics().filter(is_meant).collect();
         if !found.is_empty() {
             return Ok(found);
         }
@@ -143,17 +143,14 @@ fn refuse_if_explained(catalog: &Catalog, table: Table, name: &str) -> Result<()
 }
 
 /// A metric's level in the top-down tree, from 1.
-pub fn level_of(metric: table::Metric) -> Option<u32> {
+pub fn level_of(metric: TableMetric) -> Option<u32> {
     (1..=DEEPEST_TOPDOWN).find(|level| {
         metric.is_in(&format!("TopdownL{level}")) || metric.is_in(&format!("PipelineL{level}"))
     })
 }
 
 /// The top-down tree down to `deepest`, or all of it, with each node followed by its children.
-pub(super) fn topdown(
-    catalog: &Catalog,
-    deepest: Option<u32>,
-) -> Result<Vec<table::Metric>, Error> {
+pub(super) fn topdown(catalog: &Catalog, deepest: Option<u32>) -> Result<Vec<TableMetric>, Error> {
     let deepest = deepest.unwrap_or(DEEPEST_TOPDOWN);
     let mut nodes = catalog.metrics()?;
     nodes.retain(|&metric| level_of(metric).is_some_and(|level| level <= deepest));
@@ -174,7 +171,7 @@ pub(super) fn topdown(
     Ok(tree)
 }
 
-fn add_subtree(root: table::Metric, nodes: &[table::Metric], tree: &mut Vec<table::Metric>) {
+fn add_subtree(root: TableMetric, nodes: &[TableMetric], tree: &mut Vec<TableMetric>) {
     if tree.contains(&root) {
         return;
     }
@@ -187,7 +184,7 @@ fn add_subtree(root: table::Metric, nodes: &[table::Metric], tree: &mut Vec<tabl
 }
 
 /// Whether `child` is in the group that Linux's tables name after `parent`.
-fn is_child(child: table::Metric, parent: table::Metric) -> bool {
+fn is_child(child: TableMetric, parent: TableMetric) -> bool {
     child.pmu() == parent.pmu()
         && child.is_in(&format!("{}_group", parent.name()))
         && level_of(child) > level_of(parent)

@@ -142,10 +142,10 @@ pub fn encoding(part: &Part) -> Encoding {
     }
 }
 
-fn compile(expr: &Expr, positions: &Positions) -> Option<expr::Program> {
+fn compile(expr: &Expr, positions: &Positions) -> Option<expr::Evaluator> {
     let mut expr = expr.clone();
     expr.renumber(&|slot| positions[slot].index());
-    expr::Program::new(&expr).ok()
+    expr::Evaluator::new(&expr).ok()
 }
 
 /// Each kind of core has its own metric of a name, and then the kind follows the name.

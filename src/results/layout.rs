@@ -5,7 +5,7 @@ use perf_event_open_sys::bindings::{PERF_TYPE_MAX, PERF_TYPE_SOFTWARE};
 use serde::{Deserialize, Serialize};
 
 use super::Target;
-use crate::grammar::expr::Program;
+use crate::grammar::expr::Evaluator;
 use crate::table::generic::Tool;
 
 define_index_type! {
@@ -263,10 +263,10 @@ pub struct LayoutMetric {
     /// Whether the user wrote it out, so that it is in no table.
     pub typed: bool,
     /// Its slots are columns. It is `None` if the machine lacked something, which `lacking` names.
-    pub formula: Option<Program>,
+    pub formula: Option<Evaluator>,
     pub lacking: Option<String>,
     /// This gives anything but 0 when the metric deserves attention.
-    pub threshold: Option<Program>,
+    pub threshold: Option<Evaluator>,
     /// The column on whose line it is shown.
     #[serde(rename = "row")]
     pub beside: Option<LayoutColumnId>,

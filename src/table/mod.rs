@@ -27,8 +27,5 @@ pub use image::{Image, Table, TableEvent, TableMetric};
 pub use mapfile::Mapping;
 pub use tree::Tree;
 
-pub type Event = TableEvent;
-pub type Metric = TableMetric;
-
 #[cfg(test)]
 mod tests;

@@ -10,7 +10,7 @@ use crate::cli::terminal::{self, Screen};
 use crate::events::Resolver;
 use crate::events::search::{Item, ItemKind};
 use crate::host::{Class, is_kind_of_core};
-use crate::table;
+use crate::table::TableEvent;
 use crate::text::Printable;
 
 /// One element of the array that `list --json` prints.
@@ -106,7 +106,7 @@ fn is_off_some_cores(same: &[Item]) -> bool {
     item.kind == ItemKind::Vendor && (pmu.class == Class::Uncore || is_on_one_kind)
 }
 
-fn table_event(item: &Item) -> Option<table::Event> {
+fn table_event(item: &Item) -> Option<TableEvent> {
     item.event.as_ref()?.origin.table_event()
 }
 

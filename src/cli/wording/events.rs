@@ -5,6 +5,8 @@ use std::error::Error;
 use super::causes::Diagnosis;
 use crate::events::catalog::Leads;
 use crate::events::{self, Caveat, Fault, LITERALS, Mistake, Suggestion};
+use crate::grammar::Problem;
+use crate::grammar::expr::Function;
 use crate::host::TracefsError;
 use crate::host::cgroup::CgroupError;
 use crate::table::{self, Cause};
@@ -109,7 +111,7 @@ fn mistake(mistake: &Mistake) -> String {
 /// The advice that holds for every fault of a kind.
 fn advice_for(fault: &Fault) -> Option<String> {
     let advice = match fault {
-        Fault::Syntax { advice, .. } => return advice.clone(),
+        Fault::Syntax(problem) => return syntax_advice(problem),
         Fault::UnknownLiteral => return Some(format!("The literals are {}.", LITERALS.join(", "))),
         Fault::SecondEvent => "Give each event its own.",
         Fault::TakesNoFields { .. } => {
@@ -117,6 +119,31 @@ fn advice_for(fault: &Fault) -> Option<String> {
              event behind a generic name."
         }
         Fault::AmbiguousOperand { .. } => "Name one of them, with `@` for `/` and `\\-` for `-`.",
+        _ => return None,
+    };
+    Some(advice.to_owned())
+}
+
+fn syntax_advice(problem: &Problem) -> Option<String> {
+    let advice = match problem {
+        Problem::UnclosedBrace => "End the group with `}`.",
+        Problem::UnclosedTerms => "End them with a second slash.",
+        Problem::ColonAfterSlash => "Modifiers follow the last slash directly: cpu/event=0xc0/u",
+        Problem::SecondModifiers => "Write them together, as in `:uk`.",
+        Problem::NoAddress | Problem::NoLength => {
+            "A breakpoint is mem:ADDRESS[/LENGTH][:r|w|rw|x], as in mem:0x1000/8:w"
+        }
+        Problem::NoModifier
+        | Problem::UnknownModifier(_)
+        | Problem::RepeatedModifier(_)
+        | Problem::TooPrecise => {
+            "Modifiers are u (user), k (kernel), h (hypervisor), I (not idle), G (guest), \
+             H (host), D (pinned), e (exclusive), W (weak group) and p."
+        }
+        Problem::UnknownFunction => {
+            let functions = listing(Function::ALL.map(Function::name));
+            return Some(format!("The functions are {functions}."));
+        }
         _ => return None,
     };
     Some(advice.to_owned())

@@ -16,7 +16,7 @@ pub use suggest::{Leads, models_with_event, models_with_metric, nearest};
 pub use table_set::TableSet;
 
 use crate::host::{Host, PmuRef, is_kind_of_core};
-use crate::table::{self, Arch, CpuId, Error, Kind, Table};
+use crate::table::{Arch, CpuId, Error, Kind, Table, TableEvent, TableMetric};
 use memo::Memo;
 
 /// A catalog knows which events and metrics one machine has, and which PMUs count them.
@@ -110,8 +110,8 @@ impl Catalog {
     fn with_pmus(
         &self,
         table: Table,
-        events: impl Iterator<Item = table::Event>,
-    ) -> Result<Vec<(PmuRef, table::Event)>, Error> {
+        events: impl Iterator<Item = TableEvent>,
+    ) -> Result<Vec<(PmuRef, TableEvent)>, Error> {
         let mut found = Vec::new();
         // Thousands of events may share a few families, each of which has dozens of instances.
         let mut families = HashMap::new();
@@ -128,7 +128,7 @@ impl Catalog {
     }
 
     /// The table events of this name, each with a PMU that counts it, on any kind of core.
-    pub fn lookup_anywhere(&self, name: &str) -> Result<Vec<(PmuRef, table::Event)>, Error> {
+    pub fn lookup_anywhere(&self, name: &str) -> Result<Vec<(PmuRef, TableEvent)>, Error> {
         let name = name.to_ascii_lowercase();
         let mut found = Vec::new();
         for table in self.cpu_tables()? {
@@ -143,7 +143,7 @@ impl Catalog {
     }
 
     /// The table events that a name without a PMU stands for.
-    pub fn lookup(&self, name: &str) -> Result<Vec<(PmuRef, table::Event)>, Error> {
+    pub fn lookup(&self, name: &str) -> Result<Vec<(PmuRef, TableEvent)>, Error> {
         let mut found = self.lookup_anywhere(name)?;
         found.retain(|(pmu, _)| self.is_wanted(pmu));
         // An event that only a missing kind of core has keeps that PMU, so that its row can say why
@@ -155,7 +155,7 @@ impl Catalog {
     }
 
     /// Every table event of this machine, once for each PMU.
-    pub fn table_events(&self) -> Result<Vec<(PmuRef, table::Event)>, Error> {
+    pub fn table_events(&self) -> Result<Vec<(PmuRef, TableEvent)>, Error> {
         let mut found = Vec::new();
         for table in self.event_tables()? {
             found.extend(self.with_pmus(table, table.events())?);
@@ -183,7 +183,7 @@ impl Catalog {
 
     /// Whether a metric of one of this machine's tables applies to it. A system metric needs its
     /// PMU, and a kind of core's metric needs that kind to be online and wanted.
-    pub fn offers(&self, metric: table::Metric) -> bool {
+    pub fn offers(&self, metric: TableMetric) -> bool {
         let Some(pmu) = metric.pmu() else {
             return true;
         };
@@ -194,8 +194,8 @@ impl Catalog {
     }
 
     /// Every metric of this machine, less those that an earlier table hides.
-    pub fn metrics(&self) -> Result<Vec<table::Metric>, Error> {
-        let mut metrics: Vec<table::Metric> = Vec::new();
+    pub fn metrics(&self) -> Result<Vec<TableMetric>, Error> {
+        let mut metrics: Vec<TableMetric> = Vec::new();
         for table in self.metric_tables()? {
             let earlier: HashSet<String> = metrics
                 .iter()

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::Catalog;
 use crate::host::{Class, Pmu, PmuRef, is_core_name, matches_pmu, usual_name};
 use crate::sys::Attr;
-use crate::table::{self, Error, Table};
+use crate::table::{Error, Table, TableEvent};
 
 /// The PMUs whose types are fixed by the kernel's ABI.
 const FIXED_TYPES: [(&str, u32); 3] = [
@@ -150,7 +150,7 @@ impl Catalog {
     }
 
     /// The PMUs that count an event of `table`.
-    pub(super) fn pmus_of(&self, table: Table, event: table::Event) -> Result<Vec<PmuRef>, Error> {
+    pub(super) fn pmus_of(&self, table: Table, event: TableEvent) -> Result<Vec<PmuRef>, Error> {
         // This comes first even for an event that names its PMU, since it is what gives a stand-in
         // for a core PMU its type.
         let cores = self.all_cores()?;

@@ -113,7 +113,7 @@ impl RequestBuilder<'_> {
     }
 
     /// Adds one event of a list, or one group in braces.
-    fn add_item(&mut self, list: &str, item: &spec::Item) -> Result<(), Error> {
+    fn add_item(&mut self, list: &str, item: &spec::ListEntry) -> Result<(), Error> {
         let mut events = Vec::new();
         for spec in &item.events {
             events.extend(

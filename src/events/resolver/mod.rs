@@ -9,7 +9,7 @@ use super::{
     Caveat, Error, Event, Extent, Fault, Mistake, Origin, Part, Suggestion, Unencodable, encode,
     family,
 };
-use crate::grammar::spec::{EventSpec, Modifiers, Target, Term};
+use crate::grammar::spec::{EventRef, EventSpec, Modifiers, Term};
 use crate::host::{Class, CpuList, PmuRef, TopologyLevel};
 use crate::sys::{Attr, Flags};
 use crate::table::generic::Code;
@@ -143,17 +143,17 @@ impl<'a> Resolver<'a> {
     }
 
     fn meanings(self, typed: &TypedEvent) -> Result<Vec<Meaning>, Error> {
-        match typed.spec.target {
-            Target::Name(name) => {
+        match typed.spec.refers_to {
+            EventRef::Name(name) => {
                 let event = self.by_name(typed, name)?;
                 self.by_family(typed, name, event)
             }
-            Target::Tracepoint { system, name } => {
+            EventRef::Tracepoint { system, name } => {
                 let tracepoints = self.tracepoints(typed, system, name)?;
                 typed.refuse_fields()?;
                 Ok(tracepoints)
             }
-            Target::Breakpoint {
+            EventRef::Breakpoint {
                 address,
                 length,
                 access,

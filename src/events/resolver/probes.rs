@@ -4,15 +4,21 @@ use super::{Meaning, Resolver, TypedEvent};
 use crate::events::catalog::nearest;
 use crate::events::encode::is_raw_code;
 use crate::events::{Error, Event, Fault, Mistake, Origin, Part, Suggestion};
-use crate::grammar::spec::{Access, Modifiers};
+use crate::grammar::spec::{BreakpointAccess, Modifiers};
+use crate::grammar::{Problem, SyntaxError};
 use crate::sys::Attr;
 use crate::table::generic;
-use crate::text::Pointed;
 
 impl Resolver<'_> {
-    pub(super) fn breakpoint(self, address: u64, length: Option<u64>, access: Access) -> Event {
+    pub(super) fn breakpoint(
+        self,
+        address: u64,
+        length: Option<u64>,
+        access: BreakpointAccess,
+    ) -> Event {
         // x86 wants an instruction breakpoint to be as long as a pointer, arm64 as an instruction.
-        let is_x86_instruction = access == Access::Execute && cfg!(target_arch = "x86_64");
+        let is_x86_instruction =
+            access == BreakpointAccess::Execute && cfg!(target_arch = "x86_64");
         let length = length.unwrap_or(if is_x86_instruction { 8 } else { 4 });
         let pmu = self.catalog.fixed_pmu(Attr::BREAKPOINT);
         let mut part = Part::new(pmu, Ok([0, address, length, 0, 0]), Origin::Breakpoint);
@@ -72,10 +78,10 @@ impl Resolver<'_> {
 }
 
 /// The syntax error for `letters`, which start at `start` in `list` and were meant as modifiers.
-fn bad_modifiers(list: &str, letters: &str, start: usize) -> Pointed {
-    let (offset, cause) = match Modifiers::parse(letters) {
+fn bad_modifiers(list: &str, letters: &str, start: usize) -> SyntaxError {
+    let span = start..start + letters.len();
+    match Modifiers::parse(list, span.clone()) {
         Err(error) => error,
-        Ok(_) => (0, "expected one list of modifiers".into()),
-    };
-    Pointed::new(list, start + offset..start + offset + 1, cause).advise(Modifiers::ADVICE)
+        Ok(_) => SyntaxError::new(list, span, Problem::SecondModifiers),
+    }
 }

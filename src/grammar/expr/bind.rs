@@ -1,14 +1,16 @@
 //! Replaces a formula's names with slots, inlines the metrics it uses, and folds constants.
 
-use super::{Expr, Function, MAX_DEPTH, Name, Operator, parse};
-use crate::text::Pointed;
+use super::{Expr, Function, MAX_DEPTH, MAX_NODES, Name, Operator, parse};
+use crate::grammar::{Problem, SyntaxError};
+use crate::text::Span;
 
-/// Metrics that each use the next one twice grow exponentially when inlined.
-const MAX_NODES: usize = 100_000;
+const NANOS_PER_SECOND: f64 = 1e9;
 
+/// What one name in a formula stands for.
 pub enum Binding {
+    /// A count, which will be in this slot.
     Slot(usize),
-    /// A time counted in nanoseconds, which formulas see in seconds.
+    /// A time that this slot will hold in nanoseconds, and that formulas see in seconds.
     Seconds(usize),
     /// A value that is known before counting.
     Number(f64),
@@ -16,16 +18,18 @@ pub enum Binding {
     Formula(String),
 }
 
+/// Why a formula cannot be bound.
 #[derive(Debug)]
 pub enum BindError {
     /// The formula is wrong.
-    Invalid(Pointed),
-    /// The formula is fine, but this machine lacks something that it needs.
+    Invalid(SyntaxError),
+    /// The formula is fine, but this machine lacks the operand of this name.
     Lacking(String),
 }
 
-/// What a formula's names mean. In errors, `text` is the formula that `name` stands in.
-pub trait Scope {
+/// A namespace says what a formula's names mean. In each method, `text` is the formula that `name`
+/// stands in, which is not the outermost one if a metric is being inlined.
+pub trait Namespace {
     fn name(&mut self, name: &Name, text: &str) -> Result<Binding, BindError>;
     fn literal(&mut self, name: &Name, text: &str) -> Result<f64, BindError>;
     /// Answers `source_count`, `has_event` and `strcmp_cpuid_str`.
@@ -33,82 +37,96 @@ pub trait Scope {
 }
 
 /// Only the live branch of a constant condition is bound, so the other's events are never opened.
-pub fn bind(text: &str, scope: &mut dyn Scope) -> Result<Expr, BindError> {
-    Binder {
-        scope,
+pub fn bind(text: &str, namespace: &mut dyn Namespace) -> Result<Expr, BindError> {
+    let mut binder = Binder {
+        namespace,
         inlining: Vec::new(),
+        depth: 0,
         nodes: 0,
-    }
-    .formula(text, 0)
+    };
+    binder.formula(text)
 }
 
+/// The state of binding one formula and all that it inlines.
 struct Binder<'a> {
-    scope: &'a mut dyn Scope,
+    namespace: &'a mut dyn Namespace,
     /// The metrics being inlined, outermost first.
     inlining: Vec<String>,
+    /// How many nodes lie above the one being bound.
+    depth: usize,
+    /// How many nodes have been bound.
     nodes: usize,
 }
 
-fn invalid(text: &str, span: crate::text::Span, message: impl Into<String>) -> BindError {
-    BindError::Invalid(Pointed::new(text, span, message))
+fn invalid(text: &str, span: Span, problem: Problem) -> BindError {
+    BindError::Invalid(SyntaxError::new(text, span, problem))
+}
+
+/// Slots belong to saved runs, whose formulas are already bound.
+fn stray_slot(text: &str) -> BindError {
+    let at = text.find('$').unwrap_or(0);
+    BindError::Invalid(SyntaxError::at(text, at, Problem::StraySlot))
 }
 
 impl Binder<'_> {
-    fn formula(&mut self, text: &str, depth: usize) -> Result<Expr, BindError> {
-        self.expr(&parse(text).map_err(BindError::Invalid)?, text, depth)
+    fn formula(&mut self, text: &str) -> Result<Expr, BindError> {
+        let expr = parse(text).map_err(BindError::Invalid)?;
+        self.expr(&expr, text)
     }
 
-    fn expr(&mut self, expr: &Expr, text: &str, depth: usize) -> Result<Expr, BindError> {
+    fn expr(&mut self, expr: &Expr, text: &str) -> Result<Expr, BindError> {
         self.nodes += 1;
         // Printing the result may add two levels, and it must parse again.
-        if depth + 2 > MAX_DEPTH || self.nodes > MAX_NODES {
-            let message = format!(
-                "with the metrics that it uses, the formula passes {MAX_DEPTH} levels or {MAX_NODES} terms"
-            );
-            return Err(invalid(text, 0..text.len(), message));
+        if self.depth + 2 > MAX_DEPTH || self.nodes > MAX_NODES {
+            return Err(invalid(text, 0..text.len(), Problem::TooLargeInlined));
         }
-        let depth = depth + 1;
-        match expr {
+        self.depth += 1;
+        let bound = match expr {
             Expr::Number(number) => Ok(Expr::Number(*number)),
-            Expr::Name(name) => self.name(name, text, depth),
-            Expr::Literal(name) => self.scope.literal(name, text).map(Expr::Number),
+            Expr::Name(name) => self.name(name, text),
+            Expr::Literal(name) => self.namespace.literal(name, text).map(Expr::Number),
             Expr::Slot(_) => Err(stray_slot(text)),
-            Expr::Negate(inner) => Ok(match self.expr(inner, text, depth)? {
-                Expr::Number(number) => Expr::Number(-number),
-                other => Expr::Negate(Box::new(other)),
-            }),
-            Expr::Chain(first, rest) => self.chain(first, rest, text, depth),
-            Expr::Call(function, arguments) => self.call(*function, arguments, text, depth),
-            Expr::If(parts) => self.conditional(parts, text, depth),
+            Expr::Negate(inner) => self.negation(inner, text),
+            Expr::Chain(first, rest) => self.chain(first, rest, text),
+            Expr::Call(function, arguments) => self.call(*function, arguments, text),
+            Expr::If(parts) => self.conditional(parts, text),
+        };
+        self.depth -= 1;
+        bound
+    }
+
+    fn name(&mut self, name: &Name, text: &str) -> Result<Expr, BindError> {
+        match self.namespace.name(name, text)? {
+            Binding::Slot(slot) => Ok(Expr::Slot(slot)),
+            Binding::Number(number) => Ok(Expr::Number(number)),
+            Binding::Seconds(slot) => {
+                let division = (Operator::Divide, Expr::Number(NANOS_PER_SECOND));
+                Ok(Expr::Chain(Box::new(Expr::Slot(slot)), vec![division]))
+            }
+            Binding::Formula(formula) => self.inline(name, text, &formula),
         }
     }
 
-    fn name(&mut self, name: &Name, text: &str, depth: usize) -> Result<Expr, BindError> {
-        match self.scope.name(name, text)? {
-            Binding::Slot(slot) => Ok(Expr::Slot(slot)),
-            Binding::Number(number) => Ok(Expr::Number(number)),
-            Binding::Seconds(slot) => Ok(Expr::Chain(
-                Box::new(Expr::Slot(slot)),
-                vec![(Operator::Divide, Expr::Number(1e9))],
-            )),
-            Binding::Formula(formula) => {
-                if let Some(first) = self
-                    .inlining
-                    .iter()
-                    .position(|outer| outer.eq_ignore_ascii_case(&name.text))
-                {
-                    let cycle = format!("{} -> {}", self.inlining[first..].join(" -> "), name.text);
-                    return Err(invalid(
-                        text,
-                        name.span.clone(),
-                        format!("metrics refer to each other in a cycle: {cycle}"),
-                    ));
-                }
-                self.inlining.push(name.text.clone());
-                let inlined = self.formula(&formula, depth);
-                self.inlining.pop();
-                inlined
-            }
+    /// Binds `formula`, which is that of the metric `name` in `text`.
+    fn inline(&mut self, name: &Name, text: &str, formula: &str) -> Result<Expr, BindError> {
+        let earlier = self
+            .inlining
+            .iter()
+            .position(|outer| outer.eq_ignore_ascii_case(&name.text));
+        self.inlining.push(name.text.clone());
+        if let Some(first) = earlier {
+            let metrics = self.inlining[first..].to_vec();
+            return Err(invalid(text, name.span.clone(), Problem::Cycle { metrics }));
+        }
+        let inlined = self.formula(formula)?;
+        self.inlining.pop();
+        Ok(inlined)
+    }
+
+    fn negation(&mut self, inner: &Expr, text: &str) -> Result<Expr, BindError> {
+        match self.expr(inner, text)? {
+            Expr::Number(number) => Ok(Expr::Number(-number)),
+            other => Ok(Expr::Negate(Box::new(other))),
         }
     }
 
@@ -117,23 +135,24 @@ impl Binder<'_> {
         first: &Expr,
         rest: &[(Operator, Expr)],
         text: &str,
-        depth: usize,
     ) -> Result<Expr, BindError> {
-        let mut first = self.expr(first, text, depth)?;
-        let mut bound = Vec::new();
+        let mut first = self.expr(first, text)?;
+        let mut unfolded = Vec::new();
         for (operator, operand) in rest {
-            match (&mut first, self.expr(operand, text, depth)?) {
-                (Expr::Number(a), Expr::Number(b)) if bound.is_empty() => {
-                    *a = operator.apply(*a, b)
-                }
-                (_, operand) => bound.push((*operator, operand)),
+            let operand = self.expr(operand, text)?;
+            // Operators apply from left to right, so only the constants at the start can be folded.
+            if unfolded.is_empty()
+                && let (Expr::Number(a), Expr::Number(b)) = (&first, &operand)
+            {
+                first = Expr::Number(operator.apply(*a, *b));
+            } else {
+                unfolded.push((*operator, operand));
             }
         }
-        Ok(if bound.is_empty() {
-            first
-        } else {
-            Expr::Chain(Box::new(first), bound)
-        })
+        if unfolded.is_empty() {
+            return Ok(first);
+        }
+        Ok(Expr::Chain(Box::new(first), unfolded))
     }
 
     fn call(
@@ -141,55 +160,50 @@ impl Binder<'_> {
         function: Function,
         arguments: &[Expr],
         text: &str,
-        depth: usize,
     ) -> Result<Expr, BindError> {
-        match (function, arguments) {
-            (_, [a, b]) => Ok(
-                match (self.expr(a, text, depth)?, self.expr(b, text, depth)?) {
-                    (Expr::Number(a), Expr::Number(b)) => Expr::Number(function.apply(a, b)),
-                    (a, b) => Expr::Call(function, vec![a, b]),
-                },
-            ),
-            (Function::AggregatedCount, [Expr::Name(name)]) => match self.scope.name(name, text)? {
-                Binding::Slot(slot) | Binding::Seconds(slot) => {
-                    Ok(Expr::Call(function, vec![Expr::Slot(slot)]))
+        match arguments {
+            [a, b] => {
+                let a = self.expr(a, text)?;
+                let b = self.expr(b, text)?;
+                if let (Expr::Number(a), Expr::Number(b)) = (&a, &b) {
+                    return Ok(Expr::Number(function.apply(*a, *b)));
                 }
-                Binding::Number(_) => Err(invalid(
-                    text,
-                    name.span.clone(),
-                    "aggr_nr takes an event that is counted",
-                )),
-                Binding::Formula(_) => Err(invalid(
-                    text,
-                    name.span.clone(),
-                    "aggr_nr takes an event, not a metric",
-                )),
-            },
-            (_, [Expr::Name(name)]) => self.scope.query(function, name, text).map(Expr::Number),
+                Ok(Expr::Call(function, vec![a, b]))
+            }
+            [Expr::Name(name)] if function == Function::AggregatedCount => {
+                self.aggregated(name, text)
+            }
+            [Expr::Name(name)] => self.namespace.query(function, name, text).map(Expr::Number),
             _ => Err(stray_slot(text)),
         }
     }
 
-    fn conditional(
-        &mut self,
-        [yes, condition, no]: &[Expr; 3],
-        text: &str,
-        depth: usize,
-    ) -> Result<Expr, BindError> {
-        match self.expr(condition, text, depth)? {
-            Expr::Number(known) if known.is_nan() => Ok(Expr::Number(known)),
-            Expr::Number(known) => self.expr(if known == 0.0 { no } else { yes }, text, depth),
-            condition => Ok(Expr::If(Box::new([
-                self.expr(yes, text, depth)?,
-                condition,
-                self.expr(no, text, depth)?,
-            ]))),
+    /// `aggr_nr` differs from row to row, so it is left for the evaluator.
+    fn aggregated(&mut self, name: &Name, text: &str) -> Result<Expr, BindError> {
+        let problem = match self.namespace.name(name, text)? {
+            Binding::Slot(slot) | Binding::Seconds(slot) => {
+                return Ok(Expr::Call(
+                    Function::AggregatedCount,
+                    vec![Expr::Slot(slot)],
+                ));
+            }
+            Binding::Number(_) => Problem::AggregatesConstant,
+            Binding::Formula(_) => Problem::AggregatesMetric,
+        };
+        Err(invalid(text, name.span.clone(), problem))
+    }
+
+    fn conditional(&mut self, parts: &[Expr; 3], text: &str) -> Result<Expr, BindError> {
+        let [if_true, condition, if_false] = parts;
+        match self.expr(condition, text)? {
+            Expr::Number(truth) if truth.is_nan() => Ok(Expr::Number(f64::NAN)),
+            Expr::Number(0.0) => self.expr(if_false, text),
+            Expr::Number(_) => self.expr(if_true, text),
+            condition => {
+                let if_true = self.expr(if_true, text)?;
+                let if_false = self.expr(if_false, text)?;
+                Ok(Expr::If(Box::new([if_true, condition, if_false])))
+            }
         }
     }
-}
-
-/// Slots belong to saved runs, whose formulas are already bound.
-fn stray_slot(text: &str) -> BindError {
-    let at = text.find('$').unwrap_or(0);
-    invalid(text, at..at + 1, "stray `$`")
 }

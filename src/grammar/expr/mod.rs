@@ -1,23 +1,29 @@
 //! Linux's `MetricExpr` language.
 //!
 //! Text is parsed to an [`Expr`], [`bind()`] replaces its names with slots and folds what is known,
-//! and a [`Program`] evaluates the result without allocating.
+//! and an [`Evaluator`] evaluates the result without allocating.
 
 mod bind;
+mod evaluate;
 mod parse;
-mod program;
+mod print;
 
-use std::fmt::{self, Display};
-
-pub use bind::{BindError, Binding, Scope, bind};
+pub use bind::{BindError, Binding, Namespace, bind};
+pub use evaluate::{Evaluator, SlotValues};
 pub use parse::parse;
-pub use program::{Operands, Program};
 
 use crate::text::Span;
 
-/// Bounds every recursion over a formula. Linux's deepest, with all references expanded, is under 100.
-const MAX_DEPTH: usize = 200;
+/// This bounds every recursion over a formula. Linux's deepest, with all the metrics that it uses
+/// inlined, is under 100.
+pub(super) const MAX_DEPTH: usize = 200;
 
+/// Metrics that each use the next one twice grow exponentially when inlined.
+pub(super) const MAX_NODES: usize = 100_000;
+
+pub(super) const MAX_BYTES: usize = 1 << 20;
+
+/// A formula, or a part of one, as a tree.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expr {
     Number(f64),
@@ -35,9 +41,10 @@ pub enum Expr {
     If(Box<[Expr; 3]>),
 }
 
+/// A name in a formula, and where it stands. Two names are equal wherever they stand.
 #[derive(Debug, Clone)]
 pub struct Name {
-    /// In `-e` syntax: escapes are removed and `@` has become `/`.
+    /// This is in an event list's syntax: escapes are removed and `@` has become `/`.
     pub text: String,
     pub span: Span,
 }
@@ -48,6 +55,7 @@ impl PartialEq for Name {
     }
 }
 
+/// An operator between two values. The logical ones take any value but 0 as true, and give 0 or 1.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Operator {
     Or,
@@ -63,24 +71,52 @@ pub enum Operator {
 }
 
 impl Operator {
-    /// Each operator's sign and precedence, loosest first.
-    const ALL: [(Self, char, u8); 10] = [
-        (Self::Or, '|', 0),
-        (Self::Xor, '^', 1),
-        (Self::And, '&', 2),
-        (Self::Less, '<', 3),
-        (Self::Greater, '>', 3),
-        (Self::Add, '+', 4),
-        (Self::Subtract, '-', 4),
-        (Self::Multiply, '*', 5),
-        (Self::Divide, '/', 5),
-        (Self::Remainder, '%', 5),
+    const ALL: [Self; 10] = [
+        Self::Or,
+        Self::Xor,
+        Self::And,
+        Self::Less,
+        Self::Greater,
+        Self::Add,
+        Self::Subtract,
+        Self::Multiply,
+        Self::Divide,
+        Self::Remainder,
     ];
+
+    fn sign(self) -> char {
+        match self {
+            Self::Or => '|',
+            Self::Xor => '^',
+            Self::And => '&',
+            Self::Less => '<',
+            Self::Greater => '>',
+            Self::Add => '+',
+            Self::Subtract => '-',
+            Self::Multiply => '*',
+            Self::Divide => '/',
+            Self::Remainder => '%',
+        }
+    }
+
+    /// An operator with a higher precedence binds more tightly.
+    fn precedence(self) -> u8 {
+        match self {
+            Self::Or => 0,
+            Self::Xor => 1,
+            Self::And => 2,
+            Self::Less | Self::Greater => 3,
+            Self::Add | Self::Subtract => 4,
+            Self::Multiply | Self::Divide | Self::Remainder => 5,
+        }
+    }
 
     /// NaN stands for "no value" and spreads through every operator.
     fn apply(self, a: f64, b: f64) -> f64 {
+        if a.is_nan() || b.is_nan() {
+            return f64::NAN;
+        }
         match self {
-            _ if a.is_nan() || b.is_nan() => f64::NAN,
             Self::Or => f64::from(a != 0.0 || b != 0.0),
             Self::Xor => f64::from((a != 0.0) != (b != 0.0)),
             Self::And => f64::from(a != 0.0 && b != 0.0),
@@ -96,6 +132,7 @@ impl Operator {
     }
 }
 
+/// A function that a formula can call.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Function {
     Min,
@@ -106,129 +143,87 @@ pub enum Function {
     SourceCount,
     /// How many CPUs or threads a row is summed over.
     AggregatedCount,
+    /// Whether the machine has an event.
     HasEvent,
+    /// Whether the CPU matches a mapfile pattern.
     MatchesCpu,
 }
 
 impl Function {
-    const ALL: [(Self, &str); 7] = [
-        (Self::Min, "min"),
-        (Self::Max, "max"),
-        (Self::Ratio, "d_ratio"),
-        (Self::SourceCount, "source_count"),
-        (Self::AggregatedCount, "aggr_nr"),
-        (Self::HasEvent, "has_event"),
-        (Self::MatchesCpu, "strcmp_cpuid_str"),
+    pub const ALL: [Self; 7] = [
+        Self::Min,
+        Self::Max,
+        Self::Ratio,
+        Self::SourceCount,
+        Self::AggregatedCount,
+        Self::HasEvent,
+        Self::MatchesCpu,
     ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Ratio => "d_ratio",
+            Self::SourceCount => "source_count",
+            Self::AggregatedCount => "aggr_nr",
+            Self::HasEvent => "has_event",
+            Self::MatchesCpu => "strcmp_cpuid_str",
+        }
+    }
+
+    /// Ignores letter case.
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|function| function.name().eq_ignore_ascii_case(name))
+    }
 
     /// Arithmetic functions take two values; the others ask about one name.
     fn is_arithmetic(self) -> bool {
         matches!(self, Self::Min | Self::Max | Self::Ratio)
     }
 
+    /// Only an arithmetic function has a value here.
     fn apply(self, a: f64, b: f64) -> f64 {
+        if a.is_nan() || b.is_nan() {
+            return f64::NAN;
+        }
         match self {
-            _ if a.is_nan() || b.is_nan() => f64::NAN,
             Self::Min => a.min(b),
             Self::Max => a.max(b),
-            _ if b == 0.0 => 0.0,
-            _ => a / b,
+            Self::Ratio if b == 0.0 => 0.0,
+            Self::Ratio => a / b,
+            Self::SourceCount | Self::AggregatedCount | Self::HasEvent | Self::MatchesCpu => {
+                f64::NAN
+            }
         }
     }
 }
 
 impl Expr {
+    /// Gives every slot a new number.
+    pub fn renumber(&mut self, new: &impl Fn(usize) -> usize) {
+        if let Self::Slot(slot) = self {
+            *slot = new(*slot);
+        }
+        for operand in self.operands_mut() {
+            operand.renumber(new);
+        }
+    }
+
     /// The expressions directly below this one, from left to right.
-    #[allow(dead_code, reason = "the build script's")]
-    pub fn operands(&self) -> Vec<&Self> {
+    pub fn operands_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::Number(_) | Self::Name(_) | Self::Literal(_) | Self::Slot(_) => Vec::new(),
             Self::Negate(inner) => vec![inner],
             Self::Chain(first, rest) => {
-                let mut operands = vec![first.as_ref()];
-                operands.extend(rest.iter().map(|(_, operand)| operand));
+                let mut operands = vec![first.as_mut()];
+                operands.extend(rest.iter_mut().map(|(_, operand)| operand));
                 operands
             }
-            Self::Call(_, arguments) => arguments.iter().collect(),
-            Self::If(parts) => parts.iter().collect(),
-        }
-    }
-
-    /// Gives every slot a new number.
-    pub fn renumber(&mut self, new: &impl Fn(usize) -> usize) {
-        match self {
-            Self::Slot(slot) => *slot = new(*slot),
-            Self::Number(_) | Self::Name(_) | Self::Literal(_) => {}
-            Self::Negate(inner) => inner.renumber(new),
-            Self::Chain(first, rest) => {
-                first.renumber(new);
-                rest.iter_mut()
-                    .for_each(|(_, operand)| operand.renumber(new));
-            }
-            Self::Call(_, arguments) => arguments
-                .iter_mut()
-                .for_each(|argument| argument.renumber(new)),
-            Self::If(parts) => parts.iter_mut().for_each(|part| part.renumber(new)),
-        }
-    }
-}
-
-/// Prints text that parses back to the same tree.
-impl Display for Expr {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            // Both are computed, since earlier versions read saved formulas without knowing `NaN`.
-            Self::Number(number) if number.is_nan() => f.write_str("(0 / 0)"),
-            Self::Number(number) if number.is_infinite() => {
-                write!(f, "({}1e999)", if *number < 0.0 { "-" } else { "" })
-            }
-            Self::Number(number) => write!(f, "{number}"),
-            Self::Name(name) => name.text.chars().try_for_each(|c| match c {
-                '/' => f.write_str("@"),
-                '-' | ',' | '=' => write!(f, "\\{c}"),
-                _ => write!(f, "{c}"),
-            }),
-            Self::Literal(name) => write!(f, "#{}", name.text),
-            Self::Slot(slot) => write!(f, "${slot}"),
-            Self::Negate(inner) => write!(f, "-{}", Nested(inner)),
-            Self::Chain(first, rest) => {
-                Nested(first).fmt(f)?;
-                rest.iter().try_for_each(|(operator, operand)| {
-                    write!(
-                        f,
-                        " {} {}",
-                        Operator::ALL[*operator as usize].1,
-                        Nested(operand)
-                    )
-                })
-            }
-            Self::Call(function, arguments) => {
-                let arguments: Vec<String> = arguments.iter().map(Self::to_string).collect();
-                write!(
-                    f,
-                    "{}({})",
-                    Function::ALL[*function as usize].1,
-                    arguments.join(", ")
-                )
-            }
-            Self::If(parts) => write!(
-                f,
-                "{} if {} else {}",
-                Nested(&parts[0]),
-                Nested(&parts[1]),
-                Nested(&parts[2])
-            ),
-        }
-    }
-}
-
-struct Nested<'a>(&'a Expr);
-
-impl Display for Nested<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Expr::Chain(..) | Expr::If(_) => write!(f, "({})", self.0),
-            simple => simple.fmt(f),
+            Self::Call(_, arguments) => arguments.iter_mut().collect(),
+            Self::If(parts) => parts.iter_mut().collect(),
         }
     }
 }

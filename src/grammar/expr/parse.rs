@@ -1,225 +1,264 @@
-use super::{Expr, Function, MAX_DEPTH, Name, Operator};
-use crate::text::{Pointed, Span};
+//! A recursive-descent parser for formulas, which climbs through the operators' precedences.
 
-const MAX_BYTES: usize = 1 << 20;
+use super::{Expr, Function, MAX_BYTES, MAX_DEPTH, Name, Operator};
+use crate::grammar::{Problem, SyntaxError};
+use crate::text::Span;
 
-pub fn parse(text: &str) -> Result<Expr, Pointed> {
+/// Parses a whole formula.
+pub fn parse(text: &str) -> Result<Expr, SyntaxError> {
     let mut parser = Parser {
         text,
         at: 0,
         depth: 0,
     };
     if text.len() > MAX_BYTES {
-        return Err(parser.error(0..0, "the formula is longer than the limit of 1 MiB"));
+        return Err(parser.error(0..0, Problem::TooLong));
     }
     let expr = parser.conditional()?;
     match parser.peek() {
         None => Ok(expr),
-        Some(')') => Err(parser.error_here("this parenthesis closes nothing")),
-        Some(_) => Err(parser.error_here("expected an operator")),
+        Some(')') => Err(parser.error_here(Problem::StrayParenthesis)),
+        Some(_) => Err(parser.error_here(Problem::NoOperator)),
     }
 }
 
+/// A position in a formula.
 struct Parser<'a> {
     text: &'a str,
+    /// The offset of the next byte to be read.
     at: usize,
+    /// How many parentheses, calls and the like are open there.
     depth: usize,
 }
 
 /// The length of the identifier that `text` starts with.
 fn identifier_len(text: &str) -> usize {
     let bytes = text.as_bytes();
-    let (mut end, mut in_terms) = (0, false);
+    let mut end = 0;
+    let mut is_in_terms = false;
     loop {
         match bytes[end..] {
             [b'\\', b'-' | b',' | b'=', ..] => end += 2,
-            [b'@', ..] => (end, in_terms) = (end + 1, !in_terms),
+            [b'@', ..] => {
+                is_in_terms = !is_in_terms;
+                end += 1;
+            }
             // Intel's hybrid tables leave this one unescaped: `msr@tsc\,cpu=cpu_core@`.
-            [b'=', ..] if in_terms => end += 1,
+            [b'=', ..] if is_in_terms => end += 1,
             [c, ..] if c.is_ascii_alphanumeric() || b"_.:?".contains(&c) => end += 1,
             _ => return end,
         }
     }
 }
 
+/// The offset of the first byte from `start` on that is not a digit.
+fn end_of_digits(text: &str, start: usize) -> usize {
+    start + text[start..].bytes().take_while(u8::is_ascii_digit).count()
+}
+
 /// The length of the number that `text` starts with.
 fn number_len(text: &str) -> usize {
-    let digits = |from: usize| from + text[from..].bytes().take_while(u8::is_ascii_digit).count();
-    let mut end = digits(0);
+    let mut end = end_of_digits(text, 0);
     if text[end..].starts_with('.') {
-        end = digits(end + 1);
+        end = end_of_digits(text, end + 1);
     }
     if !text[..end].contains(|c: char| c.is_ascii_digit()) {
         return 0;
     }
-    if text[end..].starts_with(['e', 'E']) {
-        let exponent = end + 1 + usize::from(text[end + 1..].starts_with(['-', '+']));
-        if digits(exponent) > exponent {
-            end = digits(exponent);
-        }
+    match text.as_bytes()[end..] {
+        [b'e' | b'E', b'0'..=b'9', ..] => end_of_digits(text, end + 1),
+        [b'e' | b'E', b'-' | b'+', b'0'..=b'9', ..] => end_of_digits(text, end + 2),
+        _ => end,
     }
-    end
 }
 
 impl<'a> Parser<'a> {
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    fn skip_space(&mut self) {
+        self.at = self.text.len() - self.rest().trim_start().len();
+    }
+
+    /// The next character that is not a space.
     fn peek(&mut self) -> Option<char> {
-        self.at = self.text.len() - self.text[self.at..].trim_start().len();
-        self.text[self.at..].chars().next()
+        self.skip_space();
+        self.rest().chars().next()
     }
 
+    /// Moves past `wanted` if it comes next.
     fn eat(&mut self, wanted: char) -> bool {
-        let found = self.peek() == Some(wanted);
-        self.at += usize::from(found);
-        found
+        let is_next = self.peek() == Some(wanted);
+        if is_next {
+            self.at += wanted.len_utf8();
+        }
+        is_next
     }
 
-    fn word(&mut self) -> &'a str {
-        let rest = &self.text[self.at..];
-        let word = &rest[..identifier_len(rest)];
-        self.at += word.len();
-        word
-    }
-
-    fn keyword(&mut self, wanted: &str) -> bool {
-        self.peek();
+    /// Moves past the word `wanted` if it comes next.
+    fn eat_keyword(&mut self, wanted: &str) -> bool {
+        self.skip_space();
         let start = self.at;
-        let found = self.word() == wanted;
-        if !found {
-            self.at = start;
+        if self.identifier() == wanted {
+            return true;
         }
-        found
+        self.at = start;
+        false
     }
 
-    fn error(&self, span: Span, message: &str) -> Pointed {
-        Pointed::new(self.text, span, message)
+    fn identifier(&mut self) -> &'a str {
+        let rest = self.rest();
+        let length = identifier_len(rest);
+        self.at += length;
+        &rest[..length]
     }
 
-    fn error_here(&mut self, message: &str) -> Pointed {
-        let width = self.peek().map_or(0, char::len_utf8);
-        self.error(self.at..self.at + width, message)
+    fn error(&self, span: Span, problem: Problem) -> SyntaxError {
+        SyntaxError::new(self.text, span, problem)
     }
 
-    fn expect(&mut self, wanted: char) -> Result<(), Pointed> {
-        if self.eat(wanted) {
-            Ok(())
-        } else {
-            Err(self.error_here(&format!("expected `{wanted}`")))
+    fn error_here(&mut self, problem: Problem) -> SyntaxError {
+        self.skip_space();
+        SyntaxError::at(self.text, self.at, problem)
+    }
+
+    fn expect(&mut self, wanted: char) -> Result<(), SyntaxError> {
+        if !self.eat(wanted) {
+            return Err(self.error_here(Problem::Missing(wanted)));
         }
+        Ok(())
     }
 
+    /// Every recursion passes through here, so that no formula can overflow the stack.
     fn nested(
         &mut self,
-        inner: impl FnOnce(&mut Self) -> Result<Expr, Pointed>,
-    ) -> Result<Expr, Pointed> {
+        parse_inner: fn(&mut Self) -> Result<Expr, SyntaxError>,
+    ) -> Result<Expr, SyntaxError> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(self.error_here(&format!(
-                "the formula nests more than {MAX_DEPTH} levels deep"
-            )));
+            return Err(self.error_here(Problem::TooDeep));
         }
-        let expr = inner(self);
+        let expr = parse_inner(self);
         self.depth -= 1;
         expr
     }
 
-    fn conditional(&mut self) -> Result<Expr, Pointed> {
-        let value = self.binary(0)?;
-        if !self.keyword("if") {
-            return Ok(value);
+    /// Reads `A` or `A if CONDITION else B`.
+    fn conditional(&mut self) -> Result<Expr, SyntaxError> {
+        let if_true = self.binary(0)?;
+        if !self.eat_keyword("if") {
+            return Ok(if_true);
         }
         let condition = self.binary(0)?;
-        if !self.keyword("else") {
-            return Err(self.error_here("expected `else`"));
+        if !self.eat_keyword("else") {
+            return Err(self.error_here(Problem::NoElse));
         }
-        Ok(Expr::If(Box::new([
-            value,
-            condition,
-            self.nested(Self::conditional)?,
-        ])))
+        let if_false = self.nested(Self::conditional)?;
+        Ok(Expr::If(Box::new([if_true, condition, if_false])))
     }
 
-    fn operator(&mut self) -> Option<(Operator, u8)> {
+    fn peek_operator(&mut self) -> Option<Operator> {
         let next = self.peek()?;
         Operator::ALL
-            .iter()
-            .find(|(_, sign, _)| *sign == next)
-            .map(|&(operator, _, precedence)| (operator, precedence))
+            .into_iter()
+            .find(|operator| operator.sign() == next)
     }
 
-    fn binary(&mut self, loosest: u8) -> Result<Expr, Pointed> {
+    /// Reads operands joined by operators of the precedence `loosest` or tighter.
+    fn binary(&mut self, loosest: u8) -> Result<Expr, SyntaxError> {
         let mut left = self.unary()?;
-        while let Some((_, precedence)) = self
-            .operator()
-            .filter(|&(_, precedence)| precedence >= loosest)
+        while let Some(operator) = self.peek_operator()
+            && operator.precedence() >= loosest
         {
-            let mut rest = Vec::new();
-            while let Some((operator, _)) = self.operator().filter(|&(_, next)| next == precedence)
-            {
-                self.at += 1;
-                rest.push((operator, self.binary(precedence + 1)?));
-            }
-            left = Expr::Chain(Box::new(left), rest);
+            left = self.chain(left, operator.precedence())?;
         }
         Ok(left)
     }
 
-    fn unary(&mut self) -> Result<Expr, Pointed> {
+    /// Reads the operators of one precedence that follow `first`, with their operands.
+    fn chain(&mut self, first: Expr, precedence: u8) -> Result<Expr, SyntaxError> {
+        let mut rest = Vec::new();
+        while let Some(operator) = self.peek_operator()
+            && operator.precedence() == precedence
+        {
+            self.eat(operator.sign());
+            rest.push((operator, self.binary(precedence + 1)?));
+        }
+        Ok(Expr::Chain(Box::new(first), rest))
+    }
+
+    fn unary(&mut self) -> Result<Expr, SyntaxError> {
         if self.eat('-') {
             return Ok(Expr::Negate(Box::new(self.nested(Self::unary)?)));
         }
         if self.eat('(') {
             let inner = self.nested(Self::conditional)?;
-            return self.expect(')').map(|()| inner);
+            self.expect(')')?;
+            return Ok(inner);
         }
-        match self.atom()? {
-            Expr::Name(name) if self.eat('(') => self.call(&name),
-            atom => Ok(atom),
+        let atom = self.atom()?;
+        if let Expr::Name(name) = &atom
+            && self.eat('(')
+        {
+            return self.call(name);
         }
+        Ok(atom)
     }
 
-    fn atom(&mut self) -> Result<Expr, Pointed> {
-        let (start, rest) = (self.at, &self.text[self.at..]);
-        // The longest match wins: `1e6` is a number, `0x410fd493` and `4k_pages` are names.
-        let digits = number_len(rest);
-        if let Some(number) = rest[..digits]
-            .parse()
-            .ok()
-            .filter(|_| digits >= identifier_len(rest))
-        {
-            self.at += digits;
+    /// The longest match wins: `1e6` is a number, but `0x410fd493` and `4k_pages` are names.
+    fn eat_number(&mut self) -> Option<f64> {
+        let rest = self.rest();
+        let length = number_len(rest);
+        if length < identifier_len(rest) {
+            return None;
+        }
+        let number = rest[..length].parse().ok()?;
+        self.at += length;
+        Some(number)
+    }
+
+    fn atom(&mut self) -> Result<Expr, SyntaxError> {
+        if let Some(number) = self.eat_number() {
             return Ok(Expr::Number(number));
         }
-        let (is_literal, is_slot) = (self.eat('#'), self.eat('$'));
-        let word = self.word();
-        let name = Name {
-            text: word.replace('\\', "").replace('@', "/"),
-            span: start..self.at,
-        };
-        match word {
-            "" => Err(self.error_here("expected a number, a name or `(`")),
-            "if" | "else" => Err(self.error(name.span, "expected a value before this")),
-            _ if is_slot => word
-                .parse()
-                .map(Expr::Slot)
-                .map_err(|_| self.error(start..start + 1, "stray `$`")),
-            _ if is_literal && word.contains(['@', '\\']) => {
-                Err(self.error(name.span, "unknown literal"))
-            }
-            _ if is_literal => Ok(Expr::Literal(name)),
-            "NaN" => Ok(Expr::Number(f64::NAN)),
-            _ => Ok(Expr::Name(name)),
+        let start = self.at;
+        let is_literal = self.eat('#');
+        let is_slot = self.eat('$');
+        let word = self.identifier();
+        let span = start..self.at;
+        if word.is_empty() {
+            return Err(self.error_here(Problem::NoOperand));
         }
+        if word == "if" || word == "else" {
+            return Err(self.error(span, Problem::NoValueBeforeKeyword));
+        }
+        if is_slot {
+            return match word.parse() {
+                Ok(slot) => Ok(Expr::Slot(slot)),
+                Err(_) => Err(SyntaxError::at(self.text, start, Problem::StraySlot)),
+            };
+        }
+        if is_literal {
+            if word.contains(['@', '\\']) {
+                return Err(self.error(span, Problem::MalformedLiteral));
+            }
+            return Ok(Expr::Literal(Name {
+                text: word.to_owned(),
+                span,
+            }));
+        }
+        if word == "NaN" {
+            return Ok(Expr::Number(f64::NAN));
+        }
+        let text = word.replace('\\', "").replace('@', "/");
+        Ok(Expr::Name(Name { text, span }))
     }
 
-    fn call(&mut self, name: &Name) -> Result<Expr, Pointed> {
-        let Some(&(function, _)) = Function::ALL
-            .iter()
-            .find(|(_, known)| known.eq_ignore_ascii_case(&name.text))
-        else {
-            let known = crate::text::listing(Function::ALL.map(|(_, known)| known));
-            return Err(self
-                .error(name.span.clone(), "unknown function")
-                .advise(format!("The functions are {known}.")));
+    /// Reads what follows a function's name and its opening parenthesis.
+    fn call(&mut self, name: &Name) -> Result<Expr, SyntaxError> {
+        let Some(function) = Function::named(&name.text) else {
+            return Err(self.error(name.span.clone(), Problem::UnknownFunction));
         };
         let start = self.at;
         let mut arguments = vec![self.nested(Self::conditional)?];
@@ -227,8 +266,9 @@ impl<'a> Parser<'a> {
             self.expect(',')?;
             arguments.push(self.nested(Self::conditional)?);
         } else if !matches!(arguments[0], Expr::Name(_) | Expr::Slot(_)) {
-            return Err(self.error(start..self.at, "this function takes one name"));
+            return Err(self.error(start..self.at, Problem::NotOneName));
         }
-        self.expect(')').map(|()| Expr::Call(function, arguments))
+        self.expect(')')?;
+        Ok(Expr::Call(function, arguments))
     }
 }

@@ -5,7 +5,7 @@ use super::*;
 /// `a`, `b` and `gone` are slots 0 to 2, `t` is a time in slot 3, and the rest are metrics.
 struct Names;
 
-impl Scope for Names {
+impl Namespace for Names {
     fn name(&mut self, name: &Name, _: &str) -> Result<Binding, BindError> {
         let formula = |text: String| Ok(Binding::Formula(text));
         match name.text.as_str() {
@@ -34,7 +34,7 @@ impl Scope for Names {
     }
 }
 
-impl Operands for Names {
+impl SlotValues for Names {
     fn value(&self, slot: usize) -> f64 {
         [12.0, 5.0, f64::NAN, 2e9][slot]
     }
@@ -44,8 +44,8 @@ impl Operands for Names {
     }
 }
 
-fn program(text: &str) -> Result<Program, BindError> {
-    bind(text, &mut Names).map(|expr| Program::new(&expr).unwrap())
+fn evaluator(text: &str) -> Result<Evaluator, BindError> {
+    bind(text, &mut Names).map(|expr| Evaluator::new(&expr).unwrap())
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn formulas_have_linuxs_precedence_and_functions() {
         ("absent if has_event(absent) else b", 5.0),
     ] {
         assert_eq!(
-            program(text).unwrap().evaluate(&Names),
+            evaluator(text).unwrap().evaluate(&Names),
             Some(value),
             "{text}"
         );
@@ -91,7 +91,7 @@ fn a_missing_operand_or_a_zero_divisor_gives_no_value() {
         "a / 0",
         "a % 0",
     ] {
-        assert_eq!(program(text).unwrap().evaluate(&Names), None, "{text}");
+        assert_eq!(evaluator(text).unwrap().evaluate(&Names), None, "{text}");
     }
 }
 
@@ -128,11 +128,11 @@ fn a_mistake_is_pointed_at() {
         ("a + #@", 4, "unknown literal"),
         ("a + $0", 4, "stray"),
     ] {
-        let Err(BindError::Invalid(error)) = program(text) else {
+        let Err(BindError::Invalid(error)) = evaluator(text) else {
             panic!("{text}")
         };
         assert!(
-            error.span.start == place && error.message.contains(cause),
+            error.span.start == place && error.to_string().contains(cause),
             "{error}"
         );
     }
@@ -150,13 +150,13 @@ fn cycles_and_absurd_sizes_are_refused() {
         ("1 if a else ".repeat(10_000), "200 levels"),
         ("a+".repeat(1 << 20), "1 MiB"),
     ] {
-        let Err(BindError::Invalid(error)) = program(&text) else {
+        let Err(BindError::Invalid(error)) = evaluator(&text) else {
             panic!("{cause}")
         };
-        assert!(error.message.contains(cause), "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
     }
     assert_eq!(
-        program(&("a+".repeat(9_999) + "a"))
+        evaluator(&("a+".repeat(9_999) + "a"))
             .unwrap()
             .evaluate(&Names),
         Some(120_000.0)
@@ -185,8 +185,8 @@ proptest! {
     fn a_printed_formula_parses_back_and_a_saved_one_keeps_its_value(text in formulas()) {
         let expr = parse(&text).unwrap();
         prop_assert_eq!(parse(&expr.to_string()), Ok(expr));
-        let bound = program(&text).unwrap();
-        let saved = Program::try_from(String::from(bound.clone())).unwrap();
+        let bound = evaluator(&text).unwrap();
+        let saved = Evaluator::try_from(String::from(bound.clone())).unwrap();
         prop_assert_eq!(saved.evaluate(&Names), bound.evaluate(&Names));
     }
 
@@ -195,9 +195,9 @@ proptest! {
         match parse(&text) {
             Ok(expr) => {
                 prop_assert_eq!(parse(&expr.to_string()), Ok(expr));
-                prop_assert!(!program(&text).is_ok_and(|bound| bound.evaluate(&Names).is_some_and(f64::is_nan)));
+                prop_assert!(!evaluator(&text).is_ok_and(|bound| bound.evaluate(&Names).is_some_and(f64::is_nan)));
             }
-            Err(error) => prop_assert!(text.get(error.span.clone()).is_some() && error.to_string().contains('^')),
+            Err(error) => prop_assert!(text.get(error.span.clone()).is_some()),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! perf's `-e` syntax, parsed but not looked up.
 //!
 //! ```text
-//! list   = item ("," item)*
-//! item   = event | [NAME] "{" event ("," event)* "}" [":" MODIFIERS]
-//! event  = target ["/" terms "/" [MODIFIERS] | ":" MODIFIERS]
-//! target = NAME | SYSTEM ":" NAME | "mem:" ADDRESS ["/" LENGTH] [":" ACCESS]
+//! list   = entry ("," entry)*
+//! entry  = event | [NAME] "{" event ("," event)* "}" [":" MODIFIERS]
+//! event  = ref ["/" terms "/" [MODIFIERS] | ":" MODIFIERS]
+//! ref    = NAME | SYSTEM ":" NAME | "mem:" ADDRESS ["/" LENGTH] [":" ACCESS]
 //! terms  = [term ("," term)*]
 //! term   = NAME ["=" VALUE]
 //! ```
@@ -17,24 +17,27 @@ pub use parse::{parse, parse_terms};
 
 use crate::text::Span;
 
+/// What stands between two commas of an event list: one event, or a group of them in braces.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Item<'a> {
+pub struct ListEntry<'a> {
     pub events: Vec<EventSpec<'a>>,
     /// The group's own modifiers, when the events were in braces.
     pub braces: Option<Modifiers>,
 }
 
+/// One event, as it was typed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct EventSpec<'a> {
     pub span: Span,
-    pub target: Target<'a>,
+    pub refers_to: EventRef<'a>,
     /// What stood between slashes, if there were any.
     pub terms: Option<Vec<Term<'a>>>,
     pub modifiers: Modifiers,
 }
 
+/// The part of a typed event that says what to count, before any terms and modifiers.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Target<'a> {
+pub enum EventRef<'a> {
     /// An event or, before slashes, perhaps a PMU: only a lookup can tell.
     Name(&'a str),
     Tracepoint {
@@ -44,19 +47,20 @@ pub enum Target<'a> {
     Breakpoint {
         address: u64,
         length: Option<u64>,
-        access: Access,
+        access: BreakpointAccess,
     },
 }
 
-/// The kernel's `bp_type` bits.
+/// The accesses that a breakpoint counts. The values are the kernel's `bp_type` bits.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Access {
+pub enum BreakpointAccess {
     Read = 1,
     Write = 2,
     ReadWrite = 3,
     Execute = 4,
 }
 
+/// A setting such as `umask=0x1e`, or a bare word such as `inv` or an event's name.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Term<'a> {
     pub span: Span,

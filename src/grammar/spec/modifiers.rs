@@ -2,13 +2,21 @@
 
 use std::fmt::{self, Display, Write};
 
-/// Privilege levels, idle, guest and host, pinned, exclusive, weak; then three that matter only
-/// to sampling or to perf's own regrouping. `p` may be repeated, and is counted apart.
+use crate::grammar::{Problem, SyntaxError};
+use crate::text::Span;
+
+/// These are the privilege levels; idle, guest and host; pinned, exclusive and weak; and three that
+/// matter only to sampling or to perf's own regrouping.
 const LETTERS: &str = "ukhIGHDeWPSX";
+
+/// This letter may be repeated, and is counted apart.
+const PRECISE: char = 'p';
 const MAX_PRECISION: u8 = 3;
 
+/// The set of modifiers of one event or group.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Modifiers {
+    /// There is a bit for each of [`LETTERS`].
     letters: u16,
     precision: u8,
 }
@@ -18,34 +26,35 @@ fn bit(letter: char) -> Option<u16> {
 }
 
 impl Modifiers {
-    pub const ADVICE: &str = "Modifiers are u (user), k (kernel), h (hypervisor), I (not idle), G (guest), H (host), \
-        D (pinned), e (exclusive), W (weak group) and p.";
-
     /// Whether `word` after a colon is meant as modifiers and not as a tracepoint's name.
     pub(super) fn could_be(word: &str) -> bool {
         word.chars()
-            .all(|letter| letter == 'p' || bit(letter).is_some())
+            .all(|letter| letter == PRECISE || bit(letter).is_some())
     }
 
-    /// On failure, gives the offset of the letter at fault and the cause.
-    pub fn parse(word: &str) -> Result<Self, (usize, String)> {
+    /// Reads the letters at `span` in `text`.
+    pub fn parse(text: &str, span: Span) -> Result<Self, SyntaxError> {
         let mut modifiers = Self::default();
-        for (offset, letter) in word.char_indices() {
-            match bit(letter) {
-                Some(_) if modifiers.has(letter) => {
-                    return Err((offset, format!("modifier `{letter}` is given twice")));
-                }
-                Some(bit) => modifiers.letters |= bit,
-                None if letter != 'p' => {
-                    return Err((offset, format!("`{letter}` is not a modifier")));
-                }
-                None if modifiers.precision == MAX_PRECISION => {
-                    return Err((offset, "`p` can be given three times at most".into()));
-                }
-                None => modifiers.precision += 1,
+        for (offset, letter) in text[span.clone()].char_indices() {
+            if let Err(problem) = modifiers.add(letter) {
+                return Err(SyntaxError::at(text, span.start + offset, problem));
             }
         }
         Ok(modifiers)
+    }
+
+    fn add(&mut self, letter: char) -> Result<(), Problem> {
+        if letter == PRECISE {
+            if self.precision == MAX_PRECISION {
+                return Err(Problem::TooPrecise);
+            }
+            self.precision += 1;
+        } else if self.has(letter) {
+            return Err(Problem::RepeatedModifier(letter));
+        } else {
+            self.letters |= bit(letter).ok_or(Problem::UnknownModifier(letter))?;
+        }
+        Ok(())
     }
 
     pub fn has(self, letter: char) -> bool {
@@ -56,10 +65,13 @@ impl Modifiers {
         self == Self::default()
     }
 
-    /// A member's modifiers together with its group's; `None` if their `p`s come to too many.
+    /// A member's modifiers together with its group's, or `None` if their `p`s come to too many.
     pub fn join(self, group: Self) -> Option<Self> {
         let precision = self.precision + group.precision;
-        (precision <= MAX_PRECISION).then_some(Self {
+        if precision > MAX_PRECISION {
+            return None;
+        }
+        Some(Self {
             letters: self.letters | group.letters,
             precision,
         })
@@ -68,11 +80,14 @@ impl Modifiers {
 
 impl Display for Modifiers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let precision = std::iter::repeat_n('p', self.precision.into());
-        LETTERS
-            .chars()
-            .filter(|&letter| self.has(letter))
-            .chain(precision)
-            .try_for_each(|letter| f.write_char(letter))
+        for letter in LETTERS.chars() {
+            if self.has(letter) {
+                f.write_char(letter)?;
+            }
+        }
+        for _ in 0..self.precision {
+            f.write_char(PRECISE)?;
+        }
+        Ok(())
     }
 }

@@ -1,27 +1,33 @@
-use super::{Access, EventSpec, Item, Modifiers, Target, Term};
-use crate::text::{Pointed, Span, integer};
+//! A recursive-descent parser for event lists, with a method for each rule of the grammar.
 
-pub fn parse(text: &str) -> Result<Vec<Item<'_>>, Pointed> {
+use super::{BreakpointAccess, EventRef, EventSpec, ListEntry, Modifiers, Term};
+use crate::grammar::{Problem, SyntaxError};
+use crate::text::{Span, integer};
+
+/// Parses a list of events, such as `cycles,{a,b}:u`.
+pub fn parse(text: &str) -> Result<Vec<ListEntry<'_>>, SyntaxError> {
     let mut parser = Parser { text, at: 0 };
-    let items = parser.separated(Parser::item)?;
-    parser.end("expected a comma before this")?;
-    Ok(items)
+    let entries = parser.comma_separated(Parser::entry)?;
+    parser.expect_end(Problem::NoCommaBetweenEvents)?;
+    Ok(entries)
 }
 
 /// Parses the terms of a sysfs alias or a table's event, which come without slashes.
-pub fn parse_terms(text: &str) -> Result<Vec<Term<'_>>, Pointed> {
+pub fn parse_terms(text: &str) -> Result<Vec<Term<'_>>, SyntaxError> {
     let mut parser = Parser { text, at: 0 };
-    let terms = parser.separated(Parser::term)?;
-    parser.end("expected a comma between terms")?;
+    let terms = parser.comma_separated(Parser::term)?;
+    parser.expect_end(Problem::NoCommaBetweenTerms)?;
     Ok(terms)
 }
 
+/// A position in an event list.
 struct Parser<'a> {
     text: &'a str,
+    /// The offset of the next byte to be read.
     at: usize,
 }
 
-fn is_name(c: char) -> bool {
+fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "_-.*?".contains(c)
 }
 
@@ -32,48 +38,65 @@ impl<'a> Parser<'a> {
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
         let rest = self.rest();
-        let taken = &rest[..rest.find(|c| !wanted(c)).unwrap_or(rest.len())];
-        self.at += taken.len();
-        taken
+        let length = rest.find(|c| !wanted(c)).unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
     }
 
     fn skip_space(&mut self) {
         self.take_while(char::is_whitespace);
     }
 
+    /// Moves past `token` if it comes next.
     fn eat(&mut self, token: &str) -> bool {
-        let found = self.rest().starts_with(token);
-        self.at += if found { token.len() } else { 0 };
-        found
+        let is_next = self.rest().starts_with(token);
+        if is_next {
+            self.at += token.len();
+        }
+        is_next
     }
 
-    fn error(&self, span: Span, message: impl Into<String>) -> Pointed {
-        Pointed::new(self.text, span, message)
+    /// Moves past `:WORD` if it comes next and the word is `wanted`.
+    fn eat_word_after_colon(&mut self, wanted: impl Fn(&str) -> bool) -> Option<&'a str> {
+        let start = self.at;
+        if self.eat(":") {
+            let word = self.take_while(is_name_char);
+            if wanted(word) {
+                return Some(word);
+            }
+        }
+        self.at = start;
+        None
     }
 
-    fn error_here(&self, message: &str) -> Pointed {
-        self.error(
-            self.at..self.at + self.rest().chars().next().map_or(0, char::len_utf8),
-            message,
-        )
+    fn error(&self, span: Span, problem: Problem) -> SyntaxError {
+        SyntaxError::new(self.text, span, problem)
     }
 
-    fn end(&self, message: &str) -> Result<(), Pointed> {
+    fn error_at(&self, at: usize, problem: Problem) -> SyntaxError {
+        SyntaxError::at(self.text, at, problem)
+    }
+
+    fn error_here(&self, problem: Problem) -> SyntaxError {
+        self.error_at(self.at, problem)
+    }
+
+    fn expect_end(&self, otherwise: Problem) -> Result<(), SyntaxError> {
         match self.rest().chars().next() {
             None => Ok(()),
-            Some('}') => Err(self.error_here("this brace closes no group")),
-            Some(_) => Err(self.error_here(message)),
+            Some('}') => Err(self.error_here(Problem::StrayBrace)),
+            Some(_) => Err(self.error_here(otherwise)),
         }
     }
 
-    fn separated<T>(
+    fn comma_separated<T>(
         &mut self,
-        one: impl Fn(&mut Self) -> Result<T, Pointed>,
-    ) -> Result<Vec<T>, Pointed> {
+        parse_one: fn(&mut Self) -> Result<T, SyntaxError>,
+    ) -> Result<Vec<T>, SyntaxError> {
         let mut all = Vec::new();
         loop {
             self.skip_space();
-            all.push(one(self)?);
+            all.push(parse_one(self)?);
             self.skip_space();
             if !self.eat(",") {
                 return Ok(all);
@@ -81,193 +104,158 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn item(&mut self) -> Result<Item<'a>, Pointed> {
+    fn entry(&mut self) -> Result<ListEntry<'a>, SyntaxError> {
         let start = self.at;
         // perf lets a group have a name, and never shows it when counting.
-        self.take_while(is_name);
-        let brace = self.at;
-        if !self.eat("{") {
-            self.at = start;
-            return Ok(Item {
-                events: vec![self.event()?],
-                braces: None,
-            });
+        self.take_while(is_name_char);
+        if self.eat("{") {
+            return self.group();
         }
-        let events = self.separated(Self::event)?;
+        self.at = start;
+        Ok(ListEntry {
+            events: vec![self.event()?],
+            braces: None,
+        })
+    }
+
+    /// Reads what follows an opening brace.
+    fn group(&mut self) -> Result<ListEntry<'a>, SyntaxError> {
+        let brace = self.at - 1;
+        let events = self.comma_separated(Self::event)?;
         if self.rest().is_empty() {
-            return Err(self
-                .error(brace..brace + 1, "this brace is never closed")
-                .advise("End the group with `}`."));
+            return Err(self.error_at(brace, Problem::UnclosedBrace));
         }
         if !self.eat("}") {
-            return Err(self.error_here("expected a comma or `}`"));
+            return Err(self.error_here(Problem::NoCommaInGroup));
         }
         let suffix = self.at;
-        let modifiers = if self.eat(":") {
-            self.required_modifiers()?
-        } else {
-            Modifiers::default()
-        };
+        let modifiers = self.modifiers_after_colon()?;
         if events
             .iter()
             .any(|event| event.modifiers.join(modifiers).is_none())
         {
-            return Err(self.error(
-                suffix..self.at,
-                "with a member's own, this gives `p` more than three times",
-            ));
+            return Err(self.error(suffix..self.at, Problem::TooPreciseWithMember));
         }
-        Ok(Item {
+        Ok(ListEntry {
             events,
             braces: Some(modifiers),
         })
     }
 
-    fn event(&mut self) -> Result<EventSpec<'a>, Pointed> {
+    fn event(&mut self) -> Result<EventSpec<'a>, SyntaxError> {
         let start = self.at;
-        let target = if self.eat("mem:") {
+        let refers_to = if self.eat("mem:") {
             self.breakpoint()?
         } else {
-            self.named()?
+            self.name_or_tracepoint()?
         };
         let mut terms = None;
-        let mut modifiers = Modifiers::default();
+        let modifiers;
         if self.eat("/") {
             terms = Some(self.terms()?);
             if self.rest().starts_with(':') {
-                return Err(self
-                    .error_here("no colon goes here")
-                    .advise("Modifiers follow the last slash directly: cpu/event=0xc0/u"));
+                return Err(self.error_here(Problem::ColonAfterSlash));
             }
             modifiers = self.modifiers()?;
-        } else if self.eat(":") {
-            modifiers = self.required_modifiers()?;
+        } else {
+            modifiers = self.modifiers_after_colon()?;
         }
         if self.rest().starts_with(':') {
-            return Err(self
-                .error_here("a second list of modifiers")
-                .advise("Write them together, as in `:uk`."));
+            return Err(self.error_here(Problem::SecondModifiers));
         }
         Ok(EventSpec {
             span: start..self.at,
-            target,
+            refers_to,
             terms,
             modifiers,
         })
     }
 
-    fn named(&mut self) -> Result<Target<'a>, Pointed> {
-        let name = self.take_while(is_name);
-        if name.is_empty() {
-            let nested = self.rest().starts_with('{');
-            return Err(self.error_here(if nested {
-                "groups cannot be nested"
-            } else {
-                "expected an event's name"
-            }));
+    fn name_or_tracepoint(&mut self) -> Result<EventRef<'a>, SyntaxError> {
+        if self.rest().starts_with('{') {
+            return Err(self.error_here(Problem::NestedGroup));
         }
-        Ok(match self.after_colon(|word| !Modifiers::could_be(word)) {
-            Some(second) => Target::Tracepoint {
-                system: name,
-                name: second,
-            },
-            None => Target::Name(name),
-        })
-    }
-
-    /// Takes `:WORD` if the word is `wanted`.
-    fn after_colon(&mut self, wanted: impl Fn(&str) -> bool) -> Option<&'a str> {
-        let start = self.at;
-        let word = self
-            .eat(":")
-            .then(|| self.take_while(is_name))
-            .filter(|word| wanted(word));
-        if word.is_none() {
-            self.at = start;
+        let first = self.take_while(is_name_char);
+        if first.is_empty() {
+            return Err(self.error_here(Problem::NoEventName));
         }
-        word
+        match self.eat_word_after_colon(|word| !Modifiers::could_be(word)) {
+            Some(name) => Ok(EventRef::Tracepoint {
+                system: first,
+                name,
+            }),
+            None => Ok(EventRef::Name(first)),
+        }
     }
 
-    fn number(&mut self, what: &str) -> Result<u64, Pointed> {
+    fn number(&mut self, otherwise: Problem) -> Result<u64, SyntaxError> {
         let start = self.at;
-        integer(self.take_while(is_name)).ok_or_else(|| {
-            self.error(start..self.at, format!("expected {what}"))
-                .advise("A breakpoint is mem:ADDRESS[/LENGTH][:r|w|rw|x], as in mem:0x1000/8:w")
-        })
+        match integer(self.take_while(is_name_char)) {
+            Some(number) => Ok(number),
+            None => Err(self.error(start..self.at, otherwise)),
+        }
     }
 
-    fn breakpoint(&mut self) -> Result<Target<'a>, Pointed> {
-        let address = self.number("an address")?;
-        let has_length = self
-            .rest()
-            .strip_prefix('/')
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        let length = if has_length && self.eat("/") {
-            Some(self.number("a length")?)
-        } else {
-            None
+    /// Reads what follows `mem:`.
+    fn breakpoint(&mut self) -> Result<EventRef<'a>, SyntaxError> {
+        let address = self.number(Problem::NoAddress)?;
+        let mut length = None;
+        // A slash may also open the terms, none of which starts with a digit.
+        if let [b'/', b'0'..=b'9', ..] = self.rest().as_bytes() {
+            self.eat("/");
+            length = Some(self.number(Problem::NoLength)?);
+        }
+        let after_colon = self.at + 1;
+        let access = match self.eat_word_after_colon(|word| word.starts_with(['r', 'w', 'x'])) {
+            Some("r") => BreakpointAccess::Read,
+            Some("w") => BreakpointAccess::Write,
+            Some("rw" | "wr") | None => BreakpointAccess::ReadWrite,
+            Some("x") => BreakpointAccess::Execute,
+            Some(_) => return Err(self.error(after_colon..self.at, Problem::UnknownAccess)),
         };
-        let start = self.at + 1;
-        let access = match self.after_colon(|word| word.starts_with(['r', 'w', 'x'])) {
-            Some("r") => Access::Read,
-            Some("w") => Access::Write,
-            Some("rw" | "wr") | None => Access::ReadWrite,
-            Some("x") => Access::Execute,
-            Some(_) => return Err(self.error(start..self.at, "the access must be r, w, rw or x")),
-        };
-        Ok(Target::Breakpoint {
+        Ok(EventRef::Breakpoint {
             address,
             length,
             access,
         })
     }
 
-    fn terms(&mut self) -> Result<Vec<Term<'a>>, Pointed> {
+    /// Reads what follows an opening slash, up to and including the closing one.
+    fn terms(&mut self) -> Result<Vec<Term<'a>>, SyntaxError> {
         let slash = self.at - 1;
         if self.eat("/") {
             return Ok(Vec::new());
         }
-        let terms = self.separated(Self::term)?;
+        let terms = self.comma_separated(Self::term)?;
         if self.rest().is_empty() {
-            return Err(self
-                .error(slash..slash + 1, "these terms are never closed")
-                .advise("End them with a second slash."));
+            return Err(self.error_at(slash, Problem::UnclosedTerms));
         }
-        if self.eat("/") {
-            Ok(terms)
-        } else {
-            Err(self.error_here("expected a comma or `/`"))
+        if !self.eat("/") {
+            return Err(self.error_here(Problem::NoCommaBetweenSlashes));
         }
+        Ok(terms)
     }
 
-    fn term(&mut self) -> Result<Term<'a>, Pointed> {
+    fn term(&mut self) -> Result<Term<'a>, SyntaxError> {
         let start = self.at;
-        let name = self.take_while(is_name);
+        let name = self.take_while(is_name_char);
         if name.is_empty() {
-            return Err(self.error_here("expected a term, such as event=0xc0"));
+            return Err(self.error_here(Problem::NoTerm));
         }
-        let end = self.at;
+        let name_end = self.at;
         self.skip_space();
         if !self.eat("=") {
             return Ok(Term {
-                span: start..end,
+                span: start..name_end,
                 name,
                 value: None,
             });
         }
         self.skip_space();
-        let quote = self.at;
-        let value = if self.eat("'") {
-            let quoted = self.take_while(|c| c != '\'');
-            if !self.eat("'") {
-                return Err(self.error(quote..quote + 1, "this quote is never closed"));
-            }
-            quoted
-        } else {
-            self.take_while(|c| !c.is_whitespace() && !",/{}'".contains(c))
-        };
+        let value = self.term_value()?;
         if value.is_empty() {
-            return Err(self.error(start..self.at, format!("`{name}` needs a value after `=`")));
+            let term = name.to_owned();
+            return Err(self.error(start..self.at, Problem::NoTermValue { term }));
         }
         Ok(Term {
             span: start..self.at,
@@ -276,20 +264,33 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn modifiers(&mut self) -> Result<Modifiers, Pointed> {
-        let start = self.at;
-        Modifiers::parse(self.take_while(is_name)).map_err(|(offset, cause)| {
-            self.error(start + offset..start + offset + 1, cause)
-                .advise(Modifiers::ADVICE)
-        })
+    fn term_value(&mut self) -> Result<&'a str, SyntaxError> {
+        let quote = self.at;
+        if !self.eat("'") {
+            return Ok(self.take_while(|c| !c.is_whitespace() && !",/{}'".contains(c)));
+        }
+        let quoted = self.take_while(|c| c != '\'');
+        if !self.eat("'") {
+            return Err(self.error_at(quote, Problem::UnclosedQuote));
+        }
+        Ok(quoted)
     }
 
-    fn required_modifiers(&mut self) -> Result<Modifiers, Pointed> {
-        match self.modifiers()? {
-            none if none.is_empty() => Err(self
-                .error_here("expected a modifier after the colon")
-                .advise(Modifiers::ADVICE)),
-            modifiers => Ok(modifiers),
+    fn modifiers(&mut self) -> Result<Modifiers, SyntaxError> {
+        let start = self.at;
+        self.take_while(is_name_char);
+        Modifiers::parse(self.text, start..self.at)
+    }
+
+    /// With no colon there are no modifiers, but after one there must be some.
+    fn modifiers_after_colon(&mut self) -> Result<Modifiers, SyntaxError> {
+        if !self.eat(":") {
+            return Ok(Modifiers::default());
         }
+        let modifiers = self.modifiers()?;
+        if modifiers.is_empty() {
+            return Err(self.error_here(Problem::NoModifier));
+        }
+        Ok(modifiers)
     }
 }

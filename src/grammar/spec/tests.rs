@@ -3,10 +3,10 @@ use proptest::prelude::*;
 use super::*;
 
 fn print_event(event: &EventSpec) -> String {
-    let target = match event.target {
-        Target::Name(name) => name.to_owned(),
-        Target::Tracepoint { system, name } => format!("{system}:{name}"),
-        Target::Breakpoint {
+    let target = match event.refers_to {
+        EventRef::Name(name) => name.to_owned(),
+        EventRef::Tracepoint { system, name } => format!("{system}:{name}"),
+        EventRef::Breakpoint {
             address,
             length,
             access,
@@ -41,8 +41,8 @@ fn after_colon(modifiers: Modifiers) -> String {
     }
 }
 
-fn print(items: &[Item]) -> String {
-    let item = |item: &Item| {
+fn print(items: &[ListEntry]) -> String {
+    let item = |item: &ListEntry| {
         let events = item
             .events
             .iter()
@@ -56,14 +56,12 @@ fn print(items: &[Item]) -> String {
     items.iter().map(item).collect::<Vec<_>>().join(",")
 }
 
-fn without_places(mut items: Vec<Item>) -> Vec<Item> {
+fn without_places(mut items: Vec<ListEntry>) -> Vec<ListEntry> {
     for event in items.iter_mut().flat_map(|item| &mut item.events) {
         event.span = 0..0;
-        event
-            .terms
-            .iter_mut()
-            .flatten()
-            .for_each(|term| term.span = 0..0);
+        for term in event.terms.iter_mut().flatten() {
+            term.span = 0..0;
+        }
     }
     items
 }
@@ -103,7 +101,7 @@ fn a_mistake_is_pointed_at() {
     ] {
         let error = parse(text).unwrap_err();
         assert!(
-            error.span.start == place && error.message.contains(cause),
+            error.span.start == place && error.to_string().contains(cause),
             "{error}"
         );
     }
@@ -130,7 +128,7 @@ proptest! {
                 let printed = print(&items);
                 prop_assert_eq!(without_places(parse(&printed).unwrap()), without_places(items));
             }
-            Err(error) => prop_assert!(text.get(error.span.clone()).is_some() && error.to_string().contains('^')),
+            Err(error) => prop_assert!(text.get(error.span.clone()).is_some()),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::target::SavedTarget;
 use super::{FrameKind, Machine, Rank, Run, bucket, migrate};
-use crate::grammar::expr::Program;
+use crate::grammar::expr::Evaluator;
 use crate::results::reading::Tally;
 use crate::results::{
     Aggregation, Clock, Frame, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Note, Row,
@@ -144,9 +144,9 @@ struct SavedMetric {
     scale: f64,
     definition: String,
     typed: bool,
-    formula: Option<Program>,
+    formula: Option<Evaluator>,
     lacking: Option<String>,
-    threshold: Option<Program>,
+    threshold: Option<Evaluator>,
     row: Option<usize>,
     cgroup: Option<String>,
     staggered: bool,

@@ -1,7 +1,7 @@
 //! Works out a metric from the counts in one row of a sheet.
 
 use super::{Entry, Sheet};
-use crate::grammar::expr::{Operands, Program};
+use crate::grammar::expr::{Evaluator, SlotValues};
 use crate::results::{LayoutColumnId, LayoutMetric, RowId, Source};
 
 /// A figure is a metric's value in one row, or the reason why it has none.
@@ -63,7 +63,7 @@ pub(super) fn evaluate(sheet: &Sheet, row: RowId, metric: &LayoutMetric) -> Figu
 }
 
 /// The columns that a formula reads.
-fn columns(formula: &Program) -> impl Iterator<Item = LayoutColumnId> {
+fn columns(formula: &Evaluator) -> impl Iterator<Item = LayoutColumnId> {
     formula.slots().map(LayoutColumnId::new)
 }
 
@@ -83,7 +83,7 @@ impl RowOperands<'_> {
     }
 
     /// Whether the tasks were on another kind of core, and no hardware event counted anything.
-    fn were_all_away(&self, formula: &Program) -> bool {
+    fn were_all_away(&self, formula: &Evaluator) -> bool {
         let mut some_were_away = false;
         for column in columns(formula) {
             let entry = self.entry(column);
@@ -96,7 +96,7 @@ impl RowOperands<'_> {
         some_were_away
     }
 
-    fn why_missing(&self, formula: &Program) -> Missing {
+    fn why_missing(&self, formula: &Evaluator) -> Missing {
         match columns(formula).find(|&column| !self.entry(column).is_known()) {
             Some(column) => Missing::Operand(column),
             None => Missing::DividesByZero,
@@ -111,7 +111,7 @@ impl RowOperands<'_> {
     }
 }
 
-impl Operands for RowOperands<'_> {
+impl SlotValues for RowOperands<'_> {
     fn value(&self, slot: usize) -> f64 {
         self.entry(LayoutColumnId::new(slot)).operand
     }

@@ -3,18 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Expr, Function, Operator, parse};
+use crate::grammar::Problem;
 
-/// Where a program finds its slots' values.
-pub trait Operands {
+/// The values that a formula's slots have in one row of results.
+pub trait SlotValues {
     /// NaN when the slot has no value.
     fn value(&self, slot: usize) -> f64;
+    /// How many CPUs or threads the slot is summed over.
     fn aggregated(&self, slot: usize) -> f64;
 }
 
-/// A program is saved as its text, in which `$3` is slot 3.
+/// An evaluator computes one formula. It is saved as its text, in which `$3` is slot 3.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Program {
+pub struct Evaluator {
     text: String,
     root: Node,
     slots: Vec<usize>,
@@ -33,9 +35,9 @@ enum Node {
     If(Box<[Node; 3]>),
 }
 
-impl Program {
+impl Evaluator {
     /// Fails if `expr` still holds a name.
-    pub fn new(expr: &Expr) -> Result<Self, String> {
+    pub fn new(expr: &Expr) -> Result<Self, Problem> {
         let mut slots = Vec::new();
         let root = Node::new(expr, &mut slots)?;
         Ok(Self {
@@ -51,15 +53,20 @@ impl Program {
     }
 
     /// Gives `None` when an operand is missing or the formula divides by zero. It does not allocate.
-    pub fn evaluate(&self, operands: &impl Operands) -> Option<f64> {
-        Some(self.root.evaluate(operands)).filter(|value| value.is_finite())
+    pub fn evaluate(&self, values: &impl SlotValues) -> Option<f64> {
+        let value = self.root.evaluate(values);
+        value.is_finite().then_some(value)
     }
 }
 
 impl Node {
     /// Adds each slot that it meets to `slots`.
-    fn new(expr: &Expr, slots: &mut Vec<usize>) -> Result<Self, String> {
-        let not_looked_up = || Err(format!("`{expr}` has not been looked up"));
+    fn new(expr: &Expr, slots: &mut Vec<usize>) -> Result<Self, Problem> {
+        let not_looked_up = || {
+            Err(Problem::NotLookedUp {
+                part: expr.to_string(),
+            })
+        };
         Ok(match expr {
             Expr::Number(number) => Self::Number(*number),
             Expr::Slot(slot) => {
@@ -99,48 +106,48 @@ impl Node {
     }
 
     /// NaN stands for no value.
-    fn evaluate(&self, operands: &impl Operands) -> f64 {
+    fn evaluate(&self, values: &impl SlotValues) -> f64 {
         match self {
             Self::Number(number) => *number,
-            Self::Value(slot) => operands.value(*slot),
-            Self::Aggregated(slot) => operands.aggregated(*slot),
-            Self::Negate(inner) => -inner.evaluate(operands),
+            Self::Value(slot) => values.value(*slot),
+            Self::Aggregated(slot) => values.aggregated(*slot),
+            Self::Negate(inner) => -inner.evaluate(values),
             Self::Chain(first, rest) => {
-                let mut value = first.evaluate(operands);
+                let mut value = first.evaluate(values);
                 for (operator, operand) in rest {
-                    value = operator.apply(value, operand.evaluate(operands));
+                    value = operator.apply(value, operand.evaluate(values));
                 }
                 value
             }
             Self::Call(function, arguments) => {
                 let [a, b] = &**arguments;
-                function.apply(a.evaluate(operands), b.evaluate(operands))
+                function.apply(a.evaluate(values), b.evaluate(values))
             }
             Self::If(parts) => {
                 let [if_true, condition, if_false] = &**parts;
-                let truth = condition.evaluate(operands);
+                let truth = condition.evaluate(values);
                 if truth.is_nan() {
                     f64::NAN
                 } else if truth == 0.0 {
-                    if_false.evaluate(operands)
+                    if_false.evaluate(values)
                 } else {
-                    if_true.evaluate(operands)
+                    if_true.evaluate(values)
                 }
             }
         }
     }
 }
 
-impl From<Program> for String {
-    fn from(program: Program) -> Self {
-        program.text
+impl From<Evaluator> for String {
+    fn from(evaluator: Evaluator) -> Self {
+        evaluator.text
     }
 }
 
-impl TryFrom<String> for Program {
-    type Error = String;
+impl TryFrom<String> for Evaluator {
+    type Error = Problem;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        Self::new(&parse(&text).map_err(|error| error.message)?)
+    fn try_from(text: String) -> Result<Self, Problem> {
+        Self::new(&parse(&text).map_err(|error| error.problem)?)
     }
 }
