@@ -5,8 +5,8 @@ use super::{Error, Formula};
 use crate::table::{Table, TableMetric};
 
 /// The groups that every built-in CPU either has or explains the lack of.
-const SHORT_GROUPS: [&str; 7] = [
-    "ipc", "branch", "cache", "tlb", "flops", "memory", "topdown",
+const SHORT_GROUPS: [&str; 8] = [
+    "ipc", "branch", "cache", "tlb", "flops", "memory", "topdown", "power",
 ];
 const DEEPEST_TOPDOWN: u32 = 6;
 
