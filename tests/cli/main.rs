@@ -9,6 +9,7 @@ mod compare;
 mod compat;
 mod descriptions;
 mod doctor;
+mod groups;
 mod guest;
 mod layers;
 mod library;

@@ -10,7 +10,7 @@ use crate::support::saved::read_json;
 use crate::support::script::sh;
 use crate::support::{Run, WORK, csv_rows, linux_tables_or_skip, pmuctl, workload};
 
-/// The models for which pmu-events/own/ has the short groups. Their formulas use only table events.
+/// Models whose formulas use only table events, but for those of `power`.
 const WITH_SHORT_GROUPS: [&str; 9] = [
     "amdzen3",
     "amdzen4",
@@ -113,8 +113,12 @@ fn every_built_in_metric_binds_on_its_own_cpu() {
                 // So do the events that Linux's formulas take from sysfs or from sampling.
                 let needs_kernel = lacking.contains("only the machine's own kernel")
                     || lacking.contains("a retirement latency");
+                // No table has the energy events.
+                let needs_energy = needs_kernel && lacking.contains("power/energy-pkg/");
                 assert!(
-                    needs_literal || (needs_kernel && !WITH_SHORT_GROUPS.contains(&model)),
+                    needs_literal
+                        || needs_energy
+                        || (needs_kernel && !WITH_SHORT_GROUPS.contains(&model)),
                     "{model}: {metric}"
                 );
             }
