@@ -45,6 +45,8 @@ struct PmuRecord<'a> {
     #[serde(default)]
     stand_ins: Vec<StandInRecord<'a>>,
     #[serde(default)]
+    driver_events: BTreeMap<&'a str, &'a str>,
+    #[serde(default)]
     listed_codes: Vec<(Code, Code)>,
     #[serde(default)]
     vouched_by: BTreeMap<&'a str, &'a str>,
@@ -128,6 +130,7 @@ fn pmu_facts(record: &PmuRecord) -> TokenStream {
     let shared_by = option(&record.shared_by);
     let plain = option(&record.plain);
     let generic = pairs(&record.generic);
+    let driver_events = pairs(&record.driver_events);
     let vouched_by = pairs(&record.vouched_by);
     let field_synonyms = pairs(record.field_synonyms.iter().copied());
     let rules = record.rules.iter().map(rule);
@@ -151,6 +154,7 @@ fn pmu_facts(record: &PmuRecord) -> TokenStream {
             has_architected_events: #has_architected_events,
             rules: &[#(#rules),*],
             stand_ins: &[#(#stand_ins),*],
+            driver_events: #driver_events,
             listed_codes: &[#(#listed_codes),*],
             vouched_by: #vouched_by,
             field_synonyms: #field_synonyms,

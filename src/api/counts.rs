@@ -239,6 +239,7 @@ impl<'a> Row<'a> {
                 Metric {
                     name: &metric.name,
                     unit: &metric.unit,
+                    assumes_latency: metric.assumes_latency(),
                     value: figure.value(),
                     is_estimate,
                 }
@@ -350,6 +351,7 @@ pub struct Metric<'a> {
     unit: &'a str,
     value: Option<f64>,
     is_estimate: bool,
+    assumes_latency: bool,
 }
 
 impl<'a> Metric<'a> {
@@ -366,6 +368,11 @@ impl<'a> Metric<'a> {
     /// Its unit, such as `%`; empty for a plain number.
     pub fn unit(self) -> &'a str {
         self.unit
+    }
+
+    /// Whether its value rests on a typical latency from the CPU's table, which was not measured.
+    pub fn assumes_latency(self) -> bool {
+        self.assumes_latency
     }
 
     /// Whether its operands were not all counted all the time.

@@ -158,6 +158,7 @@ impl Warning {
             | Finding::NeverRanOn { .. }
             | Finding::MetricWithoutValue { .. }
             | Finding::EstimatedMetrics { .. }
+            | Finding::AssumedLatencies { .. }
             | Finding::SetuidCommand
             | Finding::DetachedDescendant
             | Finding::PassesDisagree { .. } => Vec::new(),

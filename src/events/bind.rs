@@ -1,8 +1,8 @@
 //! Binds the names in a metric's formula to this machine's events, facts and other metrics.
 
 use super::{
-    Error, Event, Fault, Formula, Mistake, Origin, Part, Resolver, Suggestion, Uncomputable,
-    literals,
+    AssumedLatency, Error, Event, Fault, Formula, Mistake, Origin, Part, Resolver, Suggestion,
+    Uncomputable, literals,
 };
 use crate::grammar::expr::{self, BindError, Binding, Expr, Function, Name, Namespace};
 use crate::grammar::spec::{self, Modifiers};
@@ -15,6 +15,8 @@ pub(super) struct BoundFormula {
     pub expr: Result<Expr, Uncomputable>,
     /// The events that it reads, which are none if there is no expression.
     pub events: Vec<Event>,
+    /// The latencies that it takes from a table, which are none if there is no expression.
+    pub assumed: Vec<AssumedLatency>,
     /// A literal that the machine cannot tell. The events can be counted all the same.
     pub unknown_literal: Option<Uncomputable>,
 }
@@ -32,6 +34,7 @@ pub(super) fn bind(
         known,
         metric,
         events: Vec::new(),
+        assumed: Vec::new(),
         unknown_literal: None,
         blocker: None,
     };
@@ -45,10 +48,12 @@ pub(super) fn bind(
     };
     if expr.is_err() {
         finder.events.clear();
+        finder.assumed.clear();
     }
     Ok(BoundFormula {
         expr,
         events: finder.events,
+        assumed: finder.assumed,
         unknown_literal: finder.unknown_literal,
     })
 }
@@ -75,6 +80,7 @@ struct OperandFinder<'a> {
     known: &'a [Formula],
     metric: &'a Formula,
     events: Vec<Event>,
+    assumed: Vec<AssumedLatency>,
     unknown_literal: Option<Uncomputable>,
     /// Why binding was stopped, which is more than the binder's own error can hold.
     blocker: Option<Blocker>,
@@ -95,10 +101,14 @@ impl Namespace for OperandFinder<'_> {
         } else {
             self.resolver.quietly()
         };
-        let event = match self.event(resolver, &name.text) {
+        let timed = event_of_latency(&name.text);
+        let event = match self.event(resolver, timed.unwrap_or(&name.text)) {
             Ok(event) => event,
             Err(error) => return Err(self.refuse(error, name, text)),
         };
+        if timed.is_some() {
+            return self.assume_latency(&event, name).map(Binding::Number);
+        }
         match event.tool {
             Some(Tool::Fact { name: fact, .. }) => {
                 let literal = Name {
@@ -170,6 +180,20 @@ impl<'a> OperandFinder<'a> {
         first
     }
 
+    /// The table's figure for the latency of `event`, which `name` asks for.
+    fn assume_latency(&mut self, event: &Event, name: &Name) -> Result<f64, BindError> {
+        let Some(latency) = stated_latency(event) else {
+            let operand = name.text.clone();
+            let why = Uncomputable::NeedsSampling { operand };
+            return Err(self.stop(name, Blocker::Machine(why)));
+        };
+        let cycles = latency.cycles;
+        if !self.assumed.contains(&latency) {
+            self.assumed.push(latency);
+        }
+        Ok(cycles)
+    }
+
     fn slot_for(&mut self, event: Event) -> usize {
         if let Some(slot) = self
             .events
@@ -226,9 +250,6 @@ impl<'a> OperandFinder<'a> {
 
     fn lack_of(&self, operand: &str, fault: Fault) -> Uncomputable {
         let operand = operand.to_owned();
-        if operand.ends_with(":R") || operand.ends_with("/R") {
-            return Uncomputable::NeedsSampling { operand };
-        }
         if fault.is_unknown_name() {
             return if self.resolver.catalog.host.is_local() {
                 Uncomputable::Missing { operand }
@@ -250,6 +271,27 @@ impl<'a> OperandFinder<'a> {
         }
         !self.resolver.catalog.host.is_local() || event.parts.iter().all(is_on_this_machine)
     }
+}
+
+/// The event whose latency an operand asks for, if it is written `EVENT:R` or `pmu/EVENT/R`.
+fn event_of_latency(operand: &str) -> Option<&str> {
+    if operand.ends_with("/R") {
+        operand.strip_suffix('R')
+    } else {
+        operand.strip_suffix(":R")
+    }
+}
+
+/// An event on several kinds of core has no one latency, so it gets none.
+fn stated_latency(event: &Event) -> Option<AssumedLatency> {
+    let [part] = &event.parts[..] else {
+        return None;
+    };
+    let in_table = part.table_event()?;
+    Some(AssumedLatency {
+        event: in_table.name().to_owned(),
+        cycles: in_table.retirement_latency()?,
+    })
 }
 
 fn is_on_this_machine(part: &Part) -> bool {

@@ -1,5 +1,9 @@
 //! Metrics, before and after their formulas are bound to a machine's events.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
 use super::{ColumnId, Event, Fault, Resolver, Unknowable, bind};
 use crate::grammar::expr::Expr;
 use crate::table::TableMetric;
@@ -63,6 +67,8 @@ pub struct BoundMetric {
     pub value: Result<Expr, Uncomputable>,
     /// An expression over the same slots, which is true when the value is worth attention.
     pub threshold: Option<Expr>,
+    /// The latencies that its value takes from a table, in place of measuring them.
+    pub assumed: Vec<AssumedLatency>,
     /// The columns that it reads.
     pub operands: Vec<ColumnId>,
     /// The column whose row shows it.
@@ -75,11 +81,25 @@ pub struct BoundMetric {
     pub in_tree: bool,
 }
 
+/// This is a table's typical figure for a latency that a formula asks for with `EVENT:R`. Only
+/// sampling could measure the real one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AssumedLatency {
+    pub event: String,
+    pub cycles: f64,
+}
+
+impl fmt::Display for AssumedLatency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} cycles for {}", self.cycles, self.event)
+    }
+}
+
 /// Why a metric whose formula is right can have no value on this machine.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Uncomputable {
-    /// perf puts in the table's average, which is not a measurement of this run.
-    #[error("it needs {operand}, which is a retirement latency that only sampling can measure")]
+    /// perf puts in 0, which gives a believable wrong value.
+    #[error("it needs {operand}, a latency that only sampling can measure and no table states")]
     NeedsSampling { operand: String },
     #[error("it needs {operand}, which is in no table; only the machine's own kernel can name it")]
     NamedByKernel { operand: String },

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::search::ItemKind;
-use super::{Error, Origin, Part, Resolver};
+use super::{Error, Mapping, Origin, Part, Resolver};
 use crate::host::{Class, PmuRef, matches_pmu};
 use crate::sys::Attr;
 use crate::table::generic::{self, Code, Fact, Tool};
@@ -121,7 +121,13 @@ impl Resolver<'_> {
             }
         }
         let mut events = Vec::new();
-        for pmu in self.catalog.present_pmus() {
+        let mut pmus = self.catalog.present_pmus();
+        for core in self.catalog.cores().unwrap_or_default() {
+            if core.is_absent() {
+                pmus.push(core);
+            }
+        }
+        for pmu in pmus {
             for name in pmu.alias_names() {
                 if taken.contains(&(pmu.name.as_str(), name.to_ascii_lowercase())) {
                     continue;
@@ -223,16 +229,10 @@ impl<'a> Namer<'a> {
 
     /// The config words that the PMU's counter gets for `part`, if they are known.
     fn specific_config(&self, part: &Part) -> Result<Option<[u64; 5]>, Error> {
-        let Origin::Generic(code @ (Code::Hardware(_) | Code::Cache(_))) = part.origin else {
-            return Ok(part.config.clone().ok());
-        };
-        // Only the driver knows what a generic event becomes, and it tells some in sysfs.
-        let Some(alias) = code.names().iter().find_map(|name| part.pmu.alias(name)) else {
-            return Ok(part.vendor_config().map(|config| [config, 0, 0, 0, 0]));
-        };
-        let specific = self
-            .resolver
-            .part("", part.pmu.clone(), Origin::Sysfs(alias), &[])?;
-        Ok(specific.config.ok())
+        Ok(match self.resolver.mapping(part)? {
+            None => part.config.clone().ok(),
+            Some(Mapping::To(specific, _)) => specific.config.ok(),
+            Some(Mapping::Absent(_) | Mapping::Unknown) => None,
+        })
     }
 }

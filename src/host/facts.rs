@@ -50,6 +50,11 @@ impl Pmu {
         format.map(parse_format).unwrap_or_default()
     }
 
+    /// The names and terms of the events that its driver would list, if sysfs showed the PMU.
+    pub(super) fn built_in_aliases(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.facts().flat_map(|facts| facts.driver_events).copied()
+    }
+
     /// The field of this name or, if there is none, the one that is known by another name here.
     pub fn field_or_synonym(&self, name: &str) -> Option<&Field> {
         if let Some(field) = self.field(name) {

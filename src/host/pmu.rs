@@ -184,9 +184,14 @@ impl Pmu {
         })
     }
 
-    /// The names of the events that its driver lists in sysfs.
+    /// The names of the events that its driver lists in sysfs. If sysfs does not show the PMU,
+    /// they are the few that pmus.json knows.
     pub fn alias_names(&self) -> &[String] {
         self.alias_names.get_or_init(|| {
+            if self.dir.is_none() {
+                let aliases = self.built_in_aliases();
+                return aliases.map(|(name, _)| name.to_owned()).collect();
+            }
             let mut names = self.list("events");
             names.retain(|name| !SIDE_FILES.iter().any(|side| name.ends_with(side)));
             names
@@ -203,9 +208,16 @@ impl Pmu {
     pub fn alias_named(&self, name: &str) -> Option<Alias> {
         let file = |suffix: &str| self.read(&format!("events/{name}{suffix}"));
         let [scale, unit, per_package, snapshot] = SIDE_FILES.map(file);
+        let terms = match self.dir {
+            Some(_) => file("")?,
+            None => {
+                let (_, terms) = self.built_in_aliases().find(|(known, _)| *known == name)?;
+                terms.to_owned()
+            }
+        };
         Some(Alias {
             name: name.to_owned(),
-            terms: file("")?,
+            terms,
             scale: scale.and_then(|scale| scale.parse().ok()),
             unit,
             per_package: per_package.is_some(),

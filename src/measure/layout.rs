@@ -194,6 +194,7 @@ fn layout_metric(
         beside: metric.row.map(|column| positions[column]),
         cgroup: metric.cgroup.clone(),
         staggered: plan.is_staggered(request, &metric.operands),
+        assumed_latencies: metric.assumed.clone(),
         requested: metric.requested,
         depth: level.map(|level| level as u8 - 1),
     }

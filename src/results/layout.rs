@@ -5,6 +5,7 @@ use perf_event_open_sys::bindings::{PERF_TYPE_MAX, PERF_TYPE_SOFTWARE};
 use serde::{Deserialize, Serialize};
 
 use super::Target;
+use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::table::generic::Tool;
 
@@ -273,6 +274,9 @@ pub struct LayoutMetric {
     pub cgroup: Option<String>,
     /// Whether its operands were on the counters at different times.
     pub staggered: bool,
+    /// The latencies that its formula took from a table, so that its value is not wholly measured.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assumed_latencies: Vec<AssumedLatency>,
     /// This is false for the rates that come with the default events.
     pub requested: bool,
     /// Its depth in the top-down tree, from 0.
@@ -280,6 +284,11 @@ pub struct LayoutMetric {
 }
 
 impl LayoutMetric {
+    /// Whether its value rests on a table's figure for a latency.
+    pub fn assumes_latency(&self) -> bool {
+        !self.assumed_latencies.is_empty()
+    }
+
     /// Whether its formula can give NaN on purpose, to say that it has no value.
     pub fn may_give_nan(&self) -> bool {
         self.definition.contains("NaN")

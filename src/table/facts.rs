@@ -40,6 +40,9 @@ pub struct PmuFacts {
     /// The CPU's core PMUs, for a machine whose sysfs shows none. Several are the kinds of core that
     /// a hybrid CPU may have; it has those that its table has events for.
     pub stand_ins: &'static [StandIn],
+    /// Events that the driver names in sysfs, each with its terms, for a machine whose sysfs does
+    /// not show the PMU. Those of several records add up.
+    pub driver_events: &'static [(&'static str, &'static str)],
     /// The PMU opens any code, and one that the core lacks reads 0. Within these ranges, the
     /// driver lists in sysfs every code that the core does have.
     pub listed_codes: &'static [RangeInclusive<u64>],

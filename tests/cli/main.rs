@@ -24,3 +24,4 @@ mod saved;
 mod stat;
 mod support;
 mod tables;
+mod topdown;

@@ -112,7 +112,7 @@ fn every_built_in_metric_binds_on_its_own_cpu() {
                 let needs_literal = lacking.starts_with('#');
                 // So do the events that Linux's formulas take from sysfs or from sampling.
                 let needs_kernel = lacking.contains("only the machine's own kernel")
-                    || lacking.contains("a retirement latency");
+                    || lacking.contains("only sampling can measure");
                 // No table has the energy events.
                 let needs_energy = needs_kernel && lacking.contains("power/energy-pkg/");
                 assert!(

@@ -1,5 +1,6 @@
 //! What names mean on machines that this one is not. Each test writes such a machine's sysfs.
 
+mod generic;
 mod hybrid;
 mod server;
 mod tool;

@@ -1,6 +1,9 @@
 //! Gathers what there is to say about an event.
 
-use crate::events::{Error, Event, NamedEvent, Namer, Origin, Part, Request, Resolver, fields};
+use crate::events::{
+    Error, Event, Mapping, NamedEvent, Namer, Origin, Part, Request, Resolver, fields,
+};
+use crate::host::Class;
 use crate::table::generic::Code;
 
 /// An event on the PMUs that encode it alike, with its other names and spellings.
@@ -9,6 +12,8 @@ pub struct DescribedEvent {
     pub spellings: Vec<String>,
     /// The named events with the same encoding.
     pub matches: Vec<NamedEvent>,
+    /// What the kernel counts for it, if it is a generic hardware or cache event.
+    pub mapping: Option<Mapping>,
 }
 
 /// A describer finds the other names and spellings of one machine's events.
@@ -23,7 +28,12 @@ impl Describer<'_> {
             Some(part) => self.namer.names_for(part)?,
             None => Vec::new(),
         };
+        let mapping = match event.parts.first() {
+            Some(part) => self.resolver.mapping(part)?,
+            None => None,
+        };
         Ok(DescribedEvent {
+            mapping,
             spellings: fields::spellings(self.resolver, &event),
             matches,
             event,
@@ -33,7 +43,7 @@ impl Describer<'_> {
     /// Describes a hybrid CPU's event once for each kind of core, and an uncore event once for all
     /// the instances of its PMU.
     pub fn describe_all(&self, request: &Request) -> Result<Vec<DescribedEvent>, Error> {
-        let are_alike = |a: &Part, b: &Part| a.config == b.config && !a.pmu.is_partial();
+        let are_alike = |a: &Part, b: &Part| a.config == b.config && a.pmu.class != Class::Core;
         let mut described = Vec::new();
         for column in &request.columns {
             let event = &column.event;

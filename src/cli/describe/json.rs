@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Subject;
 use super::event::{DescribedEvent, Describer};
+use super::mapping::DescribedMapping;
 use super::metric::DescribedMetric;
 use crate::cli::wording;
 use crate::events::{ColumnId, Error, Event, Part, Request, fields};
@@ -70,6 +71,8 @@ struct Attribute {
     spellings: Vec<String>,
     /// The named events with this same encoding.
     matches: Vec<String>,
+    /// It is null for all but the generic hardware and cache events.
+    kernel_counts: Option<DescribedMapping>,
     caveats: Vec<String>,
 }
 
@@ -95,6 +98,7 @@ impl Attribute {
             fields: part.map(field_values).unwrap_or_default(),
             spellings: described.spellings.clone(),
             matches: matches.collect(),
+            kernel_counts: described.mapping.as_ref().map(DescribedMapping::new),
             caveats: caveats.iter().map(wording::events::caveat).collect(),
         }
     }

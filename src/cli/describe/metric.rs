@@ -6,10 +6,12 @@ use serde::Serialize;
 
 use super::text::{row, title};
 use crate::cli::terminal::Screen;
-use crate::events::{BoundMetric, Error, Event, Formula, Part, Query, Request, Resolver};
+use crate::events::{
+    AssumedLatency, BoundMetric, Error, Event, Formula, Part, Query, Request, Resolver,
+};
 use crate::host::Class;
 use crate::plan::{Capacity, Demand};
-use crate::text::counted;
+use crate::text::{counted, listing};
 
 /// All that is told about one metric. It is also the metric's object in JSON.
 #[derive(Serialize)]
@@ -24,6 +26,7 @@ pub struct DescribedMetric {
     threshold: Option<&'static str>,
     events: Vec<String>,
     counters: Vec<CountersNeeded>,
+    assumed_latencies: Vec<AssumedLatency>,
     /// Why it can have no value on this machine.
     lacking: Option<String>,
 }
@@ -64,6 +67,7 @@ fn describe_one(request: &Request, metric: &BoundMetric) -> DescribedMetric {
         threshold: None,
         events: events.iter().map(|event| event.name.clone()).collect(),
         counters: counters_needed(&events),
+        assumed_latencies: metric.assumed.clone(),
         lacking: metric.value.as_ref().err().map(ToString::to_string),
     };
     if let Some(in_table) = metric.formula.in_table() {
@@ -110,6 +114,11 @@ pub fn print(screen: &mut Screen, metric: &DescribedMetric) -> io::Result<()> {
     row(screen, "Threshold", metric.threshold.unwrap_or_default())?;
     row(screen, "Events", &metric.events.join(", "))?;
     row(screen, "Counters", &counters.join("; "))?;
+    if !metric.assumed_latencies.is_empty() {
+        let latencies = listing(&metric.assumed_latencies);
+        let text = format!("{latencies}: the table's typical latency, which is not measured");
+        row(screen, "Assumes", &text)?;
+    }
     row(
         screen,
         "Caution",

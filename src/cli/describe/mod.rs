@@ -4,6 +4,7 @@ mod all_models;
 mod diagram;
 mod event;
 pub mod json;
+mod mapping;
 mod metric;
 mod text;
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::diagram;
 use super::event::DescribedEvent;
+use super::{diagram, mapping};
 use crate::cli::terminal::{self, Screen};
 use crate::cli::wording;
 use crate::events::{Origin, Part, fields};
@@ -84,7 +84,11 @@ fn print_meaning(screen: &mut Screen, described: &DescribedEvent) -> io::Result<
     } else {
         "Same as"
     };
+    let is_named = !others.is_empty();
     row(screen, label, &listing(others))?;
+    if let Some(mapping) = &described.mapping {
+        row(screen, "Kernel", &mapping::sentence(mapping, is_named))?;
+    }
 
     if let Some(own) = in_table
         && own.deprecated()

@@ -84,6 +84,9 @@ impl Json {
             }
             write!(out, "\"metric-value\" : \"{}\"", numbers::figure(value))?;
             write!(out, ", \"metric-unit\" : {}", self.metrics[metric])?;
+            if sheet.layout.metrics[metric].assumes_latency() {
+                out.write_all(b", \"metric-assumes-latency\" : true")?;
+            }
         }
         out.write_all(b"}\n")
     }

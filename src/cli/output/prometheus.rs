@@ -46,7 +46,7 @@ const EVENT_FAMILIES: [Family<RunningTotal>; 4] = [
     },
 ];
 
-const METRIC_FAMILIES: [Family<MetricInRow>; 2] = [
+const METRIC_FAMILIES: [Family<MetricInRow>; 3] = [
     Family {
         name: "metric",
         kind: "gauge",
@@ -58,6 +58,12 @@ const METRIC_FAMILIES: [Family<MetricInRow>; 2] = [
         kind: "gauge",
         help: "1 if the metric is an estimate.",
         value: metric_estimated,
+    },
+    Family {
+        name: "metric_assumes_latency",
+        kind: "gauge",
+        help: "1 for a metric that takes a latency from the CPU's table and does not measure it.",
+        value: metric_assumes_latency,
     },
 ];
 
@@ -165,6 +171,12 @@ fn supported_cell<'a>(total: &RunningTotal, sheet: &'a Sheet) -> Option<&'a Cell
 
 fn metric_value(place: &MetricInRow, sheet: &Sheet) -> Option<f64> {
     sheet.figure(place.row, place.metric).value()
+}
+
+fn metric_assumes_latency(place: &MetricInRow, sheet: &Sheet) -> Option<f64> {
+    metric_value(place, sheet)?;
+    let metric = &sheet.layout.metrics[place.metric];
+    metric.assumes_latency().then_some(1.0)
 }
 
 fn metric_estimated(place: &MetricInRow, sheet: &Sheet) -> Option<f64> {

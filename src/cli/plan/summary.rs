@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::cli::wording::causes;
-use crate::events::{BoundMetric, ColumnId};
+use crate::events::{AssumedLatency, BoundMetric, ColumnId};
 use crate::measure::{Basis, Program};
 use crate::plan::{Group, Schedule};
 use crate::results::Note;
@@ -66,6 +66,7 @@ pub struct MetricSummary {
     /// Whether its operands are on the counters at the same times.
     pub together: bool,
     pub lacking: Option<String>,
+    pub assumed_latencies: Vec<AssumedLatency>,
 }
 
 impl Summary {
@@ -181,6 +182,7 @@ impl MetricSummary {
         };
         Self {
             name: metric.formula.name().to_owned(),
+            assumed_latencies: metric.assumed.clone(),
             together: !program
                 .plan
                 .is_staggered(&program.request, &metric.operands),

@@ -6,6 +6,7 @@ use comfy_table::CellAlignment;
 
 use super::summary::{EventSummary, PmuSummary, Summary};
 use crate::cli::terminal::{self, Screen};
+use crate::text::listing;
 use crate::text::{Printable, counted};
 
 /// A longer cycle than this is cut short in the chart.
@@ -19,6 +20,11 @@ pub fn print(summary: &Summary, screen: &mut Screen) -> io::Result<()> {
         print_events(summary, screen)?;
     }
     for metric in &summary.metrics {
+        if metric.lacking.is_none() && !metric.assumed_latencies.is_empty() {
+            let latencies = listing(&metric.assumed_latencies);
+            let remark = format!("would assume the table's latency of {latencies}");
+            screen.hang("", 0, &format!("{} {remark}", metric.name))?;
+        }
         let remark = match &metric.lacking {
             Some(what) => format!("would have no value: {what}"),
             None if metric.together => continue,

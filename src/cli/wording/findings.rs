@@ -105,6 +105,12 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
             "{}: an estimate, since the operands were not all counted all the time in one run",
             listing(metrics)
         ),
+        // Every name is given, since CSV has no other place for the mark.
+        Finding::AssumedLatencies { metrics } => format!(
+            "{}: worked out with a typical latency from the CPU's table, which this run does not \
+             measure; `pmuctl describe METRIC` gives the figure",
+            metrics.join(", ")
+        ),
         Finding::Trouble(trouble) => Troubled(*trouble).to_string(),
         Finding::SetuidCommand => detached(
             "the command is setuid or setgid, and the kernel detaches counters from such a program",

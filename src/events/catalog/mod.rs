@@ -4,6 +4,7 @@ mod cores;
 mod memo;
 mod models;
 mod pmus;
+mod published;
 mod suggest;
 mod table_set;
 
@@ -31,6 +32,7 @@ pub struct Catalog {
     /// Each PMU is read from sysfs once.
     pmus: Memo<String, PmuRef>,
     table_of_cpu: Memo<CpuId, Option<Table>>,
+    published_topdown: OnceLock<Option<Table>>,
 }
 
 impl Catalog {
@@ -43,6 +45,7 @@ impl Catalog {
             registered_kinds: OnceLock::new(),
             pmus: Memo::new(),
             table_of_cpu: Memo::new(),
+            published_topdown: OnceLock::new(),
         }
     }
 
@@ -175,6 +178,9 @@ impl Catalog {
     /// The tables that have metrics for this machine. A name means what the first to know it says.
     pub fn metric_tables(&self) -> Result<Vec<Table>, Error> {
         let mut tables = self.event_tables()?;
+        if let Some(published) = self.published_topdown()? {
+            tables.push(published);
+        }
         if let Some(common) = self.tables.general(Kind::Common)? {
             tables.push(common);
         }

@@ -117,7 +117,25 @@ impl Catalog {
         {
             found.push(pmu);
         }
+        if found.is_empty()
+            && let Some(pmu) = self.counterless_of_model(text)
+        {
+            found.push(pmu);
+        }
         Ok(found)
+    }
+
+    /// Another machine's PMU that has no counters and is in no table, such as `msr`, if pmus.json
+    /// knows its events.
+    fn counterless_of_model(&self, name: &str) -> Option<PmuRef> {
+        if self.host.is_local() {
+            return None;
+        }
+        let pmu = Pmu::new(name, None, Class::Software, self.host.id().cloned());
+        if is_core_name(name) || pmu.alias_names().is_empty() {
+            return None;
+        }
+        Some(self.remember(pmu))
     }
 
     fn cores_matching(&self, pattern: &PmuPattern) -> Result<Vec<PmuRef>, Error> {

@@ -86,6 +86,10 @@ impl RequestBuilder<'_> {
         if let Ok(expr) = &mut value {
             expr.renumber(&|slot| operands[slot].index());
         }
+        let assumed = match value {
+            Ok(_) => bound.assumed,
+            Err(_) => Vec::new(),
+        };
         if self.may_group(formula) {
             self.request.bundles.push(Bundle {
                 columns: operands.clone(),
@@ -96,6 +100,7 @@ impl RequestBuilder<'_> {
             formula: formula.clone(),
             value,
             threshold: None,
+            assumed,
             operands,
             row,
             cgroup: None,

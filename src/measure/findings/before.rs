@@ -76,6 +76,9 @@ impl Program {
         for column in self.counted() {
             add_remarks_on(column, &mut findings);
         }
+        if let Some(finding) = self.assumed_latencies() {
+            findings.push(finding);
+        }
         findings.extend(self.scope_concerns());
         findings.extend(self.time_concerns(timing));
         if let (Some(interval), Some(cycle)) = (timing.interval, self.plan.cycle())
@@ -84,6 +87,19 @@ impl Program {
             findings.push(Finding::ShortIntervals { interval, cycle });
         }
         distinct(findings)
+    }
+
+    fn assumed_latencies(&self) -> Option<Finding> {
+        let mut metrics = Vec::new();
+        for metric in &self.layout.metrics {
+            if metric.assumes_latency() && !metrics.contains(&metric.name) {
+                metrics.push(metric.name.clone());
+            }
+        }
+        if metrics.is_empty() {
+            return None;
+        }
+        Some(Finding::AssumedLatencies { metrics })
     }
 
     /// The columns that get a row with a count.

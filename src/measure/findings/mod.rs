@@ -66,6 +66,10 @@ pub enum Finding {
     EstimatedMetrics {
         metrics: Vec<String>,
     },
+    /// These metrics take a latency from the CPU's table, in place of measuring it.
+    AssumedLatencies {
+        metrics: Vec<String>,
+    },
     Trouble(Trouble),
     /// The command is setuid or setgid, and the kernel detached its counters.
     SetuidCommand,

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::target::SavedTarget;
 use super::{FrameKind, Machine, Rank, Run, bucket, migrate};
+use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::results::reading::Tally;
 use crate::results::{
@@ -150,6 +151,8 @@ struct SavedMetric {
     row: Option<usize>,
     cgroup: Option<String>,
     staggered: bool,
+    #[serde(default)]
+    assumed_latencies: Vec<AssumedLatency>,
     requested: bool,
     depth: Option<u8>,
 }
@@ -174,6 +177,7 @@ impl From<SavedMetric> for LayoutMetric {
             beside: saved.row.map(LayoutColumnId::new),
             cgroup: saved.cgroup,
             staggered: saved.staggered,
+            assumed_latencies: saved.assumed_latencies,
             requested: saved.requested,
             depth: saved.depth,
         }

@@ -70,7 +70,10 @@ fn facts_are_events_with_the_machines_values() {
     assert_eq!(values("-C 0 -e target_cpu,core_wide"), ["1", "0"]);
     assert_eq!(values("-a -e target_cpu,core_wide"), ["1", "1"]);
     assert_eq!(values("-e tool/slots/"), ["<not counted>"]);
-    machine.refuses("stat -e slots true", "unknown event `slots`");
+    // On x86 the bare name is a counter, which this machine hides.
+    let hidden = machine.command("stat -e slots true").run();
+    assert_eq!(hidden.code, 125, "{hidden:#?}");
+    assert!(hidden.stderr.contains("has no cpu PMU"), "{hidden:#?}");
 
     let ran = machine
         .command("stat -M x=num_cpus*tool@num_packages@ true")

@@ -145,9 +145,11 @@ impl Text {
                 continue;
             };
             let mark = if figure.is_estimate() { "~" } else { "" };
+            let assumes_latency = sheet.layout.metrics[metric].assumes_latency();
+            let star = if assumes_latency { "*" } else { "" };
             let value = self.marks.apply(&numbers::figure(value));
             let mut text = Digits::new();
-            numbers::push(&mut text, format_args!("{mark}{value}"));
+            numbers::push(&mut text, format_args!("{star}{mark}{value}"));
             write_under(heading, &text, out)?;
         }
         out.write_all(b"\n")
@@ -262,6 +264,9 @@ impl Text {
                 write!(out, " # {value:>10} {}", self.labels.metrics[metric])?;
                 if estimate {
                     out.write_all(b" (estimate)")?;
+                }
+                if layout.metrics[metric].assumes_latency() {
+                    out.write_all(b" (assumed latency)")?;
                 }
                 if flagged {
                     out.write_all(b" (past its threshold)")?;

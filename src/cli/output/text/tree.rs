@@ -73,6 +73,9 @@ impl Tree {
             let share = marks.apply(&numbers::fixed(percent, 1));
             write!(out, "{mark}{share:>6}% ")?;
             draw_bar(percent, out)?;
+            if sheet.layout.metrics[node.metric].assumes_latency() {
+                out.write_all(b" (assumed latency)")?;
+            }
             if largest == Some(*node) {
                 write!(out, " ◀ largest")?;
                 largest = topdown::largest_child(sheet, row, largest);

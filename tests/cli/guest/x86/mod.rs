@@ -32,9 +32,12 @@ fn main_cases(model: &Model) -> Vec<Case> {
 fn on_linux_7_3(model: &Model) {
     let mut cases = main_cases(model);
     cases.extend(events::every_core_event(model));
+    cases.extend(events::generic_mappings(model));
     cases.extend(plans::random_sets(model));
     cases.extend(limits::cases(model));
     cases.extend(topdown::groups(model));
+    cases.extend(topdown::every_level(model));
+    cases.extend(topdown::without_a_table(model));
     cases.extend(rivals::beside_a_full_monitor(model));
     cases.extend(rivals::undisturbed(model));
     cases.extend(shortage::cases(model));

@@ -86,7 +86,8 @@ pub fn shares(model: &Model) -> Vec<Case> {
     cases
 }
 
-fn as_set(model: &Model, pipeline: Pipeline) -> Case {
+/// The arguments with which `x86-probe` sets this pipeline up.
+fn steps(model: &Model, pipeline: &Pipeline) -> String {
     let mut steps = SET_PERF_METRICS.to_owned();
     for record in vendor::records(model) {
         for (name, rate) in &pipeline.rates {
@@ -95,6 +96,11 @@ fn as_set(model: &Model, pipeline: Pipeline) -> Case {
             }
         }
     }
+    steps
+}
+
+fn as_set(model: &Model, pipeline: Pipeline) -> Case {
+    let steps = steps(model, &pipeline);
     let only_core = model.only(Kind::Core);
     let commands = format!("x86-probe {steps}; count {only_core} --topdown -- x86-probe u100");
     Case::new(
@@ -152,4 +158,57 @@ pub fn groups(model: &Model) -> Vec<Case> {
         }));
     }
     cases
+}
+
+/// The deepest level needs dozens of groups, and level 1 must not suffer for it.
+pub fn every_level(model: &Model) -> Vec<Case> {
+    if model.width == 0 {
+        return Vec::new();
+    }
+    let commands = format!(
+        "x86-probe {}; count {} --topdown --td-level 0 -- x86-probe u300",
+        steps(model, &perf_metrics()),
+        model.only(Kind::Core)
+    );
+    let name = "top-down goes to its deepest level";
+    vec![Case::new(name, &commands, |output| {
+        output.assert_succeeded();
+        for (metric, share) in perf_metrics().shares {
+            output.stat.assert_metric(metric, share, 0.5);
+        }
+        // This is a node of level 6, and the hashed rates give it no meaning but a value.
+        output.stat.assert_metric("tma_port_0", 50.0, 50.0);
+    })]
+}
+
+/// pmuctl is told that the CPU is one that it has never heard of, so it has only sysfs to go by.
+pub fn without_a_table(model: &Model) -> Vec<Case> {
+    if model.width == 0 {
+        return Vec::new();
+    }
+    let mut shares = perf_metrics().shares;
+    if *model != ICE_LAKE {
+        shares.extend([
+            ("tma_heavy_operations", 4.0),
+            ("tma_light_operations", 16.0),
+            ("tma_branch_mispredicts", 7.8),
+            ("tma_machine_clears", 2.4),
+            ("tma_fetch_latency", 20.0),
+            ("tma_fetch_bandwidth", 9.8),
+            ("tma_memory_bound", 31.4),
+            ("tma_core_bound", 8.6),
+        ]);
+    }
+    let commands = format!(
+        "x86-probe t51,26,76,102,10,20,51,80; export PERF_CPUID=GenuineIntel-31-1-0
+         count {} --topdown --td-level 0 -- x86-probe u100; unset PERF_CPUID",
+        model.only(Kind::Core)
+    );
+    let name = "top-down needs no table where sysfs publishes it";
+    vec![Case::new(name, &commands, move |output| {
+        output.assert_succeeded();
+        for &(metric, share) in &shares {
+            output.stat.assert_metric(metric, share, 0.5);
+        }
+    })]
 }
