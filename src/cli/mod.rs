@@ -27,7 +27,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use environment::Environment;
 
-use crate::process::ExecError;
+use crate::process::{ExecError, outlet};
 use crate::sys::Signal;
 use crate::text::Printable;
 use events::Positions;
@@ -138,7 +138,10 @@ pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
     };
     match dispatch(cli, &positions, &args, environment) {
         Ok(exit) => exit,
-        Err(error) => fail(&error, convention, environment),
+        Err(error) => {
+            let exit = fail(&error, convention, environment);
+            outlet::given_up_for().map_or(exit, Exit::Signal)
+        }
     }
 }
 

@@ -42,12 +42,34 @@ impl Procfs {
         self.id_in_status(tid, "Tgid:")
     }
 
-    /// This process's children, ended or not.
+    /// This process's children, ended or not, by the pids that they have in its own namespace.
+    ///
+    /// procfs may be that of an outer namespace, in which every process has another number.
     pub fn own_children(&self) -> Vec<Pid> {
-        let own = std::process::id() as Pid;
-        let mut children = self.processes();
-        children.retain(|&pid| self.id_in_status(pid, "PPid:") == Some(own));
+        let own_ids = self.ids_by_namespace("self");
+        let Some(own) = own_ids.first() else {
+            return Vec::new();
+        };
+        let mut children = Vec::new();
+        for pid in self.processes() {
+            if self.id_in_status(pid, "PPid:") == Some(*own)
+                && let Some(&id) = self
+                    .ids_by_namespace(&pid.to_string())
+                    .get(own_ids.len() - 1)
+            {
+                children.push(id);
+            }
+        }
         children
+    }
+
+    /// A process's pid in each namespace, from that of procfs inwards to its own.
+    fn ids_by_namespace(&self, process: &str) -> Vec<Pid> {
+        let status = self.read(&format!("{process}/status")).unwrap_or_default();
+        // A kernel without pid namespaces has only the second line.
+        let ids = status_field(&status, "NStgid:").or(status_field(&status, "Tgid:"));
+        let ids = ids.unwrap_or_default().split_whitespace();
+        ids.filter_map(|id| id.parse().ok()).collect()
     }
 
     pub fn cpu_times(&self, pid: Pid) -> Option<CpuTimes> {

@@ -9,16 +9,13 @@ use std::{env, fmt};
 
 use anyhow::{Context, Result};
 
-use super::Ending;
+use super::{Ending, GRACE};
 use crate::host::Procfs;
 use crate::sys::{
     Caught, Child, Errno, Exit, Held, Kernel, Launch, Linux, Pid, Signal, Signals, Watch, process,
 };
 use crate::text::Printable;
 use crate::time::Nanos;
-
-/// How long a command has to act on a signal before it is killed.
-const GRACE: Nanos = Nanos::from_secs(2);
 
 /// What a command is ended with when it is pmuctl that decides to end it, as after a timeout.
 pub(super) const TERMINATE: Caught = Caught {
@@ -66,7 +63,14 @@ pub(super) fn release(held: Held, launch: &Launch) -> Result<Child, ExecError> {
 /// Runs a command that is not counted, such as that of `--pre`, to its end.
 pub fn run_uncounted(launch: &Launch, signals: &Signals) -> Result<Ending> {
     let family = Family::gather();
-    let child = release(hold(launch)?, launch)?;
+    let held = hold(launch)?;
+    if let Some(caught) = signals.take() {
+        return Ok(Ending {
+            interrupt: Some(caught.signal),
+            ..Ending::default()
+        });
+    }
+    let child = release(held, launch)?;
     let (exit, interrupt) = family.wait(child, signals, None)?;
     Ok(Ending {
         status: Some(exit.status),
@@ -88,7 +92,7 @@ impl Family {
     pub fn gather() -> Self {
         process::adopt_orphans(true);
         let strangers = if Child::any() {
-            Procfs::default().own_children()
+            own_children()
         } else {
             Vec::new()
         };
@@ -114,7 +118,17 @@ impl Family {
     }
 
     /// Passes the signal on, and leaves none of the command's descendants running.
-    pub fn end(mut self, child: Child, caught: Caught, signals: &Signals) -> Result<Exit> {
+    pub fn end(mut self, child: Child, mut caught: Caught, signals: &Signals) -> Result<Exit> {
+        // A command that is told to save its state must not be killed while it does so.
+        while caught.signal.is_advance_notice() {
+            caught.signal.send(child.pid());
+            let Waited::Interrupted(next) = wait_for(&child, signals, None, Others::Reap) else {
+                let exit = child.reap()?;
+                self.end_orphans(signals);
+                return Ok(exit);
+            };
+            caught = next;
+        }
         // The command has had Ctrl-C already. It may take as long as it likes over that, since
         // someone is there to press it again.
         let mut deadline = None;
@@ -131,7 +145,7 @@ impl Family {
         let deadline = Some(Linux.now() + GRACE);
         // Ending one generation orphans the next.
         loop {
-            let mut orphans = Procfs::default().own_children();
+            let mut orphans = own_children();
             orphans.retain(|pid| !self.strangers.contains(pid));
             if orphans.is_empty() {
                 return;
@@ -155,6 +169,13 @@ impl Drop for Family {
     fn drop(&mut self) {
         process::adopt_orphans(false);
     }
+}
+
+/// Our children. procfs only suggests them, since it may be anybody's; the kernel has the last word.
+fn own_children() -> Vec<Pid> {
+    let mut children = Procfs::default().own_children();
+    children.retain(|&pid| Child::is_ours(pid));
+    children
 }
 
 /// What becomes of other children that end while one is waited for.

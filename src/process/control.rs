@@ -1,10 +1,13 @@
 //! `--control`: another program turns counting on and off through a FIFO or a descriptor.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use arrayvec::ArrayVec;
+
+use crate::sys::blocking::{wait_for_room, write_briefly};
+use crate::time::Nanos;
 
 /// The most bytes that are read at once. A line that grows this long is taken as it is.
 const LONGEST_LINE: usize = 128;
@@ -110,9 +113,12 @@ impl Control {
 
     /// Tells the other program that its order has taken effect, in the five bytes that perf sends.
     pub(super) fn acknowledge(&self) {
-        if let Some(mut acks) = self.acks.as_ref() {
-            // A client that has stopped listening is no reason to stop counting.
-            let _ = acks.write_all(b"ack\n\0");
+        // A client that has stopped listening, or has left a whole pipe of these unread, is no
+        // reason to stop counting.
+        if let Some(acks) = &self.acks
+            && wait_for_room(acks.as_fd(), Nanos::ZERO)
+        {
+            let _ = write_briefly(acks.as_fd(), b"ack\n\0");
         }
     }
 }

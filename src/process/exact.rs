@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 
 use anyhow::Result;
 
-use super::{Incident, Observer, Ran, Runner};
+use super::{Attempt, Incident, Observer, Runner};
 use crate::sys::Launch;
 
 /// Where standard input stood before the first pass.
@@ -42,14 +42,17 @@ impl Runner<'_> {
         &mut self,
         launch: Option<&Launch>,
         observer: &mut dyn Observer,
-    ) -> Result<Ran> {
+    ) -> Result<Attempt> {
         let passes = self.program.plan.passes();
         if passes == 1 {
             return self.pass(0, launch, observer);
         }
         let mut input = Input::mark();
         observer.pass(0, passes);
-        let mut first = self.pass(0, launch, observer)?;
+        let mut first = match self.pass(0, launch, observer)? {
+            Attempt::Ran(first) => first,
+            forestalled @ Attempt::Forestalled(_) => return Ok(forestalled),
+        };
         if matches!(input, Input::Pipe)
             && launch.is_some_and(|launch| !launch.silenced.contains(&0))
         {
@@ -58,23 +61,24 @@ impl Runner<'_> {
 
         for pass in 1..passes {
             // A command may always exit 1, as grep does. One that crashed is not run again.
-            let has_crashed = first.ending.has_crashed();
-            if !has_crashed && first.ending.interrupt.is_none() {
-                first.ending.interrupt = observer.after_command()?;
-            }
-            if !has_crashed && first.ending.interrupt.is_none() {
-                first.ending.interrupt = observer.before_command()?;
-            }
-            if has_crashed || first.ending.interrupt.is_some() {
-                first
-                    .incidents
-                    .push(Incident::PassesStopped { done: pass, passes });
+            let stopped = Incident::PassesStopped { done: pass, passes };
+            if first.ending.has_crashed() || first.ending.interrupt.is_some() {
+                first.incidents.push(stopped);
                 break;
             }
-
-            input.rewind()?;
-            observer.pass(pass, passes);
-            let next = self.pass(pass, launch, observer)?;
+            let next = match self.later_pass(pass, launch, &mut input, observer) {
+                Ok(Attempt::Ran(next)) => next,
+                Ok(Attempt::Forestalled(signal)) => {
+                    first.ending.interrupt = Some(signal);
+                    first.incidents.push(stopped);
+                    break;
+                }
+                Err(error) => {
+                    first.error = Some(error);
+                    first.incidents.push(stopped);
+                    break;
+                }
+            };
             let status = next.ending.code();
             let first_status = first.ending.code();
             if status != first_status {
@@ -104,6 +108,25 @@ impl Runner<'_> {
             .outcome
             .findings
             .extend(self.program.disagreement_of_passes(&first.outcome.total));
-        Ok(first)
+        Ok(Attempt::Ran(first))
+    }
+
+    /// Puts the world back as it was before the first pass, and counts another.
+    fn later_pass(
+        &mut self,
+        pass: usize,
+        launch: Option<&Launch>,
+        input: &mut Input,
+        observer: &mut dyn Observer,
+    ) -> Result<Attempt> {
+        if let Some(signal) = observer.after_command()? {
+            return Ok(Attempt::Forestalled(signal));
+        }
+        if let Some(signal) = observer.before_command()? {
+            return Ok(Attempt::Forestalled(signal));
+        }
+        input.rewind()?;
+        observer.pass(pass, self.program.plan.passes());
+        self.pass(pass, launch, observer)
     }
 }

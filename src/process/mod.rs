@@ -5,6 +5,7 @@
 mod command;
 mod control;
 mod exact;
+pub mod outlet;
 mod pass;
 mod repeat;
 
@@ -23,6 +24,10 @@ use crate::measure::counters::Trouble;
 use crate::measure::{Outcome, Program, Timing};
 use crate::results::Frame;
 use crate::sys::{Signal, Signals};
+use crate::time::Nanos;
+
+/// How long after a signal the command has to end, and an output's reader to take something.
+const GRACE: Nanos = Nanos::from_secs(2);
 
 /// Runs commands under one program's counters.
 pub struct Runner<'a> {
@@ -101,6 +106,15 @@ struct Ran {
     outcome: Outcome,
     ending: Ending,
     incidents: Vec<Incident>,
+    /// What kept a later pass from being counted. The passes before it are not lost.
+    error: Option<anyhow::Error>,
+}
+
+/// What came of setting out to run a command.
+enum Attempt {
+    Ran(Box<Ran>),
+    /// This signal came first, so the command was never started.
+    Forestalled(Signal),
 }
 
 /// Something about the running of the commands that the user should know. Passes count from 0.
@@ -108,7 +122,7 @@ struct Ran {
 pub enum Incident {
     /// Standard input cannot be rewound between passes.
     InputIsPipe,
-    /// A crash or a signal came before the last pass.
+    /// A crash, a signal or an error came before the last pass.
     PassesStopped {
         done: usize,
         passes: usize,

@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::command::{self, Family, TERMINATE};
 use super::control::Order;
-use super::{Ending, Observer, Ran, Runner};
-use crate::measure::{CommandUsage, End, HeldCommand, Run, Step};
+use super::outlet::Backlog;
+use super::{Attempt, Ending, Observer, Ran, Runner};
+use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Step};
 use crate::results::Target;
 use crate::sys::{Caught, Child, Exit, Launch};
 
@@ -31,7 +32,7 @@ impl Runner<'_> {
         pass: usize,
         launch: Option<&Launch>,
         observer: &mut dyn Observer,
-    ) -> Result<Ran> {
+    ) -> Result<Attempt> {
         let mut held = None;
         let mut command = None;
         if let Some(launch) = launch {
@@ -53,6 +54,12 @@ impl Runner<'_> {
             self.control.as_ref().and_then(|control| control.orders()),
         );
 
+        // A Ctrl-C from before the fork has not reached the command, which would run to its end.
+        if held.is_some()
+            && let Some(caught) = self.signals.take()
+        {
+            return Ok(Attempt::Forestalled(caught.signal));
+        }
         run.begin();
         let mut running = None;
         if let Some((child, launch, family)) = held {
@@ -60,8 +67,12 @@ impl Runner<'_> {
         }
         let child = running.as_ref().map(|(child, _)| child);
         run.watch(COMMAND, child.map(Child::as_fd));
-        let stop = self.drive(&mut run, child, observer);
-        self.conclude(run, stop, running, observer)
+        let timeout = run.deadline();
+        let (stop, backlog) = Backlog::during(timeout, || self.drive(&mut run, child, observer));
+        let mut ran = self.conclude(run, stop, running)?;
+        let written = tell_the_rest(backlog, &ran.outcome, observer);
+        ran.ending.write_error = ran.ending.write_error.or(written.err());
+        Ok(Attempt::Ran(Box::new(ran)))
     }
 
     /// The read loop. Nothing in here allocates.
@@ -117,7 +128,6 @@ impl Runner<'_> {
         mut run: Run,
         stop: Stop,
         running: Option<(Child, Family)>,
-        observer: &mut dyn Observer,
     ) -> Result<Ran> {
         let mut ending = Ending::default();
         let (end, to_send) = match stop {
@@ -156,17 +166,27 @@ impl Runner<'_> {
             peak_bytes: exit.peak_bytes,
         });
 
-        let outcome = run.finish(usage);
-        for &trouble in &outcome.untold_troubles {
-            observer.trouble(trouble);
-        }
-        if let Some(frame) = &outcome.last_interval {
-            ending.write_error = observer.interval(frame).err();
-        }
         Ok(Ran {
-            outcome,
+            outcome: run.finish(usage),
             ending,
             incidents: Vec::new(),
+            error: None,
         })
+    }
+}
+
+/// Hands on what the read loop left untold. The command has ended, so this may wait for a reader.
+fn tell_the_rest(
+    backlog: Backlog,
+    outcome: &Outcome,
+    observer: &mut dyn Observer,
+) -> io::Result<()> {
+    let delivered = backlog.deliver();
+    for &trouble in &outcome.untold_troubles {
+        observer.trouble(trouble);
+    }
+    match &outcome.last_interval {
+        Some(frame) => delivered.and(observer.interval(frame)),
+        None => delivered,
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Ending, Incident, Observer, Runner};
+use super::{Attempt, Ending, Incident, Observer, Runner};
 use crate::measure::Finding;
 use crate::results::Runs;
 use crate::sys::Launch;
@@ -104,20 +104,34 @@ impl Runner<'_> {
         if series.ending.interrupt.is_some() {
             return Ok(false);
         }
-        let ran = self.all_passes(launch, observer)?;
+        let mut ran = match self.all_passes(launch, observer)? {
+            Attempt::Ran(ran) => *ran,
+            Attempt::Forestalled(signal) => {
+                series.ending.interrupt = Some(signal);
+                return Ok(false);
+            }
+        };
         series.ending = ran.ending;
         let is_interrupted = series.ending.interrupt.is_some();
-        let broke_off = is_interrupted || series.ending.has_failed() && !rounds.ignore_failure;
+        let stops_at_failure = series.ending.has_failed() && !rounds.ignore_failure;
+        let broke_off = is_interrupted || stops_at_failure || ran.error.is_some();
         let done = series.runs.count();
 
         if turn.round.is_some() {
             add_new(&mut series.findings, ran.outcome.findings.iter().cloned());
-            add_new(&mut series.incidents, ran.incidents);
             // A run that broke off would drag the mean down, but alone it is all that there is to show.
             if !broke_off || done == 0 {
                 series.runs.add(&ran.outcome.total, &ran.outcome.layout);
                 observer.counted(turn, &ran.outcome);
+            } else {
+                // The runs that are shown had all of their passes.
+                ran.incidents
+                    .retain(|incident| !matches!(incident, Incident::PassesStopped { .. }));
             }
+            add_new(&mut series.incidents, ran.incidents);
+        }
+        if let Some(error) = ran.error {
+            return Err(error);
         }
         if series.ending.has_failed() && !is_interrupted {
             let status = series.ending.code();

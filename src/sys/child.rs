@@ -58,6 +58,12 @@ impl Child {
         first_ended().is_ok()
     }
 
+    /// Whether the kernel knows this pid as a child of ours, ended or not.
+    pub fn is_ours(pid: Pid) -> bool {
+        let leave_it = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        checked_pid(pid).is_ok_and(|pid| waitid(WaitId::Pid(pid), leave_it).is_ok())
+    }
+
     pub fn pid(&self) -> Pid {
         self.pid
     }

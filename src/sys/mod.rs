@@ -10,6 +10,8 @@
 pub mod allocations;
 mod attr;
 #[cfg(feature = "cli")]
+pub mod blocking;
+#[cfg(feature = "cli")]
 mod child;
 mod kernel;
 #[cfg(feature = "cli")]

@@ -6,9 +6,31 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
 
-use rustix::process::{self, kill_process};
+use rustix::process::{self, Resource, Rlimit, kill_process, setrlimit};
 
+use super::blocking::TICK_SIGNAL;
 use super::{Errno, Pid, check, checked_pid};
+
+/// These stop a count in any case. Shells ignore SIGINT for background jobs, and scripts stop
+/// `perf stat &` with it all the same.
+const ALWAYS_CAUGHT: [c_int; 2] = [libc::SIGINT, libc::SIGTERM];
+
+/// These stop a count if they would otherwise kill us. One that is ignored, as under nohup, or
+/// blocked stays so.
+const CAUGHT_IF_FATAL: [c_int; 7] = [
+    libc::SIGHUP,
+    libc::SIGQUIT,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGXCPU,
+    libc::SIGPWR,
+];
+
+/// The signals that stop a count, once they are being caught.
+static CAUGHT: OnceLock<Vec<c_int>> = OnceLock::new();
+/// The first of them that was taken.
+static FIRST_TAKEN: OnceLock<Signal> = OnceLock::new();
 
 /// A signal that asks a process to end, or forces it to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +44,11 @@ impl Signal {
         self.0.as_raw()
     }
 
+    /// Whether batch systems send this one ahead of a job's end, so that the job can save its state.
+    pub fn is_advance_notice(self) -> bool {
+        matches!(self.number(), libc::SIGUSR1 | libc::SIGUSR2 | libc::SIGXCPU)
+    }
+
     /// Sends the signal to one of our own children, whose pid cannot be reused until we reap it.
     pub fn send(self, child: Pid) {
         if let Ok(child) = checked_pid(child) {
@@ -32,6 +59,12 @@ impl Signal {
 
     /// Ends this process by the signal, so that a shell loop around it stops too.
     pub fn die(self) -> ! {
+        // After SIGQUIT, a core file of ours would overwrite that of the command.
+        let no_core = Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        };
+        let _ = setrlimit(Resource::Core, no_core);
         Action::Default.set_for(self.number());
         SignalSet::of(&[self.number()]).apply(libc::SIG_UNBLOCK);
         let _ = kill_process(process::getpid(), self.0);
@@ -44,11 +77,11 @@ impl Signal {
 #[derive(Debug, Clone, Copy)]
 pub struct Caught {
     pub signal: Signal,
-    /// Whether it was Ctrl-C, which goes to the whole foreground group and so to the command too.
+    /// Whether it was typed, and so went to the whole foreground group, the command included.
     pub from_keyboard: bool,
 }
 
-/// A descriptor on which SIGINT, SIGTERM and SIGHUP wait to be taken, and so do not end the process.
+/// A descriptor on which the signals that stop a count wait to be taken, and so do not kill us.
 ///
 /// It also becomes ready when a child ends. The signals stay blocked after it is dropped, so that
 /// none can cut short the printing of results.
@@ -56,12 +89,8 @@ pub struct Signals(OwnedFd);
 
 impl Signals {
     pub fn catch() -> Result<Self, Errno> {
-        // SIGINT is caught even if it is ignored: shells ignore it for background jobs, and scripts
-        // stop `perf stat &` with it all the same. An ignored SIGHUP means nohup, and is respected.
-        let mut caught = SignalSet::of(&[libc::SIGCHLD, libc::SIGINT, libc::SIGTERM]);
-        if Action::of(libc::SIGHUP) != Action::Ignore {
-            caught.add(libc::SIGHUP);
-        }
+        let mut caught = SignalSet::of(CAUGHT.get_or_init(signals_to_catch));
+        caught.add(libc::SIGCHLD);
         // With SIGCHLD ignored, the kernel would discard the command's exit status.
         Action::Default.set_for(libc::SIGCHLD);
         // Past a limit on file size, a write should fail and not kill us.
@@ -87,13 +116,37 @@ impl Signals {
             let number = record[offset_of!(Record, ssi_signo) / WORD];
             let sender = record[offset_of!(Record, ssi_code) / WORD];
             if number != libc::SIGCHLD {
+                let signal = Signal(process::Signal::from_named_raw(number)?);
+                FIRST_TAKEN.get_or_init(|| signal);
+                let has_a_key = matches!(number, libc::SIGINT | libc::SIGQUIT);
                 return Some(Caught {
-                    signal: Signal(process::Signal::from_named_raw(number)?),
-                    from_keyboard: number == libc::SIGINT && sender == libc::SI_KERNEL,
+                    signal,
+                    from_keyboard: has_a_key && sender == libc::SI_KERNEL,
                 });
             }
         }
     }
+
+    /// A signal that has asked us to stop, whether it has been taken or still waits to be.
+    pub fn received() -> Option<Signal> {
+        if let Some(&signal) = FIRST_TAKEN.get() {
+            return Some(signal);
+        }
+        let caught = CAUGHT.get()?;
+        let pending = SignalSet::pending();
+        let &number = caught.iter().find(|&&number| pending.contains(number))?;
+        process::Signal::from_named_raw(number).map(Signal)
+    }
+}
+
+fn signals_to_catch() -> Vec<c_int> {
+    let mut signals = ALWAYS_CAUGHT.to_vec();
+    for signal in CAUGHT_IF_FATAL {
+        if Action::of(signal) == Action::Default && !Inherited::get().mask.contains(signal) {
+            signals.push(signal);
+        }
+    }
+    signals
 }
 
 impl AsFd for Signals {
@@ -109,6 +162,8 @@ pub(super) struct Inherited {
     on_broken_pipe: Action,
     /// The action for SIGCHLD, which [`Signals::catch`] sets to the default.
     on_child_end: Action,
+    /// The action for the signal that interrupts a blocked write, which gets a handler.
+    on_tick: Action,
 }
 
 /// The loader calls this before `main`, and so before Rust's runtime has changed SIGPIPE's action.
@@ -129,6 +184,7 @@ impl Inherited {
             mask: SignalSet::of(&[]).apply(libc::SIG_BLOCK),
             on_broken_pipe: Action::of(libc::SIGPIPE),
             on_child_end: Action::of(libc::SIGCHLD),
+            on_tick: Action::of(TICK_SIGNAL),
         })
     }
 
@@ -136,6 +192,7 @@ impl Inherited {
     pub(super) fn restore(&self) {
         self.on_broken_pipe.set_for(libc::SIGPIPE);
         self.on_child_end.set_for(libc::SIGCHLD);
+        self.on_tick.set_for(TICK_SIGNAL);
         self.mask.apply(libc::SIG_SETMASK);
     }
 }
@@ -176,16 +233,29 @@ impl Action {
 
 /// A set of signals, in the C library's form.
 #[derive(Clone, Copy)]
-struct SignalSet(libc::sigset_t);
+pub(super) struct SignalSet(libc::sigset_t);
 
 impl SignalSet {
-    fn of(signals: &[c_int]) -> Self {
+    pub(super) fn of(signals: &[c_int]) -> Self {
         // SAFETY: on Linux a `sigset_t` is an array of bits, so all zeros is the empty set.
         let mut set = Self(unsafe { mem::zeroed() });
         for &signal in signals {
             set.add(signal);
         }
         set
+    }
+
+    /// The blocked signals that have been sent and not yet taken.
+    fn pending() -> Self {
+        let mut set = Self::of(&[]);
+        // SAFETY: the set outlives the call.
+        unsafe { libc::sigpending(&mut set.0) };
+        set
+    }
+
+    fn contains(&self, signal: c_int) -> bool {
+        // SAFETY: the set is initialised, and the call checks the number.
+        unsafe { libc::sigismember(&self.0, signal) == 1 }
     }
 
     fn add(&mut self, signal: c_int) {
@@ -195,7 +265,7 @@ impl SignalSet {
 
     /// Changes which signals the calling thread blocks, and returns those that it blocked before.
     /// `how` is `SIG_BLOCK`, `SIG_UNBLOCK` or `SIG_SETMASK`, with which the call cannot fail.
-    fn apply(&self, how: c_int) -> Self {
+    pub(super) fn apply(&self, how: c_int) -> Self {
         let mut before = Self::of(&[]);
         // SAFETY: both sets are initialised, and outlive the call.
         unsafe { libc::pthread_sigmask(how, &self.0, &mut before.0) };

@@ -78,7 +78,7 @@ fn poll(watches: &mut [Watch], timeout: Option<Nanos>) -> Result<(), Errno> {
     }
 }
 
-fn timespec(time: Nanos) -> libc::timespec {
+pub(super) fn timespec(time: Nanos) -> libc::timespec {
     let time = Duration::from(time);
     libc::timespec {
         tv_sec: time.as_secs() as _,

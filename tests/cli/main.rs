@@ -16,6 +16,7 @@ mod library;
 mod metrics;
 mod names;
 mod oracle;
+mod outputs;
 mod process;
 mod prometheus;
 mod release;

@@ -24,6 +24,7 @@ pub use json::escape_controls;
 pub use prometheus::Prometheus;
 pub use saved_file::SavedFile;
 pub use stream::Stream;
+pub use whole_file::replaceable;
 
 use crate::results::{Layout, LayoutMetric, Note, Sheet};
 use crate::text::Printable;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::whole_file::{DEFAULT_MODE, WholeFile};
+use super::whole_file::WholeFile;
 use crate::results::reading::Value;
 use crate::results::running_total::RunningTotal;
 use crate::results::{Cell, Figure, Layout, LayoutMetricId, RowId, Sheet};
@@ -90,7 +90,7 @@ pub struct Prometheus {
 
 impl Prometheus {
     pub fn create(path: &Path, layout: &Layout) -> io::Result<Self> {
-        let Some(file) = WholeFile::new(path, DEFAULT_MODE)? else {
+        let Some(file) = WholeFile::new(path)? else {
             return Err(io::Error::other("not a regular file"));
         };
         let events = without_repeats(events(layout));
@@ -116,7 +116,7 @@ impl Prometheus {
         for family in &METRIC_FAMILIES {
             family.write(&self.metrics, sheet, &mut self.text)?;
         }
-        self.file.replace_with(&self.text)
+        self.file.replace(|file| file.write_all(&self.text))
     }
 }
 

@@ -1,10 +1,14 @@
 //! Somewhere to write that knows whether a person is looking.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::rc::Rc;
 
-/// A stream is a place that output goes to, and that several writers can share.
+use crate::process::outlet;
+
+/// A stream is a place that output goes to, and that several writers can share. It keeps no
+/// buffer, and waits for a slow reader as [`outlet`] describes.
 #[derive(Clone)]
 pub enum Stream {
     Stdout,
@@ -21,6 +25,17 @@ impl Stream {
             Self::File(file) => file.is_terminal(),
             Self::Nowhere => false,
         }
+    }
+
+    /// What is known of the file behind the stream, if there is one.
+    pub fn metadata(&self) -> Option<Metadata> {
+        let copy = match self {
+            Self::Stdout => io::stdout().as_fd().try_clone_to_owned(),
+            Self::Stderr => io::stderr().as_fd().try_clone_to_owned(),
+            Self::File(file) => return file.metadata().ok(),
+            Self::Nowhere => return None,
+        };
+        File::from(copy.ok()?).metadata().ok()
     }
 
     /// Whether colour is wanted here, which respects `NO_COLOR` and its kin.
@@ -43,17 +58,14 @@ impl From<File> for Stream {
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Stdout => io::stdout().write(bytes),
-            Self::Stderr => io::stderr().write(bytes),
-            Self::File(file) => (&**file).write(bytes),
+            Self::Stdout => outlet::write(io::stdout().as_fd(), bytes),
+            Self::Stderr => outlet::write(io::stderr().as_fd(), bytes),
+            Self::File(file) => outlet::write(file.as_fd(), bytes),
             Self::Nowhere => Ok(bytes.len()),
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        match self {
-            Self::Stdout => io::stdout().flush(),
-            Self::Stderr | Self::File(_) | Self::Nowhere => Ok(()),
-        }
+        Ok(())
     }
 }

@@ -180,7 +180,7 @@ pub(super) struct OutputArgs {
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
 
-    /// Also keep FILE up to date for node_exporter's textfile collector
+    /// Also keep FILE up to date for node_exporter's textfile collector; takes %r, %h and %p
     #[arg(long, value_name = "FILE")]
     pub prometheus: Option<PathBuf>,
 

@@ -1,7 +1,6 @@
 //! Where the counts go, and the `%` fields in a file's name.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +9,8 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::cli::output::launcher;
 use crate::cli::output::{Format, Stream};
+use crate::process::outlet;
+use crate::sys::blocking::OldContents;
 use crate::sys::machine;
 use crate::sys::process::{self, Access};
 
@@ -32,23 +33,21 @@ impl Destination {
             },
             Self::File { path, append } => {
                 let path = expand(path)?;
-                let file = create(&path, *append, format);
-                Ok(file
-                    .with_context(|| format!("cannot write {}", path.display()))?
-                    .into())
+                create(&path, *append, format)
+                    .with_context(|| format!("cannot write {}", path.display()))
             }
         }
     }
 }
 
 /// Opens a file and writes the format's heading.
-fn create(path: &Path, append: bool, format: &Format) -> std::io::Result<File> {
-    let mut file = File::options()
-        .write(true)
-        .create(true)
-        .append(append)
-        .truncate(!append)
-        .open(path)?;
+fn create(path: &Path, append: bool, format: &Format) -> std::io::Result<Stream> {
+    let old = if append {
+        OldContents::Keep
+    } else {
+        OldContents::Discard
+    };
+    let mut file = Stream::from(outlet::open(path, old)?);
     if format.has_heading() {
         file.write_all(format!("# started on {}\n\n", machine::date()).as_bytes())?;
     }

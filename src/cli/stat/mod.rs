@@ -5,6 +5,7 @@
 
 mod args;
 mod check;
+mod collision;
 mod control;
 mod destination;
 pub mod everyday;
@@ -56,6 +57,7 @@ pub struct Options {
 }
 
 pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
+    collision::refuse(options, &environment.stderr)?;
     let signals = Signals::catch()?;
     let control = options.control.as_deref().map(control::open).transpose()?;
     let catalog = options.events.catalog(environment, None)?;

@@ -89,8 +89,8 @@ impl<'a> Sinks<'a> {
             saver = Some(SideFile::create(expand(pattern)?, create)?);
         }
         let mut prometheus = None;
-        if let Some(path) = &options.prometheus {
-            prometheus = Some(SideFile::create(path.clone(), |path| {
+        if let Some(pattern) = &options.prometheus {
+            prometheus = Some(SideFile::create(expand(pattern)?, |path| {
                 Prometheus::create(path, layout)
             })?);
         }
