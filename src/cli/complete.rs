@@ -58,7 +58,7 @@ fn candidates(typed: &OsStr, sources: &[Names]) -> Vec<CompletionCandidate> {
         tables: variable(super::TABLES).map(Into::into),
         ..Environment::real()
     };
-    let Ok(catalog) = environment.catalog(None) else {
+    let Ok(catalog) = environment.catalog_without_warnings(None) else {
         return Vec::new();
     };
     let typed = typed.to_string_lossy();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 
+use super::wording;
 use crate::cli::output::{Notes, Stream};
 use crate::events::catalog::{Catalog, TableSet};
 use crate::host::Host;
@@ -45,6 +46,13 @@ impl Environment {
 
     /// This machine, or with `model` another, whose sysfs is not consulted.
     pub(super) fn catalog(&self, model: Option<&str>) -> Result<Catalog> {
+        let catalog = self.catalog_without_warnings(model)?;
+        self.notes(true).show(&wording::missing_table(&catalog));
+        Ok(catalog)
+    }
+
+    /// The same, for a command that shows warnings in its own way or not at all.
+    pub(super) fn catalog_without_warnings(&self, model: Option<&str>) -> Result<Catalog> {
         let tables = Arc::new(TableSet::new(self.tables.as_deref())?);
         match model {
             Some(model) => Ok(Catalog::of_model(tables.identify(model)?, tables)),

@@ -154,10 +154,16 @@ impl EventArgs {
 
     pub fn catalog(&self, environment: &Environment, model: Option<&str>) -> Result<Catalog> {
         let mut catalog = environment.catalog(model)?;
+        self.restrict(&mut catalog)?;
+        Ok(catalog)
+    }
+
+    /// Applies `--cputype`.
+    pub fn restrict(&self, catalog: &mut Catalog) -> Result<()> {
         if let Some(kind) = &self.cputype {
             catalog.restrict_to(kind)?;
         }
-        Ok(catalog)
+        Ok(())
     }
 
     pub fn resolver<'a>(&self, catalog: &'a Catalog) -> Resolver<'a> {

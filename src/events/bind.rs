@@ -29,15 +29,7 @@ pub(super) fn bind(
     metric: &Formula,
     text: &str,
 ) -> Result<BoundFormula, Error> {
-    let mut finder = OperandFinder {
-        resolver,
-        known,
-        metric,
-        events: Vec::new(),
-        assumed: Vec::new(),
-        unknown_literal: None,
-        blocker: None,
-    };
+    let mut finder = OperandFinder::new(resolver, known, metric);
     let outcome = expr::bind(text, &mut finder);
     let expr = match (outcome, finder.blocker) {
         (Ok(expr), _) => Ok(expr),
@@ -56,6 +48,15 @@ pub(super) fn bind(
         assumed: finder.assumed,
         unknown_literal: finder.unknown_literal,
     })
+}
+
+/// The events that `metric` reads, which are none if it cannot be bound.
+pub(super) fn operands(resolver: Resolver, known: &[Formula], metric: &Formula) -> Vec<Event> {
+    let mut finder = OperandFinder::new(resolver, known, metric);
+    match expr::visit_names(metric.text(), &mut finder) {
+        Ok(()) => finder.events,
+        Err(_) => Vec::new(),
+    }
 }
 
 /// Says which metric a mistake is in.
@@ -158,6 +159,18 @@ impl Namespace for OperandFinder<'_> {
 }
 
 impl<'a> OperandFinder<'a> {
+    fn new(resolver: Resolver<'a>, known: &'a [Formula], metric: &'a Formula) -> Self {
+        Self {
+            resolver,
+            known,
+            metric,
+            events: Vec::new(),
+            assumed: Vec::new(),
+            unknown_literal: None,
+            blocker: None,
+        }
+    }
+
     /// Whether `text` is a formula of the user's, as against one from a table.
     fn is_typed(&self, text: &str) -> bool {
         self.known

@@ -15,6 +15,10 @@ pub enum Caveat {
     UnknownKeys(&'static str),
     /// It has perf's `percore` term, which changes nothing here.
     PercoreIgnored,
+    /// It asks for kernel mode, but all events are counted in user mode only.
+    KernelModeOverridden,
+    /// It asks for user mode, but all events are counted in kernel mode only.
+    UserModeOverridden,
     /// No PMU has an event called `read`, so the word was taken as the raw code 0xead.
     ReadIsRawCode,
     /// It is a fact about the machine that the machine cannot tell.

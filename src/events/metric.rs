@@ -52,10 +52,7 @@ impl Formula {
 
     /// The events that it reads, which are none if it cannot be bound on this machine.
     pub fn operands(&self, resolver: Resolver, known: &[Self]) -> Vec<Event> {
-        match bind::bind(resolver, known, self, self.text()) {
-            Ok(bound) => bound.events,
-            Err(_) => Vec::new(),
-        }
+        bind::operands(resolver, known, self)
     }
 }
 

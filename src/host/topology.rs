@@ -65,7 +65,10 @@ impl Host {
                     .within([0, cluster], &format!("-CLS{cluster}"))
             }
             TopologyLevel::Cache(wanted) => {
-                let (level, first) = self.cache_of(cpu, wanted.map(i64::from));
+                let wanted = wanted.map(i64::from);
+                let (level, first) = self
+                    .cache_of(cpu, wanted)
+                    .unwrap_or((wanted.unwrap_or(0), 0));
                 self.die_of(cpu)
                     .within([level, first], &format!("-L{level}-ID{first}"))
             }
@@ -100,8 +103,14 @@ impl Host {
         }
     }
 
+    /// Whether any online CPU has a cache of this level, or with `None` of any.
+    pub fn has_cache(&self, level: Option<u32>) -> bool {
+        let mut cpus = self.online().iter();
+        cpus.any(|cpu| self.cache_of(cpu, level.map(i64::from)).is_some())
+    }
+
     /// The level of `cpu`'s cache, and the first CPU that shares it, after which perf names it.
-    fn cache_of(&self, cpu: u32, wanted: Option<i64>) -> (i64, i64) {
+    fn cache_of(&self, cpu: u32, wanted: Option<i64>) -> Option<(i64, i64)> {
         let mut caches = Vec::new();
         for index in 0.. {
             let Some(level) = self.number(cpu, &format!("cache/index{index}/level")) else {
@@ -111,11 +120,9 @@ impl Host {
                 caches.push((level, index));
             }
         }
-        let Some((level, index)) = caches.into_iter().max() else {
-            return (wanted.unwrap_or(0), 0);
-        };
+        let (level, index) = caches.into_iter().max()?;
         let sharers = format!("cache/index{index}/shared_cpu_list");
-        (level, self.first_cpu_in(cpu, &sharers))
+        Some((level, self.first_cpu_in(cpu, &sharers)))
     }
 
     fn node_of(&self, cpu: u32) -> i64 {

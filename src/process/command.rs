@@ -28,6 +28,8 @@ pub(super) const TERMINATE: Caught = Caught {
 pub struct ExecError {
     program: String,
     errno: Errno,
+    /// Whether the program itself is there. The kernel gives one error for it and its interpreter.
+    exists: bool,
 }
 
 impl ExecError {
@@ -41,6 +43,10 @@ impl fmt::Display for ExecError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let program = Printable(&self.program);
         match self.errno {
+            Errno::NOENT if self.exists => write!(
+                out,
+                "cannot run {program}: the interpreter on its #! line, or its loader, was not found"
+            ),
             Errno::NOENT => write!(out, "cannot run {program}: command not found"),
             errno => write!(out, "cannot run {program}: {errno}"),
         }
@@ -57,6 +63,7 @@ pub(super) fn release(held: Held, launch: &Launch) -> Result<Child, ExecError> {
     held.release().map_err(|errno| ExecError {
         program: launch.argv[0].to_string_lossy().into_owned(),
         errno,
+        exists: find_program(&launch.argv[0]).is_some(),
     })
 }
 

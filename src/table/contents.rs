@@ -163,7 +163,8 @@ pub fn model_name(folder: &str) -> &str {
     folder.rsplit('/').next().unwrap_or(folder)
 }
 
-/// Splits `6.1e-5MiB` into the longest leading number and the unit after it.
+/// Splits `6.1e-5MiB` into the longest leading number and the unit after it. A scale of 0 is
+/// refused, as is a number that goes on where the unit should begin, such as `1,5MiB`.
 pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
     const LONGEST_NUMBER: usize = 64;
     let is_numeric = |byte: &u8| byte.is_ascii_digit() || b".eE+-".contains(byte);
@@ -177,7 +178,12 @@ pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
         if let Ok(scale) = text[..end].parse::<f64>()
             && scale.is_finite()
         {
-            return Some((scale, text[end..].trim()));
+            let unit = &text[end..];
+            let goes_on = matches!(unit.as_bytes(), [b',' | b'.', b'0'..=b'9', ..]);
+            if scale == 0.0 || goes_on {
+                return None;
+            }
+            return Some((scale, unit.trim()));
         }
     }
     None

@@ -13,6 +13,7 @@ pub mod facts;
 pub mod files;
 pub mod generic;
 pub mod image;
+mod limits;
 pub mod mapfile;
 mod overlay;
 mod pattern;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::Value;
 
 use super::contents::{Description, EventEntry, MetricEntry, Owner, scale_unit};
 use super::error::RecordMistake;
+use super::limits::Field;
 use super::schema::SCHEMA;
 use crate::text::{Printable, integer, listing};
 
@@ -60,6 +60,13 @@ impl Record {
         self.values.contains_key(key)
     }
 
+    /// About how much memory its texts take.
+    pub fn text_bytes(&self) -> usize {
+        let texts = self.values.values().chain(&self.unknown_keys);
+        let bytes: usize = texts.map(|text| text.len() + size_of::<String>()).sum();
+        bytes + self.terms.len()
+    }
+
     /// What a message or an `ArchStdEvent` calls this record.
     pub fn label(&self) -> Option<&str> {
         self.get("EventName")
@@ -82,17 +89,15 @@ impl Record {
         }
     }
 
-    fn set(&mut self, key: String, value: Value) -> Result<(), RecordMistake> {
+    fn set(&mut self, key: String, value: Field) -> Result<(), RecordMistake> {
         let Some(key) = known_key(key.trim()) else {
             self.unknown_keys.push(key);
             return Ok(());
         };
         let text = match value {
-            Value::String(text) => text.trim().to_owned(),
-            Value::Number(number) => number.to_string(),
-            Value::Bool(flag) => u8::from(flag).to_string(),
-            Value::Null => return Ok(()),
-            Value::Array(_) | Value::Object(_) => return Err(RecordMistake::NotScalar { key }),
+            Field::Text(text) => text,
+            Field::Null => return Ok(()),
+            Field::Nested => return Err(RecordMistake::NotScalar { key }),
         };
         // Some of Linux's records have two descriptions, which does no harm.
         let is_description = matches!(key, "BriefDescription" | "PublicDescription");

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::contents::{Contents, EventEntry, GroupEntry, MetricEntry, Owner};
 use super::error::RecordMistake;
 use super::files::{entries, json_files, read_json, topic_of};
+use super::limits::Budget;
 use super::mapfile::Mapfile;
 use super::record::Record;
 use super::{Arch, Cause, Error, Kind, Mapping};
@@ -68,6 +69,7 @@ impl Tree {
         let mut reader = TableReader {
             contents: Contents::new(kind, folder),
             architected,
+            budget: Budget::default(),
             event_terms: HashMap::new(),
             metric_keys: HashSet::new(),
         };
@@ -93,11 +95,13 @@ impl Tree {
     /// The records that `ArchStdEvent` can name, by their lower-case names.
     fn architected_records(&self, arch: Arch) -> Result<HashMap<String, Record>, Error> {
         let mut records = HashMap::new();
+        let mut budget = Budget::default();
         for file in self.files(Kind::Architected(arch), "")? {
             if is_group_file(&file) {
                 continue;
             }
-            for record in read_json::<Vec<Record>>(&file)? {
+            for record in budget.read_records(&file)? {
+                budget.charge_for(&record, &file)?;
                 if let Some(label) = record.label() {
                     records.insert(label.to_ascii_lowercase(), record);
                 }
@@ -148,6 +152,7 @@ impl Key {
 struct TableReader {
     contents: Contents,
     architected: HashMap<String, Record>,
+    budget: Budget,
     /// The terms of each event so far.
     event_terms: HashMap<Key, String>,
     metric_keys: HashSet<Key>,
@@ -162,7 +167,7 @@ impl TableReader {
             return Ok(());
         }
         let topic = topic_of(file);
-        for (number, mut record) in (1..).zip(read_json::<Vec<Record>>(file)?) {
+        for (number, mut record) in (1..).zip(self.budget.read_records(file)?) {
             if let Err(mistake) = self.add_record(&mut record, &topic) {
                 let label = match record.label() {
                     Some(label) => label.to_owned(),
@@ -170,6 +175,7 @@ impl TableReader {
                 };
                 return Err(Error::new(file, Cause::BadRecord { label, mistake }));
             }
+            self.budget.charge_for(&record, file)?;
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ mod descriptions;
 mod doctor;
 mod groups;
 mod guest;
+mod input;
 mod layers;
 mod library;
 mod metrics;

@@ -11,7 +11,7 @@ use crate::cli::events::Positions;
 use crate::events::Query;
 use crate::host::TopologyLevel;
 use crate::measure::{Grouping, Settings, Start, Timing};
-use crate::results::{Note, Target, View};
+use crate::results::{Target, View};
 use crate::sys::Pid;
 use crate::text::listing;
 use crate::time::Nanos;
@@ -40,12 +40,7 @@ impl Args {
             "cgroups are counted on CPUs, so they cannot go with --per-thread"
         );
 
-        let mut notes = Vec::new();
-        if matches!(target, Target::Tasks { .. }) && self.target.has_cpus() {
-            let text =
-                "-p and -t override -a and -C, as in perf: the tasks are counted on every CPU";
-            notes.push(Note::Warning(text.into()));
-        }
+        let notes = self.idle_flags(&target, timing);
         let view = self.format.over(View {
             intervals: timing.interval.is_some(),
             repeats: repeats != Some(1),
@@ -110,7 +105,7 @@ impl Args {
 }
 
 impl TargetArgs {
-    fn has_cpus(&self) -> bool {
+    pub(super) fn has_cpus(&self) -> bool {
         self.all_cpus || self.cpu.is_some()
     }
 

@@ -10,6 +10,7 @@ mod control;
 mod destination;
 pub mod everyday;
 mod hooks;
+mod idle;
 mod sinks;
 mod verbose;
 
@@ -60,10 +61,16 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     collision::refuse(options, &environment.stderr)?;
     let signals = Signals::catch()?;
     let control = options.control.as_deref().map(control::open).transpose()?;
-    let catalog = options.events.catalog(environment, None)?;
+    let mut catalog = environment.catalog_without_warnings(None)?;
+    options.events.restrict(&mut catalog)?;
     let program = Arc::new(prepare(options, &catalog, environment)?);
 
     let mut notes = options.notes.clone();
+    notes.extend(wording::missing_table(&catalog));
+    notes.extend(idle::missing_cache(
+        options.settings.grouping,
+        &catalog.host,
+    ));
     notes.extend(wording::notes(
         &program,
         &program.findings_before(options.timing),

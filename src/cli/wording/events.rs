@@ -255,6 +255,12 @@ pub fn caveat(caveat: &Caveat) -> String {
         Caveat::PercoreIgnored => {
             "the percore term has no effect; --per-core adds up the threads of each core".to_owned()
         }
+        Caveat::KernelModeOverridden => {
+            "--all-user overrides its :k, so it counts user mode and not the kernel".to_owned()
+        }
+        Caveat::UserModeOverridden => {
+            "--all-kernel overrides its :u, so it counts the kernel and not user mode".to_owned()
+        }
         Caveat::ReadIsRawCode => {
             "there is no event called `read` here, so this is the raw code 0xead; write r0xead if \
              that is meant"

@@ -5,11 +5,13 @@ mod errors;
 pub mod events;
 mod findings;
 pub mod results;
+mod tables;
 
 use std::error::Error;
 
 pub use errors::{NoSupportedEvents, failure, incident};
 pub use findings::{Troubled, notes};
+pub use tables::missing_table;
 
 /// An error with its causes, each with its next step where it has one.
 pub fn error(error: &anyhow::Error) -> String {

@@ -1,6 +1,6 @@
 //! All the tables at hand, in order of precedence, and which of them a CPU gets.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::memo::Memo;
 use crate::built_in::{CORRECTIONS, IMAGES, PMUS};
@@ -135,6 +135,18 @@ impl TableSet {
             return self.general(Kind::Architected(id.arch()));
         }
         Ok(None)
+    }
+
+    /// The folder to which the user's mapfile sends a CPU, if there is no such folder. One that is
+    /// built in is not missed, since a tree may keep Linux's mapfile and only some of its folders.
+    pub fn missing_folder(&self, id: &CpuId) -> Option<PathBuf> {
+        let tree = self.tree.as_ref()?;
+        let kind = Kind::Cpu(id.arch());
+        let folder = mapfile::folder_for(id, &Layer::Tree(tree).mappings(), CORRECTIONS)?;
+        if tree.has(kind, folder) || built_in_table(kind, folder).is_some() {
+            return None;
+        }
+        Some(tree.dir(kind, folder))
     }
 
     /// The table of a kind that is not tied to one CPU.

@@ -131,6 +131,15 @@ impl<'a> Resolver<'a> {
             if has_percore {
                 event.remarks.push(Caveat::PercoreIgnored);
             }
+            match self.levels {
+                PrivilegeLevels::User if modifiers.has('k') => {
+                    event.remarks.push(Caveat::KernelModeOverridden);
+                }
+                PrivilegeLevels::Kernel if modifiers.has('u') => {
+                    event.remarks.push(Caveat::UserModeOverridden);
+                }
+                _ => {}
+            }
             event.levels_chosen =
                 self.levels != PrivilegeLevels::AsTyped || has_any(modifiers, LEVELS);
             for part in &mut event.parts {

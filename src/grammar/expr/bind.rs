@@ -1,5 +1,7 @@
 //! Replaces a formula's names with slots, inlines the metrics it uses, and folds constants.
 
+use std::collections::HashMap;
+
 use super::{Expr, Function, MAX_DEPTH, MAX_NODES, Name, Operator, parse};
 use crate::grammar::{Problem, SyntaxError};
 use crate::text::Span;
@@ -38,13 +40,21 @@ pub trait Namespace {
 
 /// Only the live branch of a constant condition is bound, so the other's events are never opened.
 pub fn bind(text: &str, namespace: &mut dyn Namespace) -> Result<Expr, BindError> {
-    let mut binder = Binder {
-        namespace,
-        inlining: Vec::new(),
-        depth: 0,
-        nodes: 0,
-    };
-    binder.formula(text)
+    Binder::new(namespace, None).formula(text)
+}
+
+/// Asks `namespace` about the same names as [`bind`] would, but writes no metric out twice. This is
+/// for a caller that wants the operands of many formulas, and none of the expressions.
+pub fn visit_names(text: &str, namespace: &mut dyn Namespace) -> Result<(), BindError> {
+    Binder::new(namespace, Some(HashMap::new())).formula(text)?;
+    Ok(())
+}
+
+/// A stand-in takes the place of a metric that has been written out once already.
+struct StandIn {
+    /// The metric's value if that is constant, since it may then decide a condition.
+    constant: Option<f64>,
+    nodes: usize,
 }
 
 /// The state of binding one formula and all that it inlines.
@@ -56,6 +66,8 @@ struct Binder<'a> {
     depth: usize,
     /// How many nodes have been bound.
     nodes: usize,
+    /// The stand-in for each formula so far, or `None` if every metric is to be written out.
+    stand_ins: Option<HashMap<String, StandIn>>,
 }
 
 fn invalid(text: &str, span: Span, problem: Problem) -> BindError {
@@ -68,7 +80,17 @@ fn stray_slot(text: &str) -> BindError {
     BindError::Invalid(SyntaxError::at(text, at, Problem::StraySlot))
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
+    fn new(namespace: &'a mut dyn Namespace, stand_ins: Option<HashMap<String, StandIn>>) -> Self {
+        Self {
+            namespace,
+            inlining: Vec::new(),
+            depth: 0,
+            nodes: 0,
+            stand_ins,
+        }
+    }
+
     fn formula(&mut self, text: &str) -> Result<Expr, BindError> {
         let expr = parse(text).map_err(BindError::Invalid)?;
         self.expr(&expr, text)
@@ -118,9 +140,29 @@ impl Binder<'_> {
             let metrics = self.inlining[first..].to_vec();
             return Err(invalid(text, name.span.clone(), Problem::Cycle { metrics }));
         }
-        let inlined = self.formula(formula)?;
+        let inlined = self.formula_or_stand_in(formula)?;
         self.inlining.pop();
         Ok(inlined)
+    }
+
+    fn formula_or_stand_in(&mut self, formula: &str) -> Result<Expr, BindError> {
+        if let Some(stand_ins) = &self.stand_ins
+            && let Some(stand_in) = stand_ins.get(formula)
+        {
+            self.nodes += stand_in.nodes;
+            return Ok(stand_in.constant.map_or(Expr::Slot(0), Expr::Number));
+        }
+        let nodes_before = self.nodes;
+        let bound = self.formula(formula)?;
+        if let Some(stand_ins) = &mut self.stand_ins {
+            let constant = match bound {
+                Expr::Number(number) => Some(number),
+                _ => None,
+            };
+            let nodes = self.nodes - nodes_before;
+            stand_ins.insert(formula.to_owned(), StandIn { constant, nodes });
+        }
+        Ok(bound)
     }
 
     fn negation(&mut self, inner: &Expr, text: &str) -> Result<Expr, BindError> {

@@ -8,7 +8,7 @@ mod evaluate;
 mod parse;
 mod print;
 
-pub use bind::{BindError, Binding, Namespace, bind};
+pub use bind::{BindError, Binding, Namespace, bind, visit_names};
 pub use evaluate::{Evaluator, SlotValues};
 pub use parse::parse;
 

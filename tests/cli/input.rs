@@ -1,0 +1,171 @@
+//! No flag and no table is ignored or misread in silence, and each error names its true cause.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::script::{Folder, assert_matches, sh};
+use crate::support::{Ran, Run, csv_rows};
+
+#[test]
+fn a_flag_that_cannot_take_effect_is_warned_about() {
+    for (flags, warning) in [
+        ("-q -o out", "-q prints no counts.* -o "),
+        ("-q --log-fd 1", "-q prints no counts.* --log-fd"),
+        ("--append --save run.json", "--append is only for -o"),
+        ("--append --prometheus m.prom", "--append is only for -o"),
+        ("-D -1", "without --control"),
+        ("--all-user -e faults:k", "--all-user overrides its :k"),
+        ("--all-user -e '{faults}:k'", "--all-user overrides its :k"),
+        (
+            "--all-kernel -e faults:u,user_time",
+            "--all-kernel overrides its :u",
+        ),
+    ] {
+        let ran = sh(&format!("pmuctl stat -x, -e $WORK {flags} workload 3"));
+        assert_eq!(ran.code, 0, "{ran:#?}");
+        assert_matches(&ran.stderr, &format!("(?m)^# warning: .*{warning}"));
+    }
+}
+
+#[test]
+fn flags_that_agree_raise_no_alarm() {
+    for flags in [
+        "-o out --append --save run.json",
+        "--log-fd 1 --append",
+        "-q --save run.json",
+        "--all-user -o out",
+    ] {
+        let ran = sh(&format!("pmuctl stat -x, -e $WORK {flags} workload 3"));
+        assert_eq!((ran.code, ran.stderr.as_str()), (0, ""), "{flags}");
+    }
+}
+
+#[test]
+fn the_name_of_a_prometheus_file_takes_fields() {
+    let folder = Folder::new();
+    let mut stat = folder.pmuctl("stat -e WORK --prometheus %r.prom ./work 3");
+    stat.env("PMI_RANK", "12").succeed();
+    assert_eq!(folder.files(), ["12.prom"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn rows_for_a_cache_that_the_machine_lacks_are_warned_about() {
+    let levels = sh("cat /sys/devices/system/cpu/cpu*/cache/index*/level").stdout;
+    for level in ["1", "4"] {
+        let ran = sh(&format!("pmuctl stat -a -e cs --per-cache=L{level} true"));
+        let is_warned = ran.stderr.contains(&format!("reports no L{level} cache"));
+        assert_eq!(is_warned, !levels.contains(level), "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_missing_interpreter_is_not_called_a_missing_command() {
+    for command in ["./script", "script"] {
+        let ran = sh(&format!(
+            "echo '#!/no/such/shell' >script; chmod +x script; PATH=$PWD; pmuctl stat {command}"
+        ));
+        assert_eq!(ran.code, 127);
+        assert_matches(&ran.stderr, "script: the interpreter .* was not found\n$");
+    }
+}
+
+const CPU: &str = "AuthenticAMD-25-11-1";
+
+/// A folder with the tree `t`, whose mapfile sends [`CPU`] to `mapped`, and whose table is `mine`.
+fn tree(mapped: &str, records: &str) -> Folder {
+    let folder = Folder::new();
+    fs::create_dir_all(folder.join("t/x86/mine")).unwrap();
+    let row = format!("AuthenticAMD-25-.*,v1,{mapped},core\n");
+    fs::write(folder.join("t/x86/mapfile.csv"), row).unwrap();
+    fs::write(folder.join("t/x86/mine/e.json"), records).unwrap();
+    folder
+}
+
+/// Describes the event `e` within 400 MB, and within more CPU time than any right answer needs.
+fn describe_within_limits(folder: &Folder) -> Ran {
+    let limits = "ulimit -c 0; ulimit -v 400000; ulimit -t 60";
+    let script = format!("{limits}; pmuctl --tables t describe --model {CPU} e");
+    folder.sh(&script).run()
+}
+
+#[test]
+fn a_mapfile_row_that_leads_nowhere_is_warned_about() {
+    let folder = tree("mien", "[]");
+    let warning = "warning: mapfile.csv sends .* to t/x86/mien, which is not a folder";
+    let described = folder
+        .pmuctl(&format!("--tables t describe --model {CPU} ls_ret_cpuid"))
+        .succeed();
+    assert_matches(&described.stderr, &format!("^{warning}"));
+    if cfg!(target_arch = "x86_64") {
+        let mut stat = folder.pmuctl("--tables t stat -x, -e WORK ./work 3");
+        let counted = stat.env("PERF_CPUID", CPU).succeed();
+        assert_matches(&counted.stderr, &format!("^# {warning}"));
+        assert_eq!(csv_rows(&counted.stderr)[0][0], "3");
+    }
+    for mapped in ["mine", "amdzen4"] {
+        let line = format!("--tables t describe --model {CPU} ls_ret_cpuid");
+        assert_eq!(tree(mapped, "[]").pmuctl(&line).succeed().stderr, "");
+    }
+}
+
+#[test]
+fn a_scale_that_would_be_misread_is_refused() {
+    for scale in ["0,5pages", "1,5pages", "1.000.000B", "0pages"] {
+        let records = json!([{"EventName": "e", "EventCode": "1", "ScaleUnit": scale}]);
+        let ran = describe_within_limits(&tree("mine", &records.to_string()));
+        assert_eq!(ran.code, 1);
+        assert_matches(&ran.stderr, &format!("e.json: e: ScaleUnit `{scale}` must"));
+    }
+}
+
+#[test]
+fn a_table_that_would_exhaust_memory_is_refused() {
+    let ran = describe_within_limits(&tree("mine", &format!("[{}{{}}]", "{},".repeat(5_000_000))));
+    assert_eq!(ran.code, 1, "{ran:#?}");
+    assert_matches(&ran.stderr, "e.json: .* limit of 100000 records");
+
+    let heirs: Value = (0..1000)
+        .map(|n| json!({"ArchStdEvent": "big", "EventName": format!("e{n}")}))
+        .collect();
+    let folder = tree("mine", &heirs.to_string());
+    let big =
+        json!([{"EventName": "big", "EventCode": "1", "BriefDescription": "x".repeat(1 << 20)}]);
+    fs::write(folder.join("t/x86/common.json"), big.to_string()).unwrap();
+    let ran = describe_within_limits(&folder);
+    assert_eq!(ran.code, 1, "{ran:#?}");
+    assert_matches(&ran.stderr, "e.json: .* limit of 64 MiB");
+}
+
+#[test]
+fn a_long_list_under_an_unknown_key_takes_no_memory() {
+    let list = "0,".repeat(9_000_000);
+    let records = format!(r#"[{{"EventName": "e", "EventCode": "0x77", "Notes": [{list}0]}}]"#);
+    let ran = describe_within_limits(&tree("mine", &records));
+    assert!(ran.code == 0 && ran.stdout.contains("0x77"), "{ran:#?}");
+}
+
+#[test]
+fn metrics_that_double_do_not_stall_describe() {
+    let mut records = vec![
+        json!({"EventName": "e", "EventCode": "0xfff"}),
+        json!({"MetricName": "m0", "MetricExpr": "e"}),
+        json!({"MetricName": "off", "MetricExpr": "0"}),
+        json!({"MetricName": "dead", "MetricExpr": "off + (e if off else 1)"}),
+    ];
+    for n in 0..200 {
+        let name = format!("m{}", n + 1);
+        records.push(json!({"MetricName": name, "MetricExpr": format!("m{n} + m{n}")}));
+    }
+    let ran = describe_within_limits(&tree("mine", &Value::from(records).to_string()));
+    assert_eq!(ran.code, 0, "{ran:#?}");
+    let (_, users) = ran.stdout.split_once("Used by").unwrap();
+    let users: Vec<_> = users.split(',').map(str::trim).collect();
+    assert!(users.contains(&"m0") && users.contains(&"m10"), "{users:?}");
+    // The one is past the limit on terms, and the other reads `e` only in a branch never taken.
+    assert!(
+        !users.contains(&"m20") && !users.contains(&"dead"),
+        "{users:?}"
+    );
+}
