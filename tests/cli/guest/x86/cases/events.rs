@@ -112,6 +112,8 @@ pub fn generic_mappings(model: &Model) -> Vec<Case> {
                         row.assert_near(millions * rate as f64, 0.05);
                     }
                     "absent" => assert!(!row.is_counted(), "{name} was counted"),
+                    // The driver drops this one if CPUID says that the chip lacks it.
+                    "unknown" if model.name == "westmere" && name == "bus-cycles" => {}
                     other => panic!("{name} is {other}"),
                 }
             }
