@@ -1,10 +1,11 @@
 //! The real binary beside floor.c, the least that a counter can do, and beside perf.
 //!
-//!     cargo bench --bench speed -- [start] [ticks] [list] [growth]
+//!     cargo bench --bench speed -- [start] [ticks] [list] [tables] [growth]
 //!
 //! Run it as root, on a quiet machine that has GNU time. `PMUCTL_STATIC` and `PMUCTL_FULL` may name
 //! a static build and one made with `PMUCTL_BUILD_TABLES`, to be measured in the same run.
 
+use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 use std::sync::RwLock;
 use std::time::{Duration, Instant};
@@ -15,6 +16,8 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 /// The events that floor.c counts.
 const FOUR: &str = "page-faults,context-switches,cpu-migrations,minor-faults";
+const SAPPHIRE_RAPIDS: &str = "GenuineIntel-6-8F-8";
+const ZEN_5: &str = "AuthenticAMD-26-2-1";
 
 fn main() {
     let parts: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -28,6 +31,9 @@ fn main() {
     }
     if is_wanted("list") {
         listing(&programs);
+    }
+    if is_wanted("tables") {
+        table_lookups(&programs);
     }
     if is_wanted("growth") {
         growth_with_events(&programs.pmuctl);
@@ -156,6 +162,64 @@ fn listing(programs: &Programs) {
     show("list into a pipe", "µs", &cases, &times);
 }
 
+/// What the tables cost on Sapphire Rapids, which has one of the largest, and on Zen 5.
+fn table_lookups(programs: &Programs) {
+    let pmuctl = &programs.pmuctl;
+    let sysfs = sysfs_with_software_core();
+    let stat = |label: &str, args: &str| {
+        Case::new(label, pmuctl, &format!("stat {args} -- /bin/true"))
+            .with("PERF_CPUID", SAPPHIRE_RAPIDS)
+            .with("SYSFS_PATH", &sysfs)
+    };
+    let cases = [
+        stat("software event", "-e context-switches"),
+        stat("vendor event", "-e ld_blocks.store_forward"),
+        stat("mistyped event", "-e ld_blocks.store_froward").failing(),
+        stat("mistyped metric", "-M tma_retirign").failing(),
+    ];
+    let times = interleaved(&cases, 1001, Case::wall_micros);
+    show("Wrap /bin/true as Sapphire Rapids", "µs", &cases, &times);
+    let peaks = interleaved(&cases, 11, Case::peak_megabytes);
+    show("Peak memory of the same", "MB", &cases, &peaks);
+
+    let Some(perf) = programs.perf else { return };
+    for cpu in [SAPPHIRE_RAPIDS, ZEN_5] {
+        let cases = [
+            Case::new("perf", perf, "list").with("PERF_CPUID", cpu),
+            Case::new("pmuctl", pmuctl, "list").with("PERF_CPUID", cpu),
+        ];
+        let times = interleaved(&cases, 51, Case::wall_micros);
+        show(&format!("list into a pipe as {cpu}"), "µs", &cases, &times);
+    }
+}
+
+/// Writes a sysfs whose core PMU is really the software one, so that a vendor event counts on any
+/// machine: event 0x03 becomes software event 3, the context switches.
+fn sysfs_with_software_core() -> String {
+    let sysfs = format!("{SCRATCH}/sysfs");
+    let core = format!("{sysfs}/bus/event_source/devices/cpu");
+    fs::create_dir_all(format!("{core}/format")).unwrap();
+    for (file, text) in [
+        ("type", "1"),
+        ("format/event", "config:0-7"),
+        ("format/umask", "config1:8-15"),
+        ("format/edge", "config1:18"),
+        ("format/pc", "config1:19"),
+        ("format/inv", "config1:23"),
+        ("format/cmask", "config1:24-31"),
+        ("format/offcore_rsp", "config2:0-63"),
+        ("format/ldlat", "config2:0-15"),
+        ("format/frontend", "config2:0-23"),
+    ] {
+        fs::write(format!("{core}/{file}"), text).unwrap();
+    }
+    let devices = format!("{sysfs}/devices");
+    if !fs::exists(&devices).unwrap() {
+        symlink("/sys/devices", devices).unwrap();
+    }
+    sysfs
+}
+
 /// Ten times the work should cost at most ten times as much, here and with threads.
 fn growth_with_events(pmuctl: &str) {
     let cases = [50, 500].map(|count| {
@@ -222,6 +286,9 @@ struct Case {
     label: String,
     program: String,
     args: Vec<String>,
+    variables: Vec<(&'static str, String)>,
+    /// Whether the command is meant to be refused.
+    fails: bool,
 }
 
 impl Case {
@@ -230,17 +297,29 @@ impl Case {
             label: label.to_owned(),
             program: program.to_owned(),
             args: args.split(' ').map(str::to_owned).collect(),
+            variables: Vec::new(),
+            fails: false,
         }
+    }
+
+    fn with(mut self, variable: &'static str, value: &str) -> Self {
+        self.variables.push((variable, value.to_owned()));
+        self
+    }
+
+    fn failing(mut self) -> Self {
+        self.fails = true;
+        self
     }
 
     /// The time from spawn to exit, with standard output going to a pipe.
     fn wall_micros(&self) -> f64 {
         let mut command = quiet(&self.program);
-        command.args(&self.args);
+        command.args(&self.args).envs(self.variables.clone());
         let start = Instant::now();
         let output = command.output().expect(&self.program);
         let elapsed = start.elapsed();
-        assert!(output.status.success(), "{} failed", self.label);
+        assert_eq!(output.status.success(), !self.fails, "{}", self.label);
         elapsed.as_secs_f64() * 1e6
     }
 
@@ -261,8 +340,9 @@ impl Case {
     /// The largest resident size, by GNU time. A child of this larger process would inherit its size.
     fn peak_megabytes(&self) -> f64 {
         let output = quiet("time")
-            .args(["-f", "%M", "-o", "/dev/stdout", &self.program])
+            .args(["-q", "-f", "%M", "-o", "/dev/stdout", &self.program])
             .args(&self.args)
+            .envs(self.variables.clone())
             .output()
             .expect("GNU time");
         let printed = String::from_utf8_lossy(&output.stdout);

@@ -35,7 +35,7 @@ impl Machine {
         Ok(Self::local_with(load_tables(None)?))
     }
 
-    /// The same, with a tree of tables in the layout of Linux's `pmu-events` ahead of those.
+    /// The same, with a tree of tables in the layout of Linux's `pmu-events` laid over those.
     pub fn local_with_tables(folder: impl AsRef<Path>) -> Result<Self, Error> {
         Ok(Self::local_with(load_tables(Some(folder.as_ref()))?))
     }

@@ -1,11 +1,13 @@
 //! Everything that can be named on a machine, and searching it by words and globs.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::catalog::Catalog;
-use super::{Error, NamedEvent, Origin, Resolver, selection};
-use crate::table::TableMetric;
+use super::{Error, NamedEvent, Origin, Resolver};
+use crate::table::{Table, TableMetric};
 use crate::text::listing;
 
 /// The sort of thing that a name stands for. Listings are in this order.
@@ -99,40 +101,76 @@ pub fn metrics_and_groups(catalog: &Catalog) -> Result<Vec<Item>, Error> {
     let metrics = catalog.metrics()?;
     let mut items: Vec<Item> = metrics.iter().copied().map(Item::of_metric).collect();
 
-    let mut described = Vec::new();
+    let mut groups = BTreeMap::new();
     for table in catalog.metric_tables()? {
-        described.extend(table.groups());
+        for (key, group) in groups_of(catalog, table) {
+            groups.entry(key).or_insert(group);
+        }
     }
-    let mut groups: Vec<&str> = metrics.iter().flat_map(|metric| metric.groups()).collect();
-    groups.extend(described.iter().map(|(name, _)| *name));
-    groups.sort_by_key(|group| group.to_ascii_lowercase());
-    groups.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
-
-    for group in groups {
-        let brief = described
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(group))
-            .map_or("", |(_, brief)| brief);
-        let description = describe_group(catalog, group, brief);
+    for group in groups.into_values() {
         items.push(Item::new(
             ItemKind::Group,
-            group,
+            group.name,
             "metric group",
-            description,
+            group.description(),
         ));
     }
     Ok(items)
 }
 
-/// A group's description names its members, so that a search for a metric finds its groups too.
-fn describe_group(catalog: &Catalog, group: &str, brief: &str) -> String {
-    let Ok(members) = selection::named(catalog, group) else {
-        return format!("Not available: {brief}");
-    };
-    let members = listing(members.iter().map(|metric| metric.name()));
-    format!("{brief} Metrics: {members}.")
-        .trim_start()
-        .to_owned()
+/// One table's group of metrics, as this machine has it.
+struct Group {
+    name: &'static str,
+    brief: &'static str,
+    members: Vec<&'static str>,
+}
+
+impl Group {
+    fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            brief: "",
+            members: Vec::new(),
+        }
+    }
+
+    /// The description names the members, so that a search for a metric finds its groups too.
+    fn description(&self) -> String {
+        if self.members.is_empty() {
+            return format!("Not available: {}", self.brief);
+        }
+        let text = format!("{} Metrics: {}.", self.brief, listing(&self.members));
+        text.trim_start().to_owned()
+    }
+}
+
+/// The table's groups by their names in lower case. A group whose metrics are all for PMUs that
+/// this machine lacks is left out, and one with no metrics at all stays to give its reason.
+fn groups_of(catalog: &Catalog, table: Table) -> BTreeMap<String, Group> {
+    let mut groups = BTreeMap::new();
+    let mut for_other_pmus = BTreeSet::new();
+    for metric in table.metrics() {
+        let is_offered = catalog.offers(metric);
+        for name in metric.groups() {
+            let key = name.to_ascii_lowercase();
+            if is_offered {
+                groups
+                    .entry(key)
+                    .or_insert(Group::new(name))
+                    .members
+                    .push(metric.name());
+            } else {
+                for_other_pmus.insert(key);
+            }
+        }
+    }
+    for (name, brief) in table.groups() {
+        let key = name.to_ascii_lowercase();
+        if groups.contains_key(&key) || !for_other_pmus.contains(&key) {
+            groups.entry(key).or_insert(Group::new(name)).brief = brief;
+        }
+    }
+    groups
 }
 
 /// What someone is looking for. An item must have all of the words, and match one of the globs.

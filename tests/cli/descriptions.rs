@@ -177,7 +177,11 @@ fn no_description_shares_eight_words_in_a_row_with_linux() {
     // Phrases that are joined make new runs of words.
     let mut listed = BTreeSet::new();
     for model in models() {
-        listed.extend(descriptions_of(&entries(&model)));
+        for text in descriptions_of(&entries(&model)) {
+            // A group's text ends with the names of its metrics, which are Linux's.
+            let words = text.split(" Metrics: ").next().unwrap();
+            listed.insert(words.to_owned());
+        }
     }
     assert_eq!(
         copied_runs(&Vec::from_iter(listed), &linux),

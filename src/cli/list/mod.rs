@@ -73,14 +73,17 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     }
 
     let search = Search::new(&args.patterns);
-    let (mut shown, hidden): (Vec<Item>, Vec<Item>) = gather(args, &catalog)?
-        .into_iter()
-        .partition(|item| args.passes(item) && search.finds(item));
-    shown.sort_by_key(|item| (item.kind, item.topic));
+    let mut shown = gather(args, &catalog)?;
+    let is_hidden = |item: &mut Item| !args.passes(item) || !search.finds(item);
+    let hidden: Vec<Item> = shown.extract_if(.., is_hidden).collect();
+    // Items are large and there are thousands, so this sorts their keys and then moves each once.
+    shown.sort_by_cached_key(|item| (item.kind, item.topic));
     if args.json {
         print::json(&shown, Resolver::new(&catalog), &mut screen)?;
+    } else if let Some(width) = screen.width {
+        print::for_terminal(&shown, width, &mut screen)?;
     } else {
-        print::text(&shown, &mut screen)?;
+        print::for_pipe(&shown, environment.stdout.clone())?;
     }
     screen.flush()?;
     if shown.is_empty() {

@@ -1,6 +1,6 @@
 //! Prints the list as JSON, as a line for each event, or fitted to a terminal.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -40,31 +40,38 @@ pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<(
     Ok(screen.json(&objects)?)
 }
 
-pub fn text(items: &[Item], screen: &mut Screen) -> io::Result<()> {
-    match screen.width {
-        Some(width) => for_terminal(items, width, screen),
-        None => for_pipe(items, screen),
-    }
-}
-
-/// Writes a line for each event, with tabs between its fields.
-fn for_pipe(items: &[Item], screen: &mut Screen) -> io::Result<()> {
+/// Writes a line for each event, with tabs between its fields. The lines have no styles, so they
+/// do not pass through a [`Screen`], which would search every byte for one.
+pub fn for_pipe(items: &[Item], stream: impl Write) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, stream);
     for same in items.chunk_by(share_a_line) {
         let item = &same[0];
         let name = Printable(&item.name);
-        writeln!(
-            screen,
-            "{name}\t{}\t{}\t{}",
-            item.topic,
-            pmus(same),
-            summary(item)
-        )?;
+        let pmus = pmus(same);
+        let summary = summary(item);
+        // Control characters were taken out of the tables' texts when they were compiled.
+        if table_event(item).is_some() || item.metric.is_some() {
+            writeln!(
+                out,
+                "{name}\t{}\t{}\t{summary}",
+                item.topic,
+                Printable(&pmus)
+            )?;
+        } else {
+            writeln!(
+                out,
+                "{name}\t{}\t{}\t{}",
+                item.topic,
+                Printable(&pmus),
+                Printable(&summary)
+            )?;
+        }
     }
-    Ok(())
+    out.flush()
 }
 
 /// Writes the events under their topics, with the descriptions wrapped in a column.
-fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Result<()> {
+pub fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Result<()> {
     let longest = items.iter().map(|item| item.name.len()).max().unwrap_or(0);
     // A few very long names go above their text, so that they do not squeeze all the others'.
     let indent = 4 + longest.min(width * 2 / 5 - 4);

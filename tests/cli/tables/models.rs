@@ -223,3 +223,21 @@ fn an_event_with_a_doubtful_code_warns_and_its_sound_twin_does_not() {
         );
     }
 }
+
+#[test]
+fn the_groups_of_a_system_pmu_are_listed_only_where_it_is() {
+    let sysfs = folder(&[
+        ("bus/event_source/devices/arm_cmn_0/type", "13"),
+        ("bus/event_source/devices/arm_cmn_0/cpumask", "0"),
+        ("bus/event_source/devices/arm_cmn_0/identifier", "43601"),
+    ]);
+    let mut list = pmuctl(["list", "--json", "--kind", "group"]);
+    list.env("SYSFS_PATH", sysfs.path())
+        .env("PERF_CPUID", "0x411fd401");
+    let groups = values(list.run(), &["name"]);
+    let groups = groups.as_array().unwrap();
+    assert!(
+        groups.contains(&json!(["cmn"])) && !groups.contains(&json!(["ali_drw"])),
+        "{groups:?}"
+    );
+}
