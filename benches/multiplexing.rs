@@ -4,6 +4,7 @@
 //!
 //! Each workload has 2-5 phases of 10-45 ms, by turns in user mode and in the kernel. POSITION is
 //! the place of `inst_retired:u` in the event list, from 0; without it, each run draws its own.
+//! Anchors are off, since the one event whose count is known would be one of them, and exact.
 
 #[path = "../tests/guest/mod.rs"]
 mod driver;
@@ -82,8 +83,6 @@ impl Workload {
 struct Trial {
     events: usize,
     perf: f64,
-    /// The error of pmuctl's own raw count, scaled by enabled over running time.
-    plain: f64,
     pmuctl: f64,
     margin: f64,
     /// Whether the truth lies within the margin.
@@ -99,23 +98,10 @@ impl Trial {
         Self {
             events,
             perf: error(perf.row(KNOWN).count),
-            plain: error(plainly_scaled(pmuctl)),
             pmuctl: error(row.count),
             margin,
             covered: (count - truth).abs() <= count * margin / 100.0,
         }
-    }
-}
-
-/// Scales the raw count that `-v` printed as perf would. There is none if it never ran.
-fn plainly_scaled(pmuctl: &Printed) -> Option<f64> {
-    let [raw, enabled, running] = numbers_after(&format!("{KNOWN}: "), pmuctl)[..] else {
-        panic!("no raw count in:\n{}", pmuctl.text)
-    };
-    if running > 0.0 {
-        Some(raw * enabled / running)
-    } else {
-        None
     }
 }
 
@@ -153,7 +139,7 @@ fn main() {
             ));
             commands.push((
                 format!("pmuctl {size} {index}"),
-                format!("pmuctl stat -v -e {list} -- {command}"),
+                format!("pmuctl stat --no-anchors -e {list} -- {command}"),
             ));
         }
     }
@@ -198,28 +184,28 @@ fn fixed_commands() -> Vec<(String, String)> {
         ),
     ];
     for size in EVENT_COUNTS {
-        commands.push((format!("steady {size}"), stat("", size, "phases u1000")));
+        commands.push((
+            format!("steady {size}"),
+            stat("--no-anchors", size, "phases u1000"),
+        ));
     }
     for size in EVENT_COUNTS {
         commands.push((format!("cost {size}"), stat("", size, watched)));
     }
     for held in PINNED {
-        let command = while_pinned(held, &stat("", 14, "phases u300"));
+        let command = while_pinned(held, &stat("--no-anchors", 14, "phases u300"));
         commands.push((format!("pinned {held}"), command));
     }
     commands
 }
 
 fn print_accuracy(trials: &[Trial]) {
-    println!(
-        "\n         mean error                  pmuctl over       truth     mean  mean ± over"
-    );
-    println!("events     perf    plain   pmuctl    perf   plain   within ±        ±   mean error");
+    println!("\n         mean error     pmuctl      truth     mean  mean ± over");
+    println!("events     perf   pmuctl  / perf   within ±        ±   mean error");
     for size in EVENT_COUNTS {
         print_means(&size.to_string(), trials, size..=size);
     }
     print_means("9-24", trials, OVERALL);
-    println!("plain: pmuctl's groups, scaled as perf scales");
 }
 
 /// Prints one row, for the trials whose number of events is among `sizes`.
@@ -231,15 +217,13 @@ fn print_means(label: &str, trials: &[Trial], sizes: RangeInclusive<usize>) {
     let mean =
         |of: fn(&Trial) -> f64| chosen.iter().copied().map(of).sum::<f64>() / chosen.len() as f64;
     let perf = mean(|trial| trial.perf);
-    let plain = mean(|trial| trial.plain);
     let pmuctl = mean(|trial| trial.pmuctl);
     let covered = mean(|trial| if trial.covered { 100.0 } else { 0.0 });
     let margin = mean(|trial| trial.margin);
     println!(
-        "{label:>6} {perf:7.1}% {plain:7.1}% {pmuctl:7.1}% {:7.2} {:7.2} {covered:9.0}% \
+        "{label:>6} {perf:7.1}% {pmuctl:7.1}% {:7.2} {covered:9.0}% \
          {margin:7.1}% {:12.1}",
         pmuctl / perf,
-        pmuctl / plain,
         margin / pmuctl
     );
 }

@@ -7,9 +7,7 @@ use std::time::Duration;
 use super::names::AskedNames;
 use super::{Plan, Target, Warning};
 use crate::measure::{self, Run, Timing};
-use crate::results::{
-    Aggregation, Figure, Frame, Layout, LayoutColumnId, RowId, Sheet, When, reading,
-};
+use crate::results::{Aggregation, Frame, Layout, LayoutColumnId, RowId, Sheet, When, reading};
 
 /// What was counted over one run or one interval, with what it covers.
 #[derive(Clone)]
@@ -235,13 +233,13 @@ impl<'a> Row<'a> {
             .iter_enumerated()
             .map(move |(id, metric)| {
                 let figure = self.sheet.figure(self.row, id);
-                let is_estimate = matches!(figure, Figure::Known { estimate: true, .. });
                 Metric {
                     name: &metric.name,
                     unit: &metric.unit,
                     assumes_latency: metric.assumes_latency(),
                     value: figure.value(),
-                    is_estimate,
+                    is_estimate: figure.is_estimate(),
+                    margin: figure.margin(),
                 }
             })
     }
@@ -305,7 +303,8 @@ pub enum Value {
     Estimated {
         /// The estimate.
         count: u64,
-        /// Half the width of its 95% interval, as a fraction of it. An estimate of 0 has none.
+        /// Half the width of its 95% interval, as a fraction of it. An estimate of 0 has none, nor
+        /// has one that rests on a single look.
         margin: Option<f64>,
     },
     /// Some of the time could be neither counted nor estimated, so the truth may be more.
@@ -352,6 +351,7 @@ pub struct Metric<'a> {
     value: Option<f64>,
     is_estimate: bool,
     assumes_latency: bool,
+    margin: Option<f64>,
 }
 
 impl<'a> Metric<'a> {
@@ -378,5 +378,11 @@ impl<'a> Metric<'a> {
     /// Whether its operands were not all counted all the time.
     pub fn is_estimate(self) -> bool {
         self.is_estimate
+    }
+
+    /// How far off an estimate may be, in its [`unit`](Self::unit), by its operands' 95% intervals.
+    /// `None` if no operand is an estimate, or one of them has no interval.
+    pub fn margin(self) -> Option<f64> {
+        self.margin
     }
 }

@@ -147,6 +147,7 @@ impl Machine {
             return Self::local_with(self.catalog.tables.clone()).plan(events, target);
         }
         let mut settings = target.settings();
+        settings.anchored = !events.unanchored;
         if !self.catalog.host.is_local() {
             settings.basis = Basis::Tables { counters: None };
         }

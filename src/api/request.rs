@@ -16,6 +16,7 @@ use crate::sys::Pid;
 #[derive(Debug, Clone, Default)]
 pub struct Events {
     pub(super) query: Query,
+    pub(super) unanchored: bool,
 }
 
 impl Events {
@@ -42,6 +43,14 @@ impl Events {
     #[must_use]
     pub fn with_metrics(mut self, list: &str) -> Self {
         self.query.metrics.push(list.to_owned());
+        self
+    }
+
+    /// Scales events that take turns by time alone, as perf does. Otherwise every group may also
+    /// count instructions and cycles, from which the other events are estimated more closely.
+    #[must_use]
+    pub fn without_anchors(mut self) -> Self {
+        self.unanchored = true;
         self
     }
 }

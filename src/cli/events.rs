@@ -52,6 +52,10 @@ pub struct EventArgs {
     #[arg(long)]
     pub no_group: bool,
 
+    /// Do not count instructions and cycles in every group; scale by time alone, as perf does
+    #[arg(long)]
+    pub no_anchors: bool,
+
     /// Do not keep a metric's operands in one group
     #[arg(long)]
     metric_no_group: bool,

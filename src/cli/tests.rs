@@ -1,5 +1,7 @@
 //! Whole command lines on scripted kernels. Expected counts follow from each script's rates.
 
+mod estimates;
+
 use serde_json::Value;
 
 use crate::sys::scripted::{Chip, MS, Script};

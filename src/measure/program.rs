@@ -29,6 +29,8 @@ pub struct Settings {
     pub checks_passes: bool,
     /// Whether each event gets a kernel group of its own.
     pub ungrouped: bool,
+    /// Whether groups that take turns may get anchors.
+    pub anchored: bool,
     pub basis: Basis,
     /// These two are only handed on to the layout.
     pub view: View,
@@ -46,6 +48,7 @@ impl Settings {
             exact: false,
             checks_passes: true,
             ungrouped: false,
+            anchored: true,
             basis: Basis::Machine,
             view: View::default(),
             subject: String::new(),
@@ -113,6 +116,7 @@ impl Program {
         let options = Options {
             exact: settings.exact,
             ungrouped: settings.ungrouped,
+            anchored: settings.anchored,
             on_cpus: matches!(settings.target, Target::Cpus(_)),
             counters,
             trials,

@@ -127,11 +127,16 @@ impl Draft {
     /// Puts the members in the order in which they are opened.
     pub fn finish(&self, counters: &Counters) -> Finished {
         // The kernel hands out the lowest counters in group order, so an event that it does not
-        // know to be confined to them has to come early.
+        // know to be confined to them has to come early. Anchors come last, since a split group
+        // may drop them and is timed by its first member.
         let mut order: Vec<usize> = (0..self.members.len()).collect();
         order.sort_by_key(|&position| {
             let counter = &counters[self.members[position]];
-            (!counter.must_lead, !counter.demand.is_unenforced)
+            (
+                !counter.must_lead,
+                !counter.demand.is_unenforced,
+                counter.anchor.is_some(),
+            )
         });
         let mut moved_to = vec![0; order.len()];
         for (new, &old) in order.iter().enumerate() {
@@ -179,9 +184,7 @@ impl Reader {
 /// The smallest groups that `counters` can be split into: single events, but for those in `braces`
 /// and those that need their leader. Empty if there is nothing to split.
 fn fallback(counters: &[Counter], braces: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
-    let is_led = |position: &usize| {
-        counters[*position].must_lead || counters[*position].part.required_leader().is_some()
-    };
+    let is_led = |position: &usize| counters[*position].is_led();
     let mut led: Vec<usize> = (0..counters.len()).filter(is_led).collect();
     let mut groups = Vec::new();
     for tied in braces {

@@ -5,7 +5,9 @@
 //! The parts of a request are sorted by their [`Home`] (`claims`). Each home's distinct counters
 //! form a pool, in which those that must stay together are blocks (`pool`). If they do not all fit
 //! (`judge`), the blocks are packed into groups (`pack`), which `schedule` adds to the [`Plan`].
+//! Groups that take turns keep `pairs` together, and get `anchors` where those are worth their cost.
 
+mod anchors;
 mod capacity;
 mod claims;
 mod demand;
@@ -14,6 +16,7 @@ mod hybrid;
 mod judge;
 mod overlap;
 mod pack;
+mod pairs;
 mod pool;
 mod rotation;
 mod schedule;
@@ -21,6 +24,7 @@ mod trials;
 
 use index_vec::{IndexVec, define_index_type, index_vec};
 
+pub use anchors::{Anchor, Anchoring};
 pub use capacity::{Capacity, Shortage};
 pub use claims::{ColumnPart, kernel_groups};
 pub use demand::Demand;
@@ -44,6 +48,8 @@ pub struct Options<'a> {
     pub exact: bool,
     /// Whether to give each event a group of its own, as perf does.
     pub ungrouped: bool,
+    /// Whether groups that take turns may get anchors.
+    pub anchored: bool,
     /// Whether the target is whole CPUs or cgroups, and not tasks.
     pub on_cpus: bool,
     /// The free general counters to suppose for each core PMU, in place of trials.
@@ -64,6 +70,7 @@ impl Default for Options<'_> {
         Self {
             exact: false,
             ungrouped: false,
+            anchored: true,
             on_cpus: false,
             counters: None,
             trials: None,
@@ -94,6 +101,8 @@ pub struct Counter {
     pub demand: Demand,
     /// Whether other members open only in a group that this one leads.
     pub must_lead: bool,
+    /// The anchor that it serves as, if it is one.
+    pub anchor: Option<Anchor>,
 }
 
 impl Counter {
@@ -104,7 +113,13 @@ impl Counter {
             name: name.to_owned(),
             demand: Demand::of(part),
             must_lead: false,
+            anchor: None,
         }
+    }
+
+    /// Whether it is a leader that others need, or one of those others.
+    pub fn is_led(&self) -> bool {
+        self.must_lead || self.part.required_leader().is_some()
     }
 }
 
@@ -115,7 +130,7 @@ pub struct Group {
     /// The leader comes first.
     pub counters: Vec<Counter>,
     /// The smaller groups to use if this one does not get on the PMU, as positions in `counters`.
-    /// Empty if it cannot be split.
+    /// Empty if it cannot be split. Anchors that are of no more use then are left out.
     pub fallback: Vec<Vec<usize>>,
     /// The run of the command in which it is counted.
     pub pass: usize,
@@ -141,6 +156,13 @@ impl Group {
         }
     }
 
+    /// Where among its counters an anchor is.
+    pub fn position_of(&self, anchor: Anchor) -> Option<usize> {
+        self.counters
+            .iter()
+            .position(|counter| counter.anchor == Some(anchor))
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.counters[0].part.flags.pinned
     }
@@ -163,6 +185,7 @@ pub struct Schedule {
     /// The groups in the order by which `rotation` knows them.
     pub rotating: Vec<GroupId>,
     pub rotation: Rotation,
+    pub anchoring: Option<Anchoring>,
 }
 
 impl Schedule {
@@ -235,7 +258,15 @@ impl Plan {
         for (home, claims) in claims::by_home(request, wanted) {
             schedule::schedule(&home, claims, options, &mut plan);
         }
-        overlap::settle(&mut plan, options);
+        let homes_take_turns = overlap::settle(&mut plan, options);
+        // With another home's groups between them, one home's copies would not add up.
+        if homes_take_turns && options.anchored {
+            let unanchored = Options {
+                anchored: false,
+                ..*options
+            };
+            return Self::of_columns(request, &unanchored, wanted);
+        }
         // A sum that lacks one PMU's share would be believable and wrong.
         for &column in plan.oversized.iter().flat_map(|group| &group.columns) {
             plan.places[column].clear();
@@ -332,6 +363,14 @@ impl Plan {
             .unwrap_or(0)
     }
 
+    /// Whether a column has a copy beside every other event of its PMUs, as an anchor has.
+    fn is_in_every_group(&self, column: ColumnId) -> bool {
+        self.places_by_pmu(column).all(|copies| {
+            let first = copies[0];
+            copies.len() > 1 && !self.groups[first.group].counters[first.member].is_led()
+        })
+    }
+
     /// Whether these columns are on the counters at different times.
     pub fn is_staggered(&self, request: &Request, columns: &[ColumnId]) -> bool {
         let mut passes: Vec<usize> = columns
@@ -357,6 +396,7 @@ impl Plan {
         };
         let counted: Vec<Vec<GroupId>> = columns
             .iter()
+            .filter(|&&column| !self.is_in_every_group(column))
             .map(groups)
             .filter(|groups| !groups.is_empty())
             .collect();

@@ -16,7 +16,8 @@ struct Tenant {
 }
 
 /// Corrects the plan's passes, or the turns that it predicts, wherever homes compete.
-pub(super) fn settle(plan: &mut Plan, options: &Options) {
+/// Returns whether any homes take turns with each other.
+pub(super) fn settle(plan: &mut Plan, options: &Options) -> bool {
     let tenants = tenants(plan, options);
     let mut crowded = Vec::new();
     for tenant in &tenants {
@@ -39,11 +40,13 @@ pub(super) fn settle(plan: &mut Plan, options: &Options) {
                 .collect();
             give_each_layer_its_passes(&on_pmu, plan);
         }
-        return;
+        return false;
     }
+    let take_turns = !crowded.is_empty();
     for (tenant, together) in crowded {
         share_turns(tenant, together, plan, options);
     }
+    take_turns
 }
 
 fn compete(a: &Home, b: &Home, options: &Options) -> bool {

@@ -52,7 +52,7 @@ impl Packer<'_> {
     }
 
     /// The general counters that these take.
-    fn load(&self, members: &[CounterId]) -> u32 {
+    pub fn load(&self, members: &[CounterId]) -> u32 {
         self.capacity.general_needed(&self.demands(members))
     }
 
@@ -214,6 +214,32 @@ impl Packer<'_> {
         } else {
             (tried, tried_rotation)
         }
+    }
+
+    /// The fewest groups that take turns strictly one at a time, if there are such.
+    pub fn for_single_turns(&self) -> Option<Vec<Draft>> {
+        let mut drafts = self.tightest(Authority::Tables);
+        let groups = drafts.len();
+        let even = self.pack(Strategy::Even { groups }, Authority::Tables);
+        if even.len() == groups && self.all_run(&even) && self.never_overlap(&even) {
+            return Some(even);
+        }
+        if !self.all_run(&drafts) {
+            drafts = self.tightest(Authority::Machine);
+        }
+        (self.all_run(&drafts) && self.never_overlap(&drafts)).then_some(drafts)
+    }
+
+    /// Whether no group can be on the counters with the next, even once all other users have left.
+    pub fn never_overlap(&self, drafts: &[Draft]) -> bool {
+        let idle = Capacity::idle(self.capacity.installed);
+        let next = drafts.iter().cycle().skip(1);
+        drafts.len() > 1
+            && drafts.iter().zip(next).all(|(draft, next)| {
+                let both = draft.members.iter().chain(&next.members);
+                let counters: Vec<&Counter> = both.map(|&member| &self.counters[member]).collect();
+                self.judge.verdict(&counters, Reach::TightestCpu, || idle) == Verdict::Refused
+            })
     }
 
     fn best_by_the_tables(&self) -> Vec<Draft> {

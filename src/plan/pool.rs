@@ -111,6 +111,7 @@ impl Pool {
                 Demand::NONE
             },
             must_lead: false,
+            anchor: None,
         });
         self.by_key.insert(key, id);
         id

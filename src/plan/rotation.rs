@@ -19,6 +19,17 @@ impl Rotation {
         }
     }
 
+    /// The rotation of groups of which no two fit at once.
+    pub(super) fn one_at_a_time(groups: usize) -> Self {
+        Self {
+            widths: vec![1; groups],
+        }
+    }
+
+    pub(super) fn is_one_at_a_time(&self) -> bool {
+        self.widths.iter().all(|&width| width == 1)
+    }
+
     /// Follows the kernel's rule. `run_together` says whether these groups fit at once.
     pub(super) fn simulate(groups: usize, run_together: impl Fn(&[usize]) -> bool) -> Self {
         let mut widths = Vec::with_capacity(groups);
@@ -61,6 +72,13 @@ impl Rotation {
     /// The ticks in a row for which a group is off the counters.
     pub fn gap(&self, group: usize) -> usize {
         self.ticks() - self.ticks_on(group)
+    }
+
+    /// The coverage of the group that has the least.
+    pub fn least_coverage(&self) -> f64 {
+        (0..self.ticks())
+            .map(|group| self.coverage(group))
+            .fold(1.0, f64::min)
     }
 
     pub fn longest_gap(&self) -> usize {

@@ -1,12 +1,13 @@
 //! Turns the claims on one PMU into groups, and adds them to the plan.
 
+use super::anchors::{self, Anchoring};
 use super::draft::{Block, CounterId, Draft, Tie};
 use super::judge::{Judge, demands};
 use super::pack::{Authority, Packer};
 use super::pool::{Claim, Pool, extract_common};
 use super::{
     Capacity, Group, GroupId, Home, Options, Oversized, Plan, Reach, Rotation, Schedule, Shortage,
-    Verdict,
+    Verdict, pairs,
 };
 use crate::events::{BundleKind, ColumnId};
 use crate::host::Class;
@@ -50,6 +51,23 @@ struct Crowding {
     has_rival: bool,
 }
 
+/// A packing is a home's flexible groups, and how they take turns.
+struct Packing {
+    drafts: Vec<Draft>,
+    rotation: Rotation,
+    anchoring: Option<Anchoring>,
+}
+
+impl Packing {
+    fn plain(drafts: Vec<Draft>, rotation: Rotation) -> Self {
+        Self {
+            drafts,
+            rotation,
+            anchoring: None,
+        }
+    }
+}
+
 impl Scheduler<'_> {
     fn capacity(&self) -> Capacity {
         self.judge.capacity(&Vec::from_iter(&self.pool.counters))
@@ -86,12 +104,8 @@ impl Scheduler<'_> {
         };
         let (pinned, flexible): (Vec<Draft>, Vec<Draft>) =
             drafts.into_iter().partition(|draft| draft.pinned);
-        self.add_schedule(
-            capacity,
-            &pinned,
-            &flexible,
-            Rotation::all_on(flexible.len()),
-        );
+        let rotation = Rotation::all_on(flexible.len());
+        self.add_schedule(capacity, &pinned, Packing::plain(flexible, rotation));
         true
     }
 
@@ -121,13 +135,19 @@ impl Scheduler<'_> {
     }
 
     /// Plans for more events than there are counters.
-    fn share_counters(&mut self, claims: Vec<Claim>) {
+    fn share_counters(&mut self, mut claims: Vec<Claim>) {
         let capacity = self.capacity();
         let shortage = self.survey(capacity);
         let crowding = Crowding {
             capacity,
             has_rival: shortage.as_ref().is_some_and(|shortage| shortage.rival),
         };
+        let exact = self.options.exact;
+        let rotates = !exact && !self.pool.is_breakpoints();
+        let is_packed = rotates && !self.options.ungrouped;
+        if is_packed {
+            claims = pairs::join(claims);
+        }
         let asked = claims.len();
         let claims = self.viable(claims, crowding);
         // Pinned groups outrank whoever holds the counters, so to them alone it is no shortage.
@@ -135,26 +155,16 @@ impl Scheduler<'_> {
         if is_felt && let Some(shortage) = shortage {
             self.plan.add_shortage(shortage);
         }
-        let exact = self.options.exact;
         let (pinned, mut blocks): (Vec<Block>, Vec<Block>) = self
             .pool
             .blocks(&claims)
             .into_iter()
             .partition(|block| block.pinned && !exact);
-        let rotates = !exact && !self.pool.is_breakpoints();
         let mut common = Block::default();
-        if rotates && !self.options.ungrouped {
+        if is_packed {
             common = self.common_block(&mut blocks, crowding);
         }
-        let packer = Packer {
-            counters: &self.pool.counters,
-            judge: self.judge,
-            capacity: crowding.capacity,
-            resident: &self.resident,
-            common: &common,
-            blocks: &blocks,
-            shares_turns: self.shares_turns(crowding),
-        };
+        let packer = self.packer(&common, &blocks, crowding);
 
         if exact {
             for (pass, draft) in packer.for_passes().iter().enumerate() {
@@ -183,7 +193,75 @@ impl Scheduler<'_> {
             packer.for_rotation()
         };
         let pinned: Vec<Draft> = pinned.iter().map(Draft::of).collect();
-        self.add_schedule(Some(crowding.capacity), &pinned, &drafts, rotation);
+        let mut packing = Packing::plain(drafts, rotation);
+        if is_packed && packing.rotation.longest_gap() > 0 && self.copies_would_add_up(crowding) {
+            self.anchor(&mut packing, &common, &blocks, crowding);
+        }
+        self.add_schedule(Some(crowding.capacity), &pinned, packing);
+    }
+
+    fn packer<'p>(
+        &'p self,
+        common: &'p Block,
+        blocks: &'p [Block],
+        crowding: Crowding,
+    ) -> Packer<'p> {
+        Packer {
+            counters: &self.pool.counters,
+            judge: self.judge,
+            capacity: crowding.capacity,
+            resident: &self.resident,
+            common,
+            blocks,
+            shares_turns: self.shares_turns(crowding),
+        }
+    }
+
+    /// Whether the running times of groups that are on one at a time would show that they missed
+    /// nothing. A rival's turns leave gaps, and a cgroup's times are too loose to tell.
+    fn copies_would_add_up(&self, crowding: Crowding) -> bool {
+        self.options.anchored && !self.shares_turns(crowding) && self.pool.home.cgroup.is_none()
+    }
+
+    /// Packs again with anchors if that is better, and has what is in every group read from all.
+    fn anchor(
+        &mut self,
+        packing: &mut Packing,
+        common: &Block,
+        blocks: &[Block],
+        crowding: Crowding,
+    ) {
+        let candidates = anchors::candidates(&mut self.pool);
+        // The anchors may want dedicated counters that nothing has asked about yet.
+        let capacity = self.capacity();
+        let packer = self.packer(
+            common,
+            blocks,
+            Crowding {
+                capacity,
+                ..crowding
+            },
+        );
+        match anchors::pack(
+            &packer,
+            &candidates,
+            &packing.rotation,
+            self.options.on_cpus,
+        ) {
+            Some((drafts, anchoring)) => {
+                for &(anchor, counter) in &candidates[..anchoring.anchors.len()] {
+                    self.pool.counters[counter].anchor = Some(anchor);
+                }
+                *packing = Packing {
+                    rotation: Rotation::one_at_a_time(drafts.len()),
+                    drafts,
+                    anchoring: Some(anchoring),
+                };
+            }
+            None if packer.never_overlap(&packing.drafts) => {}
+            None => return,
+        }
+        anchors::read_all_copies(&mut packing.drafts);
     }
 
     /// Corrects the tables' account of which counters each event can use, and says who holds any.
@@ -321,15 +399,17 @@ impl Scheduler<'_> {
         groups
     }
 
-    fn add_schedule(
-        &mut self,
-        capacity: Option<Capacity>,
-        pinned: &[Draft],
-        flexible: &[Draft],
-        rotation: Rotation,
-    ) {
+    fn add_schedule(&mut self, capacity: Option<Capacity>, pinned: &[Draft], packing: Packing) {
+        let Packing {
+            drafts,
+            rotation,
+            anchoring,
+        } = packing;
         let pinned: Vec<GroupId> = pinned.iter().map(|draft| self.add_group(draft)).collect();
-        let rotating: Vec<GroupId> = flexible.iter().map(|draft| self.add_group(draft)).collect();
+        let rotating: Vec<GroupId> = drafts.iter().map(|draft| self.add_group(draft)).collect();
+        if anchoring.is_some() {
+            anchors::leave_out_of_fallbacks(self.plan, &rotating);
+        }
         if !self.pool.is_unlimited() {
             let schedule = Schedule {
                 home: self.pool.home.clone(),
@@ -337,6 +417,7 @@ impl Scheduler<'_> {
                 pinned,
                 rotating,
                 rotation,
+                anchoring,
             };
             schedule.predict(&mut self.plan.groups);
             self.plan.schedules.push(schedule);

@@ -59,16 +59,17 @@ fn sizes(plan: &Plan) -> Vec<usize> {
 #[test]
 fn the_shortest_gap_wins_and_then_the_best_coverage() {
     // Events, counters held by others, then the groups' sizes, longest gap and least coverage.
+    // Where it takes more than two turns to count everything, each group also has instructions.
     let cases: [(u64, u32, &[usize], usize, f64); 9] = [
         (6, 0, &[6], 0, 1.0),
         (7, 0, &[1; 7], 1, 6.0 / 7.0),
         (8, 0, &[2; 4], 1, 0.75),
         (9, 0, &[3; 3], 1, 2.0 / 3.0),
         (12, 0, &[6, 6], 1, 0.5),
-        (14, 0, &[5, 5, 4], 2, 1.0 / 3.0),
-        (24, 0, &[6; 4], 3, 0.25),
+        (14, 0, &[6, 6, 5], 2, 1.0 / 3.0),
+        (24, 0, &[6, 6, 6, 6, 5], 4, 0.2),
         (7, 1, &[3, 2, 2], 1, 2.0 / 3.0),
-        (13, 1, &[5, 4, 4], 2, 1.0 / 3.0),
+        (13, 1, &[5, 4, 4, 4], 3, 0.25),
     ];
     for (events, held, groups, gap, coverage) in cases {
         let plan = plan_of(
@@ -266,7 +267,7 @@ fn event_lists(chip: Chip) -> impl Strategy<Value = String> {
     prop::collection::vec(item, 1..24).prop_map(|items| items.join(","))
 }
 
-fn every_group_runs_and_every_event_is_in_one(
+fn every_group_runs_and_every_event_is_in_one_or_all(
     script: Script,
     list: &str,
     exact: bool,
@@ -301,12 +302,10 @@ fn every_group_runs_and_every_event_is_in_one(
             .iter()
             .map(|place| plan.groups[place.group].counters[place.member].part.attr())
             .collect();
-        prop_assert_eq!(
-            counted,
-            [column.event.parts[0].attr()],
-            "{}",
-            column.event.name
-        );
+        let is_everywhere = counted.len() == plan.groups.len() && !exact;
+        let copies = if is_everywhere { counted.len() } else { 1 };
+        let expected = vec![column.event.parts[0].attr(); copies];
+        prop_assert_eq!(counted, expected, "{}", column.event.name);
     }
     Ok(())
 }
@@ -316,12 +315,12 @@ proptest! {
 
     #[test]
     fn plans_for_zen_4_can_be_scheduled(list in event_lists(Chip::Zen4), held in 0..=4u32, exact: bool) {
-        every_group_runs_and_every_event_is_in_one(Script { held: (held, 0), ..Script::new(Chip::Zen4) }, &list, exact)?;
+        every_group_runs_and_every_event_is_in_one_or_all(Script { held: (held, 0), ..Script::new(Chip::Zen4) }, &list, exact)?;
     }
 
     #[test]
     fn plans_for_westmere_can_be_scheduled(list in event_lists(Chip::Westmere), held in 0..=2u32, watchdog: bool, exact: bool) {
-        every_group_runs_and_every_event_is_in_one(Script { held: (held, 0), watchdog, ..Script::new(Chip::Westmere) }, &list, exact)?;
+        every_group_runs_and_every_event_is_in_one_or_all(Script { held: (held, 0), watchdog, ..Script::new(Chip::Westmere) }, &list, exact)?;
     }
 }
 
@@ -353,4 +352,46 @@ fn a_lone_event_that_can_never_run_is_left_out() {
         ),
         (vec![ColumnId::new(0)], 1, 1.0)
     );
+}
+
+#[test]
+fn each_chip_gets_the_anchors_that_are_worth_their_cost() {
+    use Anchor::{Cycles, Instructions};
+    let cases: [(Chip, u64, &[Anchor]); 6] = [
+        // An anchor would make a third group of two that are full.
+        (Chip::Zen4, 12, &[]),
+        (Chip::Zen4, 10, &[Instructions]),
+        (Chip::Zen4, 16, &[Instructions, Cycles]),
+        (Chip::Westmere, 8, &[Instructions, Cycles]),
+        // Each of these is on the counters for four ticks in five, and would be for one in two.
+        (Chip::Westmere, 5, &[]),
+        (Chip::Monaka, 20, &[Instructions, Cycles]),
+    ];
+    for (chip, events, expected) in cases {
+        let machine = Machine::new(Script::new(chip));
+        if chip == Chip::Monaka {
+            // Arm's driver lists the codes that the core has, and one that it lacks is no anchor.
+            let listed = "bus/event_source/devices/armv8_pmuv3_0/events";
+            machine.write(&format!("{listed}/inst_retired"), "event=0x0008");
+            machine.write(&format!("{listed}/cpu_cycles"), "event=0x0011");
+        }
+        let (_, plan) = planned(&machine, &Query::of_events(&raw_events(events)), false);
+        let anchoring = plan.schedules[0].anchoring.as_ref();
+        let anchors = anchoring.map_or(&[][..], |anchoring| &anchoring.anchors);
+        assert_eq!(anchors, expected, "{events} events on {chip:?}");
+    }
+}
+
+#[test]
+fn misses_share_a_group_with_their_attempts() {
+    for (attempts, misses) in [
+        ("branches", "branch-misses"),
+        ("ex_ret_brn", "ex_ret_brn_misp"),
+        ("dTLB-loads", "dTLB-load-misses"),
+    ] {
+        // Groups are filled by turns, so two events that are typed side by side would be parted.
+        let list = format!("{misses},{attempts},{}", raw_events(12));
+        let plan = plan_of(Script::new(Chip::Zen4), &list);
+        assert_eq!(plan.places[0][0].group, plan.places[1][0].group, "{list}");
+    }
 }

@@ -9,7 +9,7 @@ use super::statistics::Sample;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Change {
     pub difference: f64,
-    /// Half the width of Welch's 95% interval.
+    /// Half the width of Welch's 95% interval, widened by the error bars of estimates.
     pub margin: Option<f64>,
     /// The difference as a percentage of the baseline, or `None` for a change from 0.
     pub percent: Option<f64>,
@@ -30,9 +30,11 @@ pub enum Verdict {
 }
 
 impl Change {
-    pub fn between(baseline: &Sample, other: &Sample) -> Self {
+    /// `estimate_margin` is how far off the difference may be because the values are estimates.
+    /// That error can be the same in every run, so their spread does not show it.
+    pub fn between(baseline: &Sample, other: &Sample, estimate_margin: f64) -> Self {
         let difference = other.mean() - baseline.mean();
-        let margin = welch_margin(baseline, other);
+        let margin = welch_margin(baseline, other).map(|margin| margin.hypot(estimate_margin));
         let negligible = baseline.mean().abs() / 100.0;
         let verdict = match margin {
             None => Verdict::TooFewRuns,
@@ -120,6 +122,7 @@ mod tests {
         let change = Change::between(
             &sample(&[8.0, 9.0, 10.0, 11.0, 12.0]),
             &sample(&[11.0, 12.0, 13.0, 14.0, 15.0]),
+            0.0,
         );
         assert!((change.margin.unwrap() - 2.306).abs() < 0.001);
         assert_eq!(
@@ -131,18 +134,18 @@ mod tests {
     #[test]
     fn zero_variance_zero_baselines_and_single_runs_claim_only_what_they_show() {
         let (zeros, fives) = (sample(&[0.0, 0.0]), sample(&[5.0, 5.0]));
-        let from_zero = Change::between(&zeros, &fives);
+        let from_zero = Change::between(&zeros, &fives, 0.0);
         assert_eq!(
             (from_zero.percent, from_zero.verdict, from_zero.exceeds(1e6)),
             (None, Verdict::Higher, true)
         );
-        let level = Change::between(&zeros, &zeros);
+        let level = Change::between(&zeros, &zeros, 0.0);
         assert_eq!(
             (level.percent, level.verdict, level.exceeds(0.0)),
             (Some(0.0), Verdict::NoClearDifference, false)
         );
         assert_eq!(
-            Change::between(&sample(&[1.0]), &fives).verdict,
+            Change::between(&sample(&[1.0]), &fives, 0.0).verdict,
             Verdict::TooFewRuns
         );
     }
@@ -161,7 +164,7 @@ mod tests {
         for (number, shape) in shapes.into_iter().enumerate() {
             for runs in [5, 10, 30] {
                 let mut draw = || (0..runs).map(|_| shape(normal())).collect::<Sample>();
-                let verdicts = (0..2000).map(|_| Change::between(&draw(), &draw()).verdict);
+                let verdicts = (0..2000).map(|_| Change::between(&draw(), &draw(), 0.0).verdict);
                 let different = verdicts
                     .filter(|&verdict| verdict != Verdict::NoClearDifference)
                     .count();

@@ -40,8 +40,7 @@ impl Contender {
         for frame in frames {
             sheet.fill(&frame.collapsed(layout), When::Total);
             for (measurement, quantity) in measurements.iter_mut().zip(&quantities) {
-                measurement.values.push(quantity.value(&sheet));
-                measurement.estimated |= quantity.is_estimate(&sheet);
+                measurement.add_run(*quantity, &sheet);
             }
             runs += 1;
         }
@@ -99,6 +98,9 @@ pub struct Measurement {
     pub values: Vec<Option<f64>>,
     /// Whether any of the values is an estimate.
     pub estimated: bool,
+    /// The mean of the values' error bars, which more runs do not shrink. An exact value's is 0,
+    /// and the mean is `None` if some value has none.
+    pub estimate_margin: Option<f64>,
     pub summary: Option<Summary>,
     pub change: Option<Change>,
 }
@@ -110,9 +112,25 @@ impl Measurement {
             unit: quantity.unit(layout).to_owned(),
             values: Vec::new(),
             estimated: false,
+            estimate_margin: Some(0.0),
             summary: None,
             change: None,
         }
+    }
+
+    fn add_run(&mut self, quantity: Quantity, sheet: &Sheet) {
+        self.values.push(quantity.value(sheet));
+        self.estimated |= quantity.is_estimate(sheet);
+        let runs = self.values.len() as f64;
+        self.estimate_margin = match (self.estimate_margin, quantity.margin(sheet)) {
+            (Some(mean), Some(margin)) => Some(mean + (margin - mean) / runs),
+            _ => None,
+        };
+    }
+
+    /// How far off the change from `before` may be because either side is an estimate.
+    pub fn estimate_margin_from(&self, before: &Self) -> Option<f64> {
+        Some(self.estimate_margin?.hypot(before.estimate_margin?))
     }
 
     pub fn verdict(&self) -> Option<Verdict> {
@@ -134,9 +152,12 @@ impl Measurement {
     }
 
     fn change_from(&self, baseline: &Contender) -> Option<Change> {
-        let before = Sample::from_iter(baseline.measurement(&self.name)?.known_values()?);
+        let earlier = baseline.measurement(&self.name)?;
+        let before = Sample::from_iter(earlier.known_values()?);
         let after = Sample::from_iter(self.known_values()?);
-        Some(Change::between(&before, &after))
+        // A side with no error bar still leaves the other's to go by.
+        let [own, other] = [self, earlier].map(|side| side.estimate_margin.unwrap_or(0.0));
+        Some(Change::between(&before, &after, own.hypot(other)))
     }
 }
 
@@ -219,6 +240,19 @@ impl Quantity {
                 Some(sheet.layout.columns[column].in_unit(count))
             }
             Self::Metric(metric) => sheet.figure(RowId::FIRST, metric).value(),
+        }
+    }
+
+    /// Half the width of the value's 95% interval: 0 if it is exact, `None` if that is unknown.
+    fn margin(self, sheet: &Sheet) -> Option<f64> {
+        match self {
+            Self::Event(column) => {
+                Some(sheet.margin(RowId::FIRST, column)? * sheet.layout.columns[column].scale)
+            }
+            Self::Metric(metric) if self.is_estimate(sheet) => {
+                sheet.figure(RowId::FIRST, metric).margin()
+            }
+            Self::WallTime | Self::PeakMemory | Self::Metric(_) => self.value(sheet).and(Some(0.0)),
         }
     }
 

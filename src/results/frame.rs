@@ -167,7 +167,7 @@ impl Runs {
             return;
         };
         for (total, tally) in sum.cells.iter_mut().zip(&run.cells) {
-            total.extend(tally);
+            total.repeat(tally);
         }
         sum.clock.combine(&run.clock, Nanos::add);
     }

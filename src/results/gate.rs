@@ -18,13 +18,25 @@ pub enum Ruling {
     Measured {
         change: Change,
         is_above: bool,
-        /// Whether either side holds an estimate.
-        is_estimate: bool,
+        certainty: Certainty,
     },
     /// The contender has a value for the quantity, but the baseline has none.
     BaselineUnknown,
     /// The contender has no value for the quantity.
     ContenderUnknown,
+}
+
+/// A ruling's certainty says whether the error of estimates could overturn it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    /// Neither side holds an estimate.
+    Counted,
+    /// The change's error bar lies wholly on one side of the limit.
+    Clear,
+    Straddles,
+    /// An estimate has no error bar.
+    Unbounded,
 }
 
 /// A gate's status is its ruling in brief. They are in order of weight, so that a known regression
@@ -55,11 +67,32 @@ impl Gate {
         let Some(change) = measurement.change else {
             return Ruling::BaselineUnknown;
         };
-        let before = baseline.measurement(&measurement.name);
+        let Some(before) = baseline.measurement(&measurement.name) else {
+            return Ruling::BaselineUnknown;
+        };
         Ruling::Measured {
             change,
             is_above: change.exceeds(self.limit_percent),
-            is_estimate: measurement.estimated || before.is_some_and(|before| before.estimated),
+            certainty: self.certainty(before, measurement, change),
+        }
+    }
+
+    fn certainty(&self, before: &Measurement, after: &Measurement, change: Change) -> Certainty {
+        if !before.estimated && !after.estimated {
+            return Certainty::Counted;
+        }
+        let (Some(estimate_margin), Some(summary)) =
+            (after.estimate_margin_from(before), before.summary)
+        else {
+            return Certainty::Unbounded;
+        };
+        // With a single run on either side, the estimates' own bars are all there is.
+        let margin = change.margin.unwrap_or(estimate_margin);
+        let limit = summary.mean.abs() * self.limit_percent / 100.0;
+        if (change.difference - limit).abs() < margin {
+            Certainty::Straddles
+        } else {
+            Certainty::Clear
         }
     }
 
@@ -74,6 +107,13 @@ impl Gate {
 }
 
 impl Ruling {
+    pub fn certainty(self) -> Option<Certainty> {
+        match self {
+            Self::Measured { certainty, .. } => Some(certainty),
+            Self::BaselineUnknown | Self::ContenderUnknown => None,
+        }
+    }
+
     pub fn status(self) -> GateStatus {
         match self {
             Self::Measured { is_above: true, .. } => GateStatus::Above,

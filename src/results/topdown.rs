@@ -21,13 +21,30 @@ pub fn nodes(layout: &Layout) -> impl Iterator<Item = Node> {
     })
 }
 
-/// A node's share in percent. Most tables give it so, but a few as a fraction.
+/// A node's share in percent.
 pub fn percent(sheet: &Sheet, row: RowId, node: Node) -> Option<f64> {
-    let value = sheet.figure(row, node.metric).value()?;
+    Some(in_percent(
+        sheet,
+        node,
+        sheet.figure(row, node.metric).value()?,
+    ))
+}
+
+/// How far off an estimated share may be, in percentage points.
+pub fn margin(sheet: &Sheet, row: RowId, node: Node) -> Option<f64> {
+    Some(in_percent(
+        sheet,
+        node,
+        sheet.figure(row, node.metric).margin()?,
+    ))
+}
+
+/// Most tables give a share in percent, but a few as a fraction.
+fn in_percent(sheet: &Sheet, node: Node, amount: f64) -> f64 {
     if sheet.layout.metrics[node.metric].is_percentage {
-        Some(value)
+        amount
     } else {
-        Some(100.0 * value)
+        100.0 * amount
     }
 }
 

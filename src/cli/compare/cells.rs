@@ -189,6 +189,7 @@ mod tests {
                 &Change::between(
                     &[before; 2].into_iter().collect(),
                     &[after; 2].into_iter().collect(),
+                    0.0,
                 ),
                 "",
             )

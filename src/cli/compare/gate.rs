@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::cli::wording;
 use crate::results::comparison::Contender;
-use crate::results::gate::{Gate, GateStatus};
+use crate::results::gate::{Certainty, Gate, GateStatus};
 
 /// A judgement is one gate's ruling on one command, as it is printed.
 #[derive(Serialize)]
@@ -15,7 +15,19 @@ pub struct Judgement {
     pub gate: Gate,
     pub command: String,
     pub status: GateStatus,
+    pub certainty: Option<Certainty>,
     pub message: String,
+}
+
+impl Judgement {
+    /// Whether there is more to say than that the gate was passed.
+    pub fn is_worth_telling(&self) -> bool {
+        let is_doubtful = matches!(
+            self.certainty,
+            Some(Certainty::Straddles | Certainty::Unbounded)
+        );
+        self.status != GateStatus::Within || is_doubtful
+    }
 }
 
 /// Holds each contender to every gate. The first of them is the baseline.
@@ -31,6 +43,7 @@ pub fn judge(gates: &[Gate], contenders: &[Contender]) -> Vec<Judgement> {
                 gate: gate.clone(),
                 command: contender.command.clone(),
                 status: ruling.status(),
+                certainty: ruling.certainty(),
                 message: wording::results::ruling(ruling, gate, &contender.command),
             });
         }

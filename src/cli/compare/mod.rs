@@ -94,6 +94,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     let settings = Settings {
         exact: args.events.exact,
         ungrouped: args.events.no_group,
+        anchored: !args.events.no_anchors,
         ..Settings::of(Target::Command)
     };
     let mut program =
@@ -243,7 +244,7 @@ fn show(args: &Args, document: &Document, environment: &Environment) -> Result<(
     for judgement in document
         .gates
         .iter()
-        .filter(|judgement| judgement.status != GateStatus::Within)
+        .filter(|judgement| judgement.is_worth_telling())
     {
         writeln!(environment.stderr.clone(), "pmuctl: {}", judgement.message)?;
     }

@@ -80,6 +80,12 @@ pub fn fixed(value: f64, places: usize) -> Digits {
     digits(format_args!("{value:.places$}"))
 }
 
+/// An error bar, rounded up so that an estimate never claims to be exact.
+pub fn rounded_up(margin: f64, places: usize) -> Digits {
+    let steps = 10_f64.powi(places as i32);
+    fixed((margin * steps).ceil().max(1.0) / steps, places)
+}
+
 /// An estimate's margin in percent. It is rounded up, so that it never claims to be exact.
 pub fn margin(fraction: f64) -> Digits {
     let tenths_of_a_percent = (fraction * 1000.0).ceil().max(1.0);

@@ -75,6 +75,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
             // The plan lists what the user asked for. The reference never adds a pass.
             checks_passes: false,
             ungrouped,
+            anchored: !args.events.no_anchors,
             ..Settings::of(target.clone())
         };
         Program::prepare(

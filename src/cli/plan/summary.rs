@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::wording::causes;
 use crate::events::{AssumedLatency, BoundMetric, ColumnId};
 use crate::measure::{Basis, Program};
-use crate::plan::{Group, Schedule};
+use crate::plan::{Anchoring, Group, Schedule};
 use crate::results::Note;
 use crate::text::listing;
 
@@ -34,6 +34,33 @@ pub struct PmuSummary {
     pub groups: Vec<usize>,
     /// The groups on the counters at each tick.
     pub ticks: Vec<Vec<usize>>,
+    pub anchors: Option<AnchorSummary>,
+}
+
+/// The anchors that each of a PMU's groups has, and what they cost.
+#[derive(Serialize)]
+pub struct AnchorSummary {
+    pub events: Vec<&'static str>,
+    /// The general counters that they take.
+    pub counters: u32,
+    /// The least coverage and the longest gap that any group would have with no anchor.
+    pub coverage_without: f64,
+    pub longest_gap_without: usize,
+}
+
+impl AnchorSummary {
+    fn new(anchoring: &Anchoring) -> Self {
+        Self {
+            events: anchoring
+                .anchors
+                .iter()
+                .map(|anchor| anchor.name())
+                .collect(),
+            counters: anchoring.counters,
+            coverage_without: anchoring.without.least_coverage(),
+            longest_gap_without: anchoring.without.longest_gap(),
+        }
+    }
 }
 
 /// One kernel group.
@@ -117,6 +144,7 @@ impl PmuSummary {
             tick_ms: schedule.home.pmu.tick().as_millis(),
             groups,
             ticks,
+            anchors: schedule.anchoring.as_ref().map(AnchorSummary::new),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use comfy_table::CellAlignment;
 
-use super::summary::{EventSummary, PmuSummary, Summary};
+use super::summary::{AnchorSummary, EventSummary, PmuSummary, Summary};
 use crate::cli::terminal::{self, Screen};
 use crate::text::listing;
 use crate::text::{Printable, counted};
@@ -88,7 +88,33 @@ fn draw_turns(pmu: &PmuSummary, summary: &Summary, screen: &mut Screen) -> io::R
             &Printable(&events).to_string(),
         )?;
     }
+    if let Some(anchors) = &pmu.anchors {
+        screen.hang(
+            "  anchors:",
+            11,
+            &anchors_and_cost(anchors, pmu.ticks.len()),
+        )?;
+    }
     writeln!(screen)
+}
+
+/// `groups` is how many take turns with the anchors in them.
+fn anchors_and_cost(anchors: &AnchorSummary, groups: usize) -> String {
+    let events = anchors.events.join(" and ");
+    let counters = match anchors.counters {
+        0 => "no general counter".to_owned(),
+        taken => counted(taken as usize, "general counter", "general counters"),
+    };
+    let is_free = anchors.longest_gap_without + 1 >= groups
+        && anchors.coverage_without <= 1.0 / groups as f64;
+    if is_free {
+        return format!("{events}, on {counters}, at no cost in coverage");
+    }
+    format!(
+        "{events}, on {counters}; --no-anchors would give {:.2}% coverage and gaps of {}",
+        100.0 * anchors.coverage_without,
+        counted(anchors.longest_gap_without, "tick", "ticks")
+    )
 }
 
 fn print_events(summary: &Summary, screen: &mut Screen) -> io::Result<()> {

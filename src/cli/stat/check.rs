@@ -57,6 +57,7 @@ impl Args {
             inherit: !self.target.no_inherit,
             exact: self.events.exact,
             ungrouped: self.events.no_group,
+            anchored: !self.events.no_anchors,
             view,
             ..Settings::of(target)
         };

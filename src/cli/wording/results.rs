@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::results::Note;
 use crate::results::baseline::Mismatch;
 use crate::results::change::Change;
-use crate::results::gate::{Gate, Ruling};
+use crate::results::gate::{Certainty, Gate, Ruling};
 use crate::results::ranks::{Job, JobFinding, MergeError};
 use crate::results::saved::{Damage, ReadError};
 use crate::text::{Printable, counted, listing};
@@ -165,13 +165,24 @@ pub fn ruling(ruling: Ruling, gate: &Gate, command: &str) -> String {
         Ruling::Measured {
             change,
             is_above,
-            is_estimate,
+            certainty,
         } => {
             let moved = movement(&change);
-            let mark = if is_estimate { " (an estimate)" } else { "" };
+            let mark = if certainty == Certainty::Counted {
+                ""
+            } else {
+                " (an estimate)"
+            };
             let side = if is_above { "above" } else { "within" };
             let limit = gate.limit_percent;
-            format!("{name} {moved}{mark} for `{command}`, {side} the limit of {limit}%")
+            let doubt = match certainty {
+                Certainty::Counted | Certainty::Clear => "",
+                Certainty::Straddles => {
+                    "; its error bar straddles the limit, and --exact would settle it"
+                }
+                Certainty::Unbounded => "; it has no error bar, so the truth may be on either side",
+            };
+            format!("{name} {moved}{mark} for `{command}`, {side} the limit of {limit}%{doubt}")
         }
         Ruling::BaselineUnknown => {
             format!("{name} could not be measured: the baseline has no value for it")

@@ -2,18 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use index_vec::IndexVec;
-
 use super::open::{self, Opener};
 use super::pace::Purpose;
 use super::starvation::Queue;
 use super::track::{Source, Track};
-use super::{Counters, OpenError, OpenGroupId, Scope, Sites};
+use super::wiring::{Opened, Wiring};
+use super::{Counters, OpenError, Scope, Sites};
 use crate::events::{ColumnId, Request};
 use crate::host::Class;
-use crate::plan::{GroupId, Home, Place, Plan};
+use crate::plan::{GroupId, Home, Plan};
 use crate::results::RowId;
-use crate::results::reading::{Series, Turns};
 use crate::sys::{Errno, Pid, Site, process};
 
 /// What to open, and where its counts go.
@@ -55,9 +53,6 @@ impl Attachment<'_> {
         needed + clocks.len()
     }
 }
-
-/// Where each of the plan's groups was opened, with the row that it adds to there.
-type Opened = IndexVec<GroupId, Vec<(OpenGroupId, RowId)>>;
 
 impl Counters {
     /// Opens the groups, and turns them on if counting is on. If it fails, nothing has changed.
@@ -139,17 +134,12 @@ impl Counters {
             return Err(OpenError::Gone);
         }
 
+        let wiring = Wiring::new(attachment.plan, &opened, &self.groups);
         for (position, &column) in attachment.columns.iter().enumerate() {
             let cell = |row: RowId| row.index() * attachment.columns.len() + position;
             let first_track = self.tracks.len();
             for copies in attachment.plan.places_by_pmu(column) {
-                self.tracks.extend(tracks_of(
-                    attachment.plan,
-                    copies,
-                    &opened,
-                    &self.groups,
-                    cell,
-                ));
+                self.tracks.extend(wiring.tracks(copies, cell));
             }
             // Only the pass that counts the column has missed anything of it.
             if self.tracks.len() > first_track {
@@ -205,48 +195,6 @@ impl Counters {
             }
         }
     }
-}
-
-/// A track at each site for one PMU's copies of an event.
-fn tracks_of(
-    plan: &Plan,
-    copies: &[Place],
-    opened: &Opened,
-    groups: &super::OpenGroups,
-    cell: impl Fn(RowId) -> usize,
-) -> Vec<Track> {
-    let first = copies[0];
-    let group = &plan.groups[first.group];
-    let (coverage, gap) = plan.turns_of(copies);
-    let may_be_multiplexed = group.home.pmu.class != Class::Software && !group.is_pinned();
-    let turns =
-        may_be_multiplexed.then(|| Turns::new(coverage, group.home.pmu.tick() * gap as u64));
-
-    // A thread that ends while the groups are opened has the first of them and not the rest.
-    let mut others: HashMap<&Site, Vec<(OpenGroupId, usize)>> = HashMap::new();
-    for place in &copies[1..] {
-        for &(id, _) in &opened[place.group] {
-            others
-                .entry(&groups[id].site)
-                .or_default()
-                .push((id, place.member));
-        }
-    }
-    let mut tracks = Vec::new();
-    for &(id, row) in &opened[first.group] {
-        if group.counters[first.member].part.is_snapshot() {
-            tracks.push(Track::new(cell(row), Source::Level(id, first.member), None));
-            continue;
-        }
-        let mut counters = vec![(id, first.member)];
-        counters.extend(others.get(&groups[id].site).into_iter().flatten());
-        tracks.push(Track::new(
-            cell(row),
-            Source::Counters(counters),
-            turns.map(Series::new),
-        ));
-    }
-    tracks
 }
 
 /// Tracks that measure what a column misses on the kinds of core that lack its event.

@@ -10,14 +10,16 @@ use crate::time::Nanos;
 /// A set of kernel groups that between them count each member of a planned group once.
 pub(super) struct Arrangement {
     pub readers: Vec<Reader>,
-    /// For each member, its reader and its position there.
-    pub members: Vec<(usize, usize)>,
+    /// For each member, its reader and its position there. A fallback may leave anchors out.
+    pub members: Vec<Option<(usize, usize)>>,
 }
 
 impl Arrangement {
     fn reading(&self, member: usize) -> Reading {
-        let (reader, position) = self.members[member];
-        self.readers[reader].reading(position)
+        match self.members[member] {
+            Some((reader, position)) => self.readers[reader].reading(position),
+            None => Reading::ZERO,
+        }
     }
 
     fn set_enabled(&mut self, on: bool) -> Result<(), Trouble> {
@@ -101,6 +103,11 @@ impl OpenGroup {
         }
     }
 
+    /// Whether all of its members have always been in one kernel group.
+    pub fn is_whole(&self) -> bool {
+        !self.is_split && self.planned.readers.len() == 1
+    }
+
     pub fn can_split(&self) -> bool {
         self.fallback.is_some() && !self.is_split
     }
@@ -167,7 +174,8 @@ impl OpenGroup {
         reading
     }
 
-    fn enabled(&self) -> Nanos {
+    /// The enabled time by the kernel's own account.
+    pub fn enabled(&self) -> Nanos {
         self.unchecked_reading(0).enabled
     }
 

@@ -6,6 +6,7 @@
 mod admission;
 mod attach;
 mod clocks;
+mod copies;
 mod error;
 mod group;
 mod open;
@@ -15,6 +16,7 @@ mod sites;
 mod starvation;
 mod track;
 mod trials;
+mod wiring;
 
 use std::sync::Arc;
 
@@ -251,13 +253,15 @@ impl Counters {
                 if self.groups[id].can_split() {
                     self.troubles.note(self.groups[id].split());
                 }
-                for series in self
+                for estimator in self
                     .tracks
                     .iter_mut()
                     .filter(|track| track.reads(id))
-                    .flat_map(|track| &mut track.series)
+                    .flat_map(|track| &mut track.estimator)
                 {
-                    series.expect_gaps_of(queue.tick * (smallest as u64 - 1));
+                    estimator
+                        .series
+                        .expect_gaps_of(queue.tick * (smallest as u64 - 1));
                 }
             }
             if let Some(pace) = &mut self.pace {

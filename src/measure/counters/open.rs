@@ -163,11 +163,11 @@ impl Opener<'_> {
     ) -> Result<Arrangement, OpenError> {
         let mut arrangement = Arrangement {
             readers: Vec::new(),
-            members: vec![(0, 0); group.counters.len()],
+            members: vec![None; group.counters.len()],
         };
         let mut add = |subset: &[usize], reader: Reader| {
             for (position, &member) in subset.iter().enumerate() {
-                arrangement.members[member] = (arrangement.readers.len(), position);
+                arrangement.members[member] = Some((arrangement.readers.len(), position));
             }
             arrangement.readers.push(reader);
         };
@@ -179,12 +179,9 @@ impl Opener<'_> {
             } else {
                 // The thread kept forking while the group was built. An event by itself is inherited
                 // whole, so each is opened alone, except those that need their leader.
-                let needs_leader = |&member: &usize| {
-                    let counter = &group.counters[member];
-                    counter.must_lead || counter.part.required_leader().is_some()
-                };
-                let (led, singles): (Vec<usize>, Vec<usize>) =
-                    subset.iter().partition(|member| needs_leader(member));
+                let (led, singles): (Vec<usize>, Vec<usize>) = subset
+                    .iter()
+                    .partition(|&&member| group.counters[member].is_led());
                 for smaller in singles
                     .chunks(1)
                     .chain([&led[..]])

@@ -1,14 +1,15 @@
 //! One column at one site on one PMU: the unit that is scaled, before anything is added up.
 
 use super::clocks::{ClockId, Clocks};
+use super::copies::{self, Anchors, Copies, Member};
 use super::{OpenGroupId, OpenGroups};
 use crate::results::reading::{Reading, Series, Tally};
 use crate::time::Nanos;
 
 /// Where a track's totals come from.
 pub(super) enum Source {
-    /// A member of an open group or, where every group has a copy of the event, one of each.
-    Counters(Vec<(OpenGroupId, usize)>),
+    /// A member of an open group, or one of each where the hardware lets only one count at a time.
+    Counters(Vec<Member>),
     /// The same for an event whose value is a level, such as cache occupancy.
     Level(OpenGroupId, usize),
     /// A kind of core that lacks the event. The task's time on these clocks' CPUs is lost.
@@ -17,13 +18,49 @@ pub(super) enum Source {
     LackingOnCpu,
 }
 
+/// An aid is what may give a better count than scaling the source by time, if its times add up.
+pub(super) enum Aid {
+    None,
+    /// The event is estimated from the anchors.
+    Anchors(Anchors),
+    /// Every group has a copy of the event. The source is the first of them.
+    Copies(Copies),
+}
+
+/// An estimator is kept for a count that is, or may come to be, multiplexed.
+pub(super) struct Estimator {
+    pub series: Series,
+    pub aid: Aid,
+}
+
+impl Estimator {
+    fn add(&mut self, window: Reading, groups: &OpenGroups) {
+        let work = match &mut self.aid {
+            Aid::Anchors(anchors) => Some(anchors.advance(groups)),
+            Aid::None | Aid::Copies(_) => None,
+        };
+        self.series.add(window, work);
+    }
+
+    fn take(&mut self, groups: &OpenGroups) -> Tally {
+        match &mut self.aid {
+            Aid::None => self.series.take(None),
+            Aid::Anchors(anchors) => self.series.take(anchors.take_whole(groups)),
+            Aid::Copies(copies) => {
+                let of_first = self.series.take(None);
+                copies.take(groups).map_or(of_first, Tally::from)
+            }
+        }
+    }
+}
+
+/// A track follows one event at one site, and adds to one cell.
 pub(super) struct Track {
     /// The cell of a frame that it adds to.
     pub cell: usize,
     source: Source,
     last: Reading,
-    /// Kept only for a count that is, or may come to be, multiplexed.
-    pub series: Option<Box<Series>>,
+    pub estimator: Option<Box<Estimator>>,
 }
 
 /// All that tracks take their totals from.
@@ -34,12 +71,12 @@ pub(super) struct Totals<'a> {
 }
 
 impl Track {
-    pub fn new(cell: usize, source: Source, series: Option<Series>) -> Self {
+    pub fn new(cell: usize, source: Source, estimator: Option<Estimator>) -> Self {
         Self {
             cell,
             source,
             last: Reading::ZERO,
-            series: series.map(Box::new),
+            estimator: estimator.map(Box::new),
         }
     }
 
@@ -49,12 +86,7 @@ impl Track {
 
     fn total(&self, totals: &Totals) -> Reading {
         match &self.source {
-            Source::Counters(copies) => {
-                let readings = copies
-                    .iter()
-                    .map(|&(group, member)| totals.groups[group].reading(member));
-                readings.reduce(Reading::with_copy).unwrap_or(Reading::ZERO)
-            }
+            Source::Counters(members) => copies::sum(members, totals.groups),
             Source::Level(group, member) => totals.groups[*group].reading(*member),
             Source::LackingForTask(clocks) => Reading {
                 lost: totals.clocks.total(clocks),
@@ -84,10 +116,10 @@ impl Track {
 
     /// Takes note of how a multiplexed count's rate varies.
     pub fn sample(&mut self, totals: &Totals) {
-        if self.series.is_some() {
+        if self.estimator.is_some() {
             let window = self.advance(totals);
-            if let Some(series) = &mut self.series {
-                series.add(window);
+            if let Some(estimator) = &mut self.estimator {
+                estimator.add(window, totals.groups);
             }
         }
     }
@@ -95,10 +127,10 @@ impl Track {
     /// What was counted since the last call, scaled.
     pub fn take(&mut self, totals: &Totals) -> Tally {
         let window = self.advance(totals);
-        match &mut self.series {
-            Some(series) => {
-                series.add(window);
-                series.take()
+        match &mut self.estimator {
+            Some(estimator) => {
+                estimator.add(window, totals.groups);
+                estimator.take(totals.groups)
             }
             None => Tally::from(window),
         }

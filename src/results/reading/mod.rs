@@ -4,7 +4,7 @@ mod series;
 
 use serde::{Deserialize, Serialize};
 
-pub use series::{Series, Turns};
+pub use series::{Series, Turns, Work};
 
 use crate::time::Nanos;
 
@@ -96,6 +96,10 @@ pub struct Tally {
     pub scaled: u64,
     /// The variance of `scaled`.
     pub variance: f64,
+    /// How many glimpses of about a tick the estimate rests on. An exact count has `None`, and so has
+    /// an estimate that the first release saved, whose error bar is shown but not built upon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub glimpses: Option<u32>,
     /// The enabled time of the parts that never ran.
     #[serde(rename = "unseen_ns")]
     pub unseen: Nanos,
@@ -117,7 +121,8 @@ fn is_zero(time: &Nanos) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Value {
     Counted(u64),
-    /// `margin` is half the width of a 95% interval, as a fraction; an estimate of 0 has none.
+    /// `margin` is half the width of a 95% interval, as a fraction; an estimate of 0 has none, nor
+    /// has one that rests on a single look.
     Estimated {
         count: u64,
         margin: Option<f64>,
@@ -174,12 +179,14 @@ impl From<Reading> for Tally {
         }
         if reading.running.is_zero() {
             tally.unseen = reading.enabled;
+            tally.glimpses = Some(0);
             return tally;
         }
         tally.scaled = scale(reading.count, reading.enabled, reading.running);
         // One look shows nothing of how the rate varies, so all that is added is in doubt.
         let added = (tally.scaled - reading.count) as f64;
         tally.variance = (added / 2.0).powi(2);
+        tally.glimpses = Some(1);
         tally
     }
 }
@@ -204,17 +211,41 @@ impl Tally {
         self.running += other.running;
         self.scaled = self.scaled.saturating_add(other.scaled);
         self.variance += other.variance;
+        if let Some(glimpses) = other.glimpses {
+            self.glimpses = Some(glimpses.saturating_add(self.glimpses.unwrap_or(0)));
+        }
         self.unseen += other.unseen;
         self.lost += other.lost;
         self.away += other.away;
         self.sources = self.sources.saturating_add(other.sources);
     }
 
-    /// Adds a later interval or run of the same counters.
+    /// Adds a later interval of the same counters.
     pub fn extend(&mut self, later: &Self) {
         let sources = self.sources.max(later.sources);
         self.merge(later);
         self.sources = sources;
+    }
+
+    /// Adds another run of the same command.
+    ///
+    /// Each run starts with the same group, so an event meets the same parts of the program again,
+    /// and may err in the same way. Standard deviations therefore add up, and the mean has
+    /// no more glimpses than the run with the fewest.
+    pub fn repeat(&mut self, again: &Self) {
+        let covariance = self.variance.sqrt() * again.variance.sqrt();
+        let glimpses = [self.glimpses, again.glimpses].into_iter().flatten().min();
+        self.extend(again);
+        if glimpses.is_some() {
+            self.variance += 2.0 * covariance;
+            self.glimpses = glimpses;
+        }
+    }
+
+    /// Whether the estimate rests on a single look. What it missed may be any amount, however
+    /// short the time.
+    fn is_blind(&self) -> bool {
+        self.glimpses.is_some_and(|glimpses| glimpses < 2)
     }
 
     /// Whether the tasks ran, but never on a CPU where this is counted. It adds a true 0 to a sum,
@@ -245,7 +276,7 @@ impl Tally {
 
     /// Two standard deviations, widened by the whole of the guess, as a fraction of the estimate.
     fn margin(&self, estimate: u64) -> Option<f64> {
-        if estimate == 0 {
+        if estimate == 0 || self.is_blind() {
             return None;
         }
         let guess = estimate.saturating_sub(self.scaled) as f64;

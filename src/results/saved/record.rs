@@ -160,6 +160,8 @@ struct MetricEntry<'a> {
     cgroup: Option<&'a str>,
     status: EntryStatus,
     value: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    margin: Option<f64>,
     unit: &'a str,
 }
 
@@ -178,6 +180,7 @@ impl<'a> MetricEntry<'a> {
             cgroup: metric.cgroup.as_deref(),
             status,
             value: figure.value(),
+            margin: figure.margin(),
             unit: &metric.unit,
         }
     }

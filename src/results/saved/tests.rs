@@ -44,8 +44,9 @@ prop_compose! {
         [enabled, running, unseen, lost, away] in prop::array::uniform5(number().prop_map(Nanos)),
         variance in 0.0..1e60,
         sources in select(&[0, 1, u32::MAX]),
+        glimpses in any::<Option<u32>>(),
     ) -> Tally {
-        Tally { raw, enabled, running, scaled, variance, unseen, lost, away, sources }
+        Tally { raw, enabled, running, scaled, variance, glimpses, unseen, lost, away, sources }
     }
 }
 

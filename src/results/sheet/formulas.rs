@@ -11,6 +11,9 @@ pub enum Figure {
         value: f64,
         /// Whether an operand is an estimate, or the operands were counted at different times.
         estimate: bool,
+        /// How far off the value may be, by its operands' error bars. It is `None` unless some
+        /// operands are estimates, and all of those have a bar.
+        margin: Option<f64>,
         /// Whether it is past the metric's threshold.
         flagged: bool,
     },
@@ -38,6 +41,13 @@ impl Figure {
         }
     }
 
+    pub fn margin(self) -> Option<f64> {
+        match self {
+            Self::Known { margin, .. } => margin,
+            Self::Missing(_) => None,
+        }
+    }
+
     pub fn is_estimate(self) -> bool {
         matches!(self, Self::Known { estimate: true, .. })
     }
@@ -55,8 +65,14 @@ pub(super) fn evaluate(sheet: &Sheet, row: RowId, metric: &LayoutMetric) -> Figu
         return Figure::Missing(operands.why_missing(formula));
     };
     let has_estimate = columns(formula).any(|column| operands.entry(column).is_estimate());
+    let margin = if has_estimate {
+        operands.margin(formula, value)
+    } else {
+        None
+    };
     Figure::Known {
         value: value * metric.scale,
+        margin: margin.map(|margin| margin * metric.scale.abs()),
         estimate: metric.staggered || has_estimate,
         flagged: operands.are_past_threshold(metric),
     }
@@ -96,6 +112,33 @@ impl RowOperands<'_> {
         some_were_away
     }
 
+    /// Moves each operand in turn to the ends of its error bar, and adds up how far `value` moves.
+    ///
+    /// Operands in one group err alike, and those in different groups in opposite ways. Their
+    /// errors are therefore not independent, and only the plain sum holds whatever the formula.
+    fn margin(&self, formula: &Evaluator, value: f64) -> Option<f64> {
+        let mut sum = 0.0;
+        for (index, column) in columns(formula).enumerate() {
+            let entry = self.entry(column);
+            let is_repeat = || columns(formula).take(index).any(|seen| seen == column);
+            if !entry.is_estimate() || is_repeat() {
+                continue;
+            }
+            let margin = entry.margin?;
+            let mut furthest: f64 = 0.0;
+            for end in [(entry.operand - margin).max(0.0), entry.operand + margin] {
+                let moved = MovedOperand {
+                    others: self,
+                    column,
+                    value: end,
+                };
+                furthest = furthest.max((formula.evaluate(&moved)? - value).abs());
+            }
+            sum += furthest;
+        }
+        Some(sum)
+    }
+
     fn why_missing(&self, formula: &Evaluator) -> Missing {
         match columns(formula).find(|&column| !self.entry(column).is_known()) {
             Some(column) => Missing::Operand(column),
@@ -121,5 +164,26 @@ impl SlotValues for RowOperands<'_> {
             Some(cell) => cell.sources.into(),
             None => f64::NAN,
         }
+    }
+}
+
+/// These are a row's counts with one of them replaced.
+struct MovedOperand<'a> {
+    others: &'a RowOperands<'a>,
+    column: LayoutColumnId,
+    value: f64,
+}
+
+impl SlotValues for MovedOperand<'_> {
+    fn value(&self, slot: usize) -> f64 {
+        if slot == self.column.index() {
+            self.value
+        } else {
+            self.others.value(slot)
+        }
+    }
+
+    fn aggregated(&self, slot: usize) -> f64 {
+        self.others.aggregated(slot)
     }
 }

@@ -90,18 +90,22 @@ struct Entry {
     cell: Option<Cell>,
     /// The count, unrounded and scaled whatever the view. It is NaN unless it is wholly known.
     operand: f64,
+    /// Half the width of the operand's 95% interval: 0 if it is exact, `None` if that is unknown.
+    margin: Option<f64>,
 }
 
 impl Entry {
     const ABSENT: Self = Self {
         cell: None,
         operand: f64::NAN,
+        margin: None,
     };
 
     fn unknown(cell: Cell) -> Self {
         Self {
             cell: Some(cell),
             operand: f64::NAN,
+            margin: None,
         }
     }
 
@@ -110,6 +114,7 @@ impl Entry {
         Self {
             cell: Some(Cell::not_counted(sources)),
             operand: 0.0,
+            margin: Some(0.0),
         }
     }
 
@@ -173,6 +178,12 @@ impl Sheet {
     /// The cell of an event in a row, or `None` if the event does not apply there.
     pub fn cell(&self, row: RowId, column: LayoutColumnId) -> Option<&Cell> {
         self.entry(row, column).cell.as_ref()
+    }
+
+    /// Half the width of the 95% interval of a count: 0 if it is exact, `None` if that is unknown.
+    #[cfg(feature = "cli")]
+    pub fn margin(&self, row: RowId, column: LayoutColumnId) -> Option<f64> {
+        self.entry(row, column).margin
     }
 
     pub fn figure(&self, row: RowId, metric: LayoutMetricId) -> Figure {
@@ -304,6 +315,14 @@ impl Sheet {
             Some(count) if tally.lost.is_zero() => count as f64 / self.runs as f64,
             _ => f64::NAN,
         };
+        let margin = match value {
+            Value::Counted(_) => Some(0.0),
+            Value::Estimated {
+                margin: Some(margin),
+                ..
+            } if tally.glimpses.is_some() => Some(margin * operand),
+            _ => None,
+        };
         let printed = if self.layout.view.unscaled {
             tally.raw
         } else {
@@ -320,6 +339,7 @@ impl Sheet {
         Entry {
             cell: Some(cell),
             operand,
+            margin,
         }
     }
 }

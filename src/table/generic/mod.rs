@@ -10,6 +10,14 @@ pub use fact::Fact;
 
 use named::{NAMED, Named};
 
+/// The configs of some generic hardware events.
+pub const CYCLES: u64 = 0;
+pub const INSTRUCTIONS: u64 = 1;
+pub const CACHE_REFERENCES: u64 = 2;
+pub const CACHE_MISSES: u64 = 3;
+pub const BRANCHES: u64 = 4;
+pub const BRANCH_MISSES: u64 = 5;
+
 // These are the configs of the software events that pmuctl treats specially.
 pub const CPU_CLOCK: u64 = 0;
 pub const TASK_CLOCK: u64 = 1;

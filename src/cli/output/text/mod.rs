@@ -258,12 +258,22 @@ impl Text {
             Figure::Known {
                 value,
                 estimate,
+                margin,
                 flagged,
             } => {
-                let value = self.marks.apply(&numbers::figure(value));
+                let figure = numbers::figure(value);
+                let value = self.marks.apply(&figure);
                 write!(out, " # {value:>10} {}", self.labels.metrics[metric])?;
                 if estimate {
                     out.write_all(b" (estimate)")?;
+                }
+                if let Some(margin) = margin {
+                    let places = figure.split_once('.').map_or(0, |(_, places)| places.len());
+                    write!(
+                        out,
+                        " ±{}",
+                        self.marks.apply(&numbers::rounded_up(margin, places))
+                    )?;
                 }
                 if layout.metrics[metric].assumes_latency() {
                     out.write_all(b" (assumed latency)")?;

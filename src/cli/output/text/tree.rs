@@ -73,6 +73,9 @@ impl Tree {
             let share = marks.apply(&numbers::fixed(percent, 1));
             write!(out, "{mark}{share:>6}% ")?;
             draw_bar(percent, out)?;
+            if let Some(margin) = topdown::margin(sheet, row, *node) {
+                write!(out, " ±{}", marks.apply(&numbers::rounded_up(margin, 1)))?;
+            }
             if sheet.layout.metrics[node.metric].assumes_latency() {
                 out.write_all(b" (assumed latency)")?;
             }

@@ -14,6 +14,9 @@ const PHASED: &str = "phases u35 k25 u20 k40 u45";
 
 static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
     let stat = |list: &str, command: &str| format!("pmuctl stat -e '{list}' -- {command}");
+    // The one event whose count is known would otherwise be an anchor, and so no estimate.
+    let scaled =
+        |list: &str, command: &str| format!("pmuctl stat --no-anchors -e '{list}' -- {command}");
     let robbed = format!("sh -c 'phases u60; {}'", while_pinned(1, "phases u60"));
     let probe = |size: usize| {
         format!(
@@ -30,9 +33,13 @@ static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
         ("alone", stat("INST_RETIRED:u", "phases u100")),
         ("monaka", stat(MONAKA_EVENTS, "phases u1000")),
         ("fits", stat(&format!("{},cycles:u", events(6, 0)), PHASED)),
-        ("steady", stat(&events(24, 23), "phases u1000")),
+        (
+            "anchored",
+            stat(&format!("{},cycles:u", events(24, 23)), PHASED),
+        ),
+        ("steady", scaled(&events(24, 23), "phases u1000")),
         ("phased 7", stat(&events(7, 6), PHASED)),
-        ("phased 14", stat(&events(14, 5), PHASED)),
+        ("phased 14", scaled(&events(14, 5), PHASED)),
         ("short", stat(&events(24, 0), "phases u6")),
         (
             "short intervals",
@@ -65,7 +72,7 @@ static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
         ),
         (
             "pinned 1",
-            while_pinned(1, &stat(&events(14, 7), "phases u300")),
+            while_pinned(1, &scaled(&events(14, 7), "phases u300")),
         ),
         (
             "pinned 3",
@@ -97,7 +104,10 @@ static RAN: LazyLock<HashMap<String, Printed>> = LazyLock::new(|| {
         ("probe 6", probe(6)),
         ("probe 7", probe(7)),
         ("probe 8", probe(8)),
-        ("plan", format!("pmuctl plan --json -e {}", events(14, 0))),
+        (
+            "plan",
+            format!("pmuctl plan --no-anchors --json -e {}", events(14, 0)),
+        ),
         (
             "plan pinned",
             while_pinned(3, &format!("pmuctl plan --json -e {}", events(14, 0))),
@@ -168,10 +178,11 @@ fn six_events_and_cycles_are_counted_all_the_time() {
 #[ignore = "needs the arm64 guest"]
 fn estimates_carry_a_margin_that_holds_the_truth() {
     // Four changes of phase can each misplace at most one gap: 4 ms with 7 events, 8 ms with 14.
+    // The bar takes those steps for jitter. For a dozen glimpses its formula gives 21% and 37%.
     for (name, user_ms, tolerance, widest) in [
         ("steady", 1000, 0.5, 0.9),
-        ("phased 7", 100, 8.0, 10.0),
-        ("phased 14", 100, 16.0, 25.0),
+        ("phased 7", 100, 8.0, 25.0),
+        ("phased 14", 100, 16.0, 45.0),
     ] {
         assert_near(&RAN[name], KNOWN, user_ms, tolerance);
         assert!(
@@ -182,6 +193,18 @@ fn estimates_carry_a_margin_that_holds_the_truth() {
         RAN[name].never_says("than planned");
         RAN[name].never_says("too short");
     }
+}
+
+#[test]
+#[ignore = "needs the arm64 guest"]
+fn anchors_are_exact_among_events_that_take_turns() {
+    let printed = &RAN["anchored"];
+    assert_near(printed, KNOWN, 100, 0.1);
+    for anchor in [KNOWN, "cycles:u"] {
+        let row = printed.row(anchor);
+        assert_eq!((row.share, row.margin), (100.0, None), "{}", printed.text);
+    }
+    assert_all_ran(printed, 25, 15.0);
 }
 
 #[test]
@@ -358,12 +381,19 @@ fn ipc_on_a_neoverse_n1_is_a_half_even_when_multiplexed() {
     let commands = [
         ("alone", format!("pmuctl stat -M ipc -- {PHASED}")),
         (
-            "among 14",
+            "anchored",
             format!("pmuctl stat -M ipc -e {} -- {PHASED}", events(14, 0)),
+        ),
+        (
+            "among 14",
+            format!(
+                "pmuctl stat --no-anchors -M ipc -e {} -- {PHASED}",
+                events(14, 0)
+            ),
         ),
     ];
     let ran = boot("--icount --midr 0x410fd0c0 --timeout 600", &commands);
-    for (name, is_estimate) in [("alone", false), ("among 14", true)] {
+    for (name, is_estimate) in [("alone", false), ("anchored", false), ("among 14", true)] {
         let line = ran[name]
             .text
             .lines()

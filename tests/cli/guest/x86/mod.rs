@@ -12,7 +12,9 @@ mod output;
 mod vendor;
 
 use case::{Case, run};
-use cases::{access, cgroups, events, hybrid, limits, plans, rivals, shortage, topdown, uncore};
+use cases::{
+    access, anchors, cgroups, events, hybrid, limits, plans, rivals, shortage, topdown, uncore,
+};
 use model::Model;
 
 /// Two sockets of two dies of one core. Each die has an L3 and two threads.
@@ -25,6 +27,7 @@ fn main_cases(model: &Model) -> Vec<Case> {
     cases.extend(rivals::from_the_start(model));
     cases.extend(rivals::in_mid_run(model));
     cases.extend(cgroups::cases(model));
+    cases.extend(anchors::exact(model));
     cases.extend(hybrid::shares(model));
     cases
 }
@@ -34,6 +37,7 @@ fn on_linux_7_3(model: &Model) {
     cases.extend(events::every_core_event(model));
     cases.extend(events::generic_mappings(model));
     cases.extend(plans::random_sets(model));
+    cases.extend(anchors::on_jittering_rates(model));
     cases.extend(limits::cases(model));
     cases.extend(topdown::groups(model));
     cases.extend(topdown::every_level(model));

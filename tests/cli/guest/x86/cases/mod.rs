@@ -4,6 +4,7 @@
 //! and start-up add about 1% in the kernel, so only counts of user mode are held to less than that.
 
 pub mod access;
+pub mod anchors;
 pub mod cgroups;
 pub mod events;
 pub mod hybrid;
