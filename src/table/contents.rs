@@ -164,8 +164,24 @@ pub fn model_name(folder: &str) -> &str {
 }
 
 /// Splits `6.1e-5MiB` into the longest leading number and the unit after it. A scale of 0 is
-/// refused, as is a number that goes on where the unit should begin, such as `1,5MiB`.
+/// refused, since it would make every value 0.
 pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
+    let (scale, unit) = with_decimal_comma(text).or_else(|| with_decimal_point(text))?;
+    (scale != 0.0).then_some((scale, unit.trim()))
+}
+
+/// Reads `0,5pages`. It leaves `1,000B` alone, whose comma may as well mark the thousands.
+fn with_decimal_comma(text: &str) -> Option<(f64, &str)> {
+    let (whole, rest) = text.split_once(',')?;
+    let places = rest.bytes().take_while(u8::is_ascii_digit).count();
+    if whole.parse::<u64>().ok()? != 0 && places == 3 || places == 0 {
+        return None;
+    }
+    let (fraction, unit) = rest.split_at(places);
+    Some((format!("{whole}.{fraction}").parse().ok()?, unit))
+}
+
+fn with_decimal_point(text: &str) -> Option<(f64, &str)> {
     const LONGEST_NUMBER: usize = 64;
     let is_numeric = |byte: &u8| byte.is_ascii_digit() || b".eE+-".contains(byte);
     let longest = text
@@ -178,12 +194,7 @@ pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
         if let Ok(scale) = text[..end].parse::<f64>()
             && scale.is_finite()
         {
-            let unit = &text[end..];
-            let goes_on = matches!(unit.as_bytes(), [b',' | b'.', b'0'..=b'9', ..]);
-            if scale == 0.0 || goes_on {
-                return None;
-            }
-            return Some((scale, unit.trim()));
+            return Some((scale, &text[end..]));
         }
     }
     None

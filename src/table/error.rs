@@ -95,7 +95,7 @@ pub enum RecordMistake {
     )]
     BadLatency { value: String },
     #[error(
-        "ScaleUnit `{}` must start with a number other than 0, with no comma in it, as in 100% or 0.5MB/s",
+        "ScaleUnit `{}` must start with a number other than 0, as in 100% or 0.5MB/s",
         Printable(value)
     )]
     BadScaleUnit { value: String },

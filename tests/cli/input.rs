@@ -111,13 +111,24 @@ fn a_mapfile_row_that_leads_nowhere_is_warned_about() {
 }
 
 #[test]
-fn a_scale_that_would_be_misread_is_refused() {
-    for scale in ["0,5pages", "1,5pages", "1.000.000B", "0pages"] {
+fn a_decimal_comma_is_read_and_a_scale_of_zero_is_refused() {
+    let describe = |scale: &str| {
         let records = json!([{"EventName": "e", "EventCode": "1", "ScaleUnit": scale}]);
-        let ran = describe_within_limits(&tree("mine", &records.to_string()));
-        assert_eq!(ran.code, 1);
-        assert_matches(&ran.stderr, &format!("e.json: e: ScaleUnit `{scale}` must"));
+        describe_within_limits(&tree("mine", &records.to_string()))
+    };
+    for (comma, point) in [("0,5pages", "0.5pages"), ("1,25pages", "1.25pages")] {
+        let read = describe(comma);
+        assert_eq!(read.code, 0, "{read:#?}");
+        assert_matches(&read.stdout, point.strip_suffix("pages").unwrap());
+        assert!(
+            !read.stdout.contains(",5") && !read.stdout.contains(",25"),
+            "{read:#?}"
+        );
     }
+    assert_eq!(describe("1,000B").code, 0);
+    let zero = describe("0pages");
+    assert_eq!(zero.code, 1);
+    assert_matches(&zero.stderr, "e.json: e: ScaleUnit `0pages` must");
 }
 
 #[test]
