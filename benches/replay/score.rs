@@ -1,6 +1,6 @@
 //! Counts a run as a multiplexed counter would see it, and holds the estimate against the truth.
 
-use crate::results::reading::{Reading, Series, Turns, Value, Work};
+use crate::results::reading::{RateSeries, Reading, Turns, Value, Work};
 use crate::time::Nanos;
 use crate::trace::{CYCLES, INSTRUCTIONS};
 
@@ -21,7 +21,7 @@ pub struct Seat {
 impl Seat {
     /// With no anchor, the count is perf's: raw times enabled over running.
     fn estimate(&self, run: &[Vec<u64>], event: usize, first_tick: usize, period: usize) -> Value {
-        let mut series = Series::new(Turns {
+        let mut series = RateSeries::new(Turns {
             tick: TICK,
             gap: TICK * self.gap as u64,
         });

@@ -151,7 +151,7 @@ impl Machine {
         if !self.catalog.host.is_local() {
             settings.basis = Basis::Tables { counters: None };
         }
-        let extent = measure::extent(&settings.target, &self.catalog.host, settings.grouping);
+        let extent = measure::extent(&settings.target, &self.catalog.host, settings.rows_by);
         let resolver = Resolver::new(&self.catalog);
         let request = Request::new(
             resolver,

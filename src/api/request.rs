@@ -2,7 +2,7 @@
 
 use crate::events::{EventList, Query};
 use crate::host::TopologyLevel;
-use crate::measure::{Grouping, Settings};
+use crate::measure::{RowsBy, Settings};
 use crate::results;
 use crate::sys::Pid;
 
@@ -62,22 +62,22 @@ impl Events {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
     target: results::Target,
-    grouping: Grouping,
+    rows_by: RowsBy,
     inherit: bool,
 }
 
 impl Target {
-    fn new(target: results::Target, grouping: Grouping) -> Self {
+    fn new(target: results::Target, rows_by: RowsBy) -> Self {
         Self {
             target,
-            grouping,
+            rows_by,
             inherit: true,
         }
     }
 
     /// Whichever thread starts the counting. Threads that share one plan each count themselves.
     pub fn calling_thread() -> Self {
-        Self::new(results::Target::CallingThread, Grouping::Global)
+        Self::new(results::Target::CallingThread, RowsBy::Global)
     }
 
     /// One thread of any process, by the id that the kernel knows it by.
@@ -87,7 +87,7 @@ impl Target {
                 processes: Vec::new(),
                 threads: vec![task_id(tid)],
             },
-            Grouping::Global,
+            RowsBy::Global,
         )
     }
 
@@ -98,35 +98,35 @@ impl Target {
                 processes: vec![task_id(pid)],
                 threads: Vec::new(),
             },
-            Grouping::Global,
+            RowsBy::Global,
         )
     }
 
     /// The same, with a row for each. What a thread starts while counting is on goes in its row.
     pub fn each_thread_of(pid: u32) -> Self {
         Self {
-            grouping: Grouping::Thread,
+            rows_by: RowsBy::Thread,
             ..Self::process(pid)
         }
     }
 
     /// All that runs on any online CPU. Plan again if those change. This and the other CPU targets need privilege.
     pub fn all_cpus() -> Self {
-        Self::new(results::Target::Cpus(None), Grouping::Global)
+        Self::new(results::Target::Cpus(None), RowsBy::Global)
     }
 
     /// All that runs on these CPUs.
     pub fn cpus(cpus: impl IntoIterator<Item = u32>) -> Self {
         Self::new(
             results::Target::Cpus(Some(cpus.into_iter().collect())),
-            Grouping::Global,
+            RowsBy::Global,
         )
     }
 
     /// All that runs on these CPUs, with a row for each.
     pub fn each_cpu(cpus: impl IntoIterator<Item = u32>) -> Self {
         Self {
-            grouping: Grouping::Cpus(TopologyLevel::Cpu),
+            rows_by: RowsBy::Cpus(TopologyLevel::Cpu),
             ..Self::cpus(cpus)
         }
     }
@@ -142,7 +142,7 @@ impl Target {
 
     pub(super) fn settings(&self) -> Settings {
         Settings {
-            grouping: self.grouping,
+            rows_by: self.rows_by,
             inherit: self.inherit,
             ..Settings::of(self.target.clone())
         }

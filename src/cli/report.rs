@@ -12,7 +12,7 @@ use super::terminal::Screen;
 use super::wording::results::{job_finding, merged_subject};
 use super::{Environment, Exit, SUCCESS};
 use crate::results::ranks::Job;
-use crate::results::saved::{FrameKind, Run};
+use crate::results::saved::{FrameKind, SavedRun};
 use crate::results::{Frame, Sheet, When};
 
 const EXAMPLES: &str = "Examples:
@@ -30,8 +30,8 @@ pub struct Args {
     format: FormatArgs,
 }
 
-pub fn open(path: &Path) -> Result<Run> {
-    Run::open(path).with_context(|| format!("cannot read {}", path.display()))
+pub fn open(path: &Path) -> Result<SavedRun> {
+    SavedRun::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
@@ -68,7 +68,7 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     Ok(SUCCESS)
 }
 
-fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<Run> {
+fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<SavedRun> {
     let mut run = open(path)?;
     run.layout.view = flags.over(run.layout.view);
     ensure!(
@@ -80,7 +80,7 @@ fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<Run> {
 }
 
 /// Prints a run by making the same calls that `stat` made.
-fn show_run(run: &Run, format: &Format, environment: &Environment) -> io::Result<()> {
+fn show_run(run: &SavedRun, format: &Format, environment: &Environment) -> io::Result<()> {
     let layout = &run.layout;
     let stdout = &environment.stdout;
     let notes = environment.notes(format.is_text());

@@ -21,5 +21,5 @@ pub use layout::encoding;
 pub use outcome::{CommandUsage, End, Outcome};
 pub use program::{Basis, NothingToCount, PrepareError, Program, Settings};
 pub use run::{HeldCommand, Run, Step};
-pub use target::{Grouping, TargetError, extent};
+pub use target::{RowsBy, TargetError, extent};
 pub use timetable::{Start, Timing};

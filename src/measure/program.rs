@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::counters::{Admission, OpenError, Prober, admit};
 use super::reference::Reference;
-use super::target::{self, Grouping, Located, TargetError};
+use super::target::{self, Located, RowsBy, TargetError};
 use super::{Finding, findings, layout};
 use crate::events::{Column, ColumnId, Request, Resolver, Unsupported};
 use crate::host::Host;
@@ -18,7 +18,7 @@ use crate::sys::Kernel;
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub target: Target,
-    pub grouping: Grouping,
+    pub rows_by: RowsBy,
     /// Whether each run has a command, which need not be the target.
     pub has_command: bool,
     /// Whether the threads and children that a task starts are counted too.
@@ -43,7 +43,7 @@ impl Settings {
         Self {
             has_command: matches!(target, Target::Command),
             target,
-            grouping: Grouping::Global,
+            rows_by: RowsBy::Global,
             inherit: true,
             exact: false,
             checks_passes: true,

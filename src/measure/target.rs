@@ -17,7 +17,7 @@ use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd, is_denial};
 
 /// What gets a row of its own.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Grouping {
+pub enum RowsBy {
     /// Nothing does: all is summed in one row.
     #[default]
     Global,
@@ -47,11 +47,11 @@ pub enum TargetError {
 }
 
 /// What a formula's literals say of the target.
-pub fn extent(target: &Target, host: &Host, grouping: Grouping) -> Extent {
+pub fn extent(target: &Target, host: &Host, rows_by: RowsBy) -> Extent {
     let Target::Cpus(chosen) = target else {
         return Extent::default();
     };
-    if grouping == Grouping::Thread {
+    if rows_by == RowsBy::Thread {
         return Extent::default();
     }
     let splits_a_core = |cpus: &CpuList| {
@@ -61,8 +61,8 @@ pub fn extent(target: &Target, host: &Host, grouping: Grouping) -> Extent {
             .iter()
             .any(|other| !cpus.contains(other) && cores.contains(&core_of(other)))
     };
-    let core_wide = grouping != Grouping::Cpus(TopologyLevel::Cpu)
-        && !chosen.as_ref().is_some_and(splits_a_core);
+    let core_wide =
+        rows_by != RowsBy::Cpus(TopologyLevel::Cpu) && !chosen.as_ref().is_some_and(splits_a_core);
     Extent {
         target_cpu: true,
         core_wide,
@@ -87,7 +87,7 @@ pub(super) fn locate(
     settings: &Settings,
     request: &Request,
 ) -> Result<Located, TargetError> {
-    let per_thread = settings.grouping == Grouping::Thread;
+    let per_thread = settings.rows_by == RowsBy::Thread;
     let mut task_ends = Vec::new();
     let mut domains = HashMap::new();
     let (scope, rows) = match &settings.target {
@@ -110,10 +110,10 @@ pub(super) fn locate(
                 .collect(),
             true,
         ),
-        Target::Cpus(None) => by_cpu(host, host.online(), settings.grouping)?,
+        Target::Cpus(None) => by_cpu(host, host.online(), settings.rows_by)?,
         Target::Cpus(Some(chosen)) => {
             domains = uncore_domains(host, request);
-            by_cpu(host, chosen, settings.grouping)?
+            by_cpu(host, chosen, settings.rows_by)?
         }
     };
     let sites = Sites {
@@ -125,7 +125,7 @@ pub(super) fn locate(
     };
     Ok(Located {
         sites,
-        aggregation: aggregation(settings.grouping),
+        aggregation: aggregation(settings.rows_by),
         rows,
         task_ends,
     })
@@ -137,8 +137,8 @@ impl Located {
     pub fn current_sites(&self, host: &Host, settings: &Settings) -> Sites {
         let mut sites = self.sites.clone();
         // With a row for each thread, the rows say which are counted.
-        if let (Target::Tasks { processes, threads }, Grouping::Global) =
-            (&settings.target, settings.grouping)
+        if let (Target::Tasks { processes, threads }, RowsBy::Global) =
+            (&settings.target, settings.rows_by)
         {
             sites.scope = by_thread(host, threads_of(&host.procfs, processes, threads), false).0;
         }
@@ -151,11 +151,11 @@ impl Program {
     pub fn threads_without_rows(&self) -> Vec<Pid> {
         let (
             Target::Tasks { processes, threads },
-            Grouping::Thread,
+            RowsBy::Thread,
             Scope::Threads { threads: known, .. },
         ) = (
             &self.settings.target,
-            self.settings.grouping,
+            self.settings.rows_by,
             &self.located.sites.scope,
         )
         else {
@@ -168,17 +168,17 @@ impl Program {
     }
 }
 
-fn aggregation(grouping: Grouping) -> Aggregation {
-    match grouping {
-        Grouping::Global => Aggregation::Global,
-        Grouping::Thread => Aggregation::Thread,
-        Grouping::Cpus(TopologyLevel::Cpu) => Aggregation::Cpu,
-        Grouping::Cpus(TopologyLevel::Core) => Aggregation::Core,
-        Grouping::Cpus(TopologyLevel::Cluster) => Aggregation::Cluster,
-        Grouping::Cpus(TopologyLevel::Cache(_)) => Aggregation::Cache,
-        Grouping::Cpus(TopologyLevel::Die) => Aggregation::Die,
-        Grouping::Cpus(TopologyLevel::Socket) => Aggregation::Socket,
-        Grouping::Cpus(TopologyLevel::Node) => Aggregation::Node,
+fn aggregation(rows_by: RowsBy) -> Aggregation {
+    match rows_by {
+        RowsBy::Global => Aggregation::Global,
+        RowsBy::Thread => Aggregation::Thread,
+        RowsBy::Cpus(TopologyLevel::Cpu) => Aggregation::Cpu,
+        RowsBy::Cpus(TopologyLevel::Core) => Aggregation::Core,
+        RowsBy::Cpus(TopologyLevel::Cluster) => Aggregation::Cluster,
+        RowsBy::Cpus(TopologyLevel::Cache(_)) => Aggregation::Cache,
+        RowsBy::Cpus(TopologyLevel::Die) => Aggregation::Die,
+        RowsBy::Cpus(TopologyLevel::Socket) => Aggregation::Socket,
+        RowsBy::Cpus(TopologyLevel::Node) => Aggregation::Node,
     }
 }
 
@@ -262,7 +262,7 @@ fn by_thread(host: &Host, mut tids: Vec<Pid>, per_thread: bool) -> (Scope, Rows)
     )
 }
 
-fn by_cpu(host: &Host, cpus: &CpuList, grouping: Grouping) -> Result<(Scope, Rows), TargetError> {
+fn by_cpu(host: &Host, cpus: &CpuList, rows_by: RowsBy) -> Result<(Scope, Rows), TargetError> {
     let online = host.online();
     if online.first().is_none() {
         return Err(TargetError::NoCpusListed);
@@ -276,7 +276,7 @@ fn by_cpu(host: &Host, cpus: &CpuList, grouping: Grouping) -> Result<(Scope, Row
             online: online.clone(),
         });
     }
-    let Grouping::Cpus(level) = grouping else {
+    let RowsBy::Cpus(level) = rows_by else {
         let scope = Scope::Cpus(cpus.iter().map(|cpu| (cpu, ONLY_ROW)).collect());
         return Ok((scope, one_row(cpus.as_slice().len())));
     };

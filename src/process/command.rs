@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use super::{Ending, GRACE};
 use crate::host::Procfs;
 use crate::sys::{
-    Caught, Child, Errno, Exit, Held, Kernel, Launch, Linux, Pid, Signal, Signals, Watch, process,
+    Caught, Child, Errno, Held, Kernel, Launch, Linux, Pid, Reaped, Signal, Signals, Watch, process,
 };
 use crate::text::Printable;
 use crate::time::Nanos;
@@ -113,7 +113,7 @@ impl Family {
         child: Child,
         signals: &Signals,
         deadline: Option<Nanos>,
-    ) -> Result<(Exit, Option<Signal>)> {
+    ) -> Result<(Reaped, Option<Signal>)> {
         match wait_for(&child, signals, deadline, Others::Reap) {
             Waited::Ended => Ok((child.reap()?, None)),
             Waited::Interrupted(caught) => {
@@ -125,7 +125,7 @@ impl Family {
     }
 
     /// Passes the signal on, and leaves none of the command's descendants running.
-    pub fn end(mut self, child: Child, mut caught: Caught, signals: &Signals) -> Result<Exit> {
+    pub fn end(mut self, child: Child, mut caught: Caught, signals: &Signals) -> Result<Reaped> {
         // A command that is told to save its state must not be killed while it does so.
         while caught.signal.is_advance_notice() {
             caught.signal.send(child.pid());
@@ -226,7 +226,7 @@ fn wait_or_kill(
     signals: &Signals,
     deadline: Option<Nanos>,
     others: Others,
-) -> Result<Exit, Errno> {
+) -> Result<Reaped, Errno> {
     match wait_for(&child, signals, deadline, others) {
         Waited::Ended => {}
         Waited::Interrupted(_) | Waited::TooLong => Signal::KILL.send(child.pid()),

@@ -11,7 +11,7 @@ use super::outlet::Backlog;
 use super::{Attempt, Ending, Observer, Ran, Runner};
 use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Step};
 use crate::results::Target;
-use crate::sys::{Caught, Child, Exit, Launch};
+use crate::sys::{Caught, Child, Launch, Reaped};
 
 /// The slots of the descriptors that the run is also to wake for.
 const SIGNALS: usize = 0;
@@ -47,6 +47,7 @@ impl Runner<'_> {
             held = Some((child, launch, family));
         }
         let mut run = Run::open(self.program, pass, command, self.timing)?;
+        // Its slot is made now, so that nothing is allocated once counting is on.
         run.watch(COMMAND, None);
         run.watch(SIGNALS, Some(self.signals.as_fd()));
         run.watch(
@@ -95,7 +96,8 @@ impl Runner<'_> {
                         return Stop::Ended(End::Stopped);
                     }
                 }
-                Step::Ready(_) => return Stop::Ended(End::TargetEnded),
+                Step::Ready(COMMAND) => return Stop::Ended(End::TargetEnded),
+                Step::Ready(slot) => unreachable!("nothing is watched in slot {slot}"),
                 Step::Ended(end) => return Stop::Ended(end),
             }
         }
@@ -147,7 +149,7 @@ impl Runner<'_> {
         run.stop(end);
         ending.was_told_to_end = matches!(end, End::TimedOut | End::Stopped);
 
-        let exit: Option<Exit> = match (running, to_send) {
+        let exit: Option<Reaped> = match (running, to_send) {
             (None, _) => None,
             (Some((child, family)), Some(caught)) => {
                 Some(family.end(child, caught, self.signals)?)

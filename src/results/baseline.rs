@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::saved::{Machine, Run};
+use super::saved::{Machine, SavedRun};
 use super::{Layout, LayoutColumn, Source, Target};
 use crate::events::{EventList, PrivilegeLevels, Query};
 
@@ -87,7 +87,7 @@ fn fell_back(old: &LayoutColumn, new: &LayoutColumn) -> bool {
 }
 
 /// How a saved run differs from one that is about to count `layout` on the machine `here`.
-pub fn mismatches(saved: &Run, here: &Machine, layout: &Layout) -> Vec<Mismatch> {
+pub fn mismatches(saved: &SavedRun, here: &Machine, layout: &Layout) -> Vec<Mismatch> {
     let mut mismatches = Vec::new();
     if saved.host.cpu_id != here.cpu_id {
         mismatches.push(Mismatch::OtherCpu {

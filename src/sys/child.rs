@@ -18,7 +18,7 @@ const GROWTH_BEFORE_EXEC: u64 = 256 << 10;
 
 /// How a child ended, and what it used together with the descendants that it waited for.
 #[derive(Debug, Clone, Copy)]
-pub struct Exit {
+pub struct Reaped {
     pub status: ExitStatus,
     /// The CPU time spent in user mode.
     pub user: Nanos,
@@ -78,14 +78,14 @@ impl Child {
     }
 
     /// Waits until the child has ended.
-    pub fn reap(self) -> Result<Exit, Errno> {
+    pub fn reap(self) -> Result<Reaped, Errno> {
         let (status, usage) = wait_for(self.pid)?;
         let peak = peak_bytes(&usage);
         let peak_bytes = match self.size_at_exec {
             Some(ours) if peak > ours + GROWTH_BEFORE_EXEC => Some(peak),
             _ => None,
         };
-        Ok(Exit {
+        Ok(Reaped {
             status,
             user: nanos(usage.ru_utime),
             system: nanos(usage.ru_stime),

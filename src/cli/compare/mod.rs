@@ -22,7 +22,7 @@ use crate::measure::{Outcome, Program, Settings, Timing};
 use crate::process::{Incident, Observer, Rounds, Runner, Series, Turn};
 use crate::results::comparison::Contender;
 use crate::results::gate::GateStatus;
-use crate::results::saved::{FrameKind, Machine, Run};
+use crate::results::saved::{FrameKind, Machine, SavedRun};
 use crate::results::{Frame, Note, Sheet, Target, baseline};
 use crate::sys::{Launch, Signals};
 use crate::text::Printable;
@@ -201,7 +201,7 @@ fn conclude(args: &Args, program: &Program, series: &mut Series) -> Result<Vec<N
 /// The baseline first, and the others with their changes from it.
 fn contenders(
     args: &Args,
-    saved: Option<&Run>,
+    saved: Option<&SavedRun>,
     program: &Program,
     frames: &[Vec<Frame>],
 ) -> Vec<Contender> {

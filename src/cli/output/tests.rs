@@ -11,7 +11,7 @@ use crate::results::comparison::Contender;
 use crate::results::ranks::Job;
 use crate::results::reading::Tally;
 use crate::results::saved::tests::{FIXTURE, any_run, fixture};
-use crate::results::saved::{FrameKind, Rank, Run};
+use crate::results::saved::{FrameKind, Rank, SavedRun};
 use crate::results::{Frame, Sheet, When};
 use crate::time::Nanos;
 
@@ -30,12 +30,12 @@ fn print_in_every_format(sheet: &Sheet) {
     }
 }
 
-fn contender(run: &Run) -> Contender {
+fn contender(run: &SavedRun) -> Contender {
     Contender::new(String::new(), &run.layout, run.frames(FrameKind::Run))
 }
 
 /// Does all that `report` and `compare` do with a run.
-fn print_every_way(run: &Run) {
+fn print_every_way(run: &SavedRun) {
     let mut sheet = Sheet::new(Arc::new(run.layout.clone()));
     let intervals = Vec::from_iter(run.frames(FrameKind::Interval));
     for frame in &intervals {
@@ -120,7 +120,7 @@ proptest! {
                 mutate(value, choice);
             }
         }
-        if let Ok(run) = Run::parse(document.to_string().as_bytes()) {
+        if let Ok(run) = SavedRun::parse(document.to_string().as_bytes()) {
             print_every_way(&run);
         }
     }
@@ -130,7 +130,7 @@ proptest! {
         let mut bytes = FIXTURE.as_bytes().to_vec();
         let at = at.index(bytes.len() - removed);
         bytes.splice(at..at + removed, added.bytes());
-        if let Ok(run) = Run::parse(&bytes) {
+        if let Ok(run) = SavedRun::parse(&bytes) {
             print_every_way(&run);
         }
     }

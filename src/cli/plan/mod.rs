@@ -15,7 +15,7 @@ use super::wording::{self, causes};
 use super::{Environment, Exit, SUCCESS, complete};
 use crate::events::{Query, Request};
 use crate::host::Class;
-use crate::measure::{self, Basis, Grouping, PrepareError, Program, Settings};
+use crate::measure::{self, Basis, PrepareError, Program, RowsBy, Settings};
 use crate::results::{Note, Target};
 use summary::Summary;
 
@@ -58,7 +58,7 @@ pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Re
     } else {
         Target::Command
     };
-    let extent = measure::extent(&target, &catalog.host, Grouping::Global);
+    let extent = measure::extent(&target, &catalog.host, RowsBy::Global);
     let request = Request::new(
         resolver,
         &Query {

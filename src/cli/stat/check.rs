@@ -10,7 +10,7 @@ use super::{Hooks, Options};
 use crate::cli::events::Positions;
 use crate::events::Query;
 use crate::host::TopologyLevel;
-use crate::measure::{Grouping, Settings, Start, Timing};
+use crate::measure::{RowsBy, Settings, Start, Timing};
 use crate::results::{Target, View};
 use crate::sys::Pid;
 use crate::text::listing;
@@ -22,7 +22,7 @@ impl Args {
         self.refuse_perfs_subcommands(words)?;
         let has_command = !self.command.is_empty();
         let target = self.target.target(has_command)?;
-        let grouping = self.rows.grouping(&target)?;
+        let rows_by = self.rows.rows_by(&target)?;
         let timing = self.timing.timing()?;
         let repeats = self.timing.repeats(has_command, timing)?;
         if self.events.exact {
@@ -36,7 +36,7 @@ impl Args {
             );
         }
         ensure!(
-            grouping != Grouping::Thread || !self.target.has_cgroups(),
+            rows_by != RowsBy::Thread || !self.target.has_cgroups(),
             "cgroups are counted on CPUs, so they cannot go with --per-thread"
         );
 
@@ -46,13 +46,13 @@ impl Args {
             repeats: repeats != Some(1),
             table: self.timing.table,
             // As in perf: most of a machine's threads sleep.
-            hide_zeros: grouping == Grouping::Thread && matches!(target, Target::Cpus(_)),
+            hide_zeros: rows_by == RowsBy::Thread && matches!(target, Target::Cpus(_)),
             cpu_times: target == Target::Command,
             ..View::default()
         });
         let settings = Settings {
             subject: subject(&target, &self.command),
-            grouping,
+            rows_by,
             has_command,
             inherit: !self.target.no_inherit,
             exact: self.events.exact,
@@ -141,59 +141,51 @@ impl TargetArgs {
 }
 
 impl RowArgs {
-    fn grouping(&self, target: &Target) -> Result<Grouping> {
+    fn rows_by(&self, target: &Target) -> Result<RowsBy> {
         let cache = TopologyLevel::Cache(self.per_cache.flatten());
         let mut chosen = vec![
-            ("-A", self.no_aggr, Grouping::Cpus(TopologyLevel::Cpu)),
-            ("--per-thread", self.per_thread, Grouping::Thread),
+            ("-A", self.no_aggr, RowsBy::Cpus(TopologyLevel::Cpu)),
+            ("--per-thread", self.per_thread, RowsBy::Thread),
             (
                 "--per-core",
                 self.per_core,
-                Grouping::Cpus(TopologyLevel::Core),
+                RowsBy::Cpus(TopologyLevel::Core),
             ),
             (
                 "--per-cluster",
                 self.per_cluster,
-                Grouping::Cpus(TopologyLevel::Cluster),
+                RowsBy::Cpus(TopologyLevel::Cluster),
             ),
-            (
-                "--per-cache",
-                self.per_cache.is_some(),
-                Grouping::Cpus(cache),
-            ),
-            (
-                "--per-die",
-                self.per_die,
-                Grouping::Cpus(TopologyLevel::Die),
-            ),
+            ("--per-cache", self.per_cache.is_some(), RowsBy::Cpus(cache)),
+            ("--per-die", self.per_die, RowsBy::Cpus(TopologyLevel::Die)),
             (
                 "--per-socket",
                 self.per_socket,
-                Grouping::Cpus(TopologyLevel::Socket),
+                RowsBy::Cpus(TopologyLevel::Socket),
             ),
             (
                 "--per-node",
                 self.per_node,
-                Grouping::Cpus(TopologyLevel::Node),
+                RowsBy::Cpus(TopologyLevel::Node),
             ),
         ];
         chosen.retain(|(_, is_given, _)| *is_given);
-        let (flag, grouping) = match chosen[..] {
-            [] => return Ok(Grouping::Global),
-            [(flag, _, grouping)] => (flag, grouping),
+        let (flag, rows_by) = match chosen[..] {
+            [] => return Ok(RowsBy::Global),
+            [(flag, _, rows_by)] => (flag, rows_by),
             _ => bail!(
                 "{} cannot go together; choose one",
                 listing(chosen.iter().map(|(flag, ..)| flag))
             ),
         };
-        match (grouping, target) {
-            (Grouping::Thread, Target::Command | Target::Cpus(Some(_))) => {
+        match (rows_by, target) {
+            (RowsBy::Thread, Target::Command | Target::Cpus(Some(_))) => {
                 bail!("--per-thread needs -p, -t or -a")
             }
-            (Grouping::Cpus(_), Target::Command | Target::Tasks { .. }) => {
+            (RowsBy::Cpus(_), Target::Command | Target::Tasks { .. }) => {
                 bail!("{flag} needs -a or -C")
             }
-            _ => Ok(grouping),
+            _ => Ok(rows_by),
         }
     }
 }

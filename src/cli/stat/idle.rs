@@ -2,7 +2,7 @@
 
 use super::args::{Args, OutputArgs};
 use crate::host::{Host, TopologyLevel};
-use crate::measure::{Grouping, Start, Timing};
+use crate::measure::{RowsBy, Start, Timing};
 use crate::results::{Note, Target};
 
 impl Args {
@@ -45,8 +45,8 @@ impl OutputArgs {
 }
 
 /// The warning for a `--per-cache` whose rows stand for no cache.
-pub(super) fn missing_cache(grouping: Grouping, host: &Host) -> Option<Note> {
-    let Grouping::Cpus(TopologyLevel::Cache(level)) = grouping else {
+pub(super) fn missing_cache(rows_by: RowsBy, host: &Host) -> Option<Note> {
+    let RowsBy::Cpus(TopologyLevel::Cache(level)) = rows_by else {
         return None;
     };
     if host.has_cache(level) {

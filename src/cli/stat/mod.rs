@@ -67,10 +67,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
 
     let mut notes = options.notes.clone();
     notes.extend(wording::missing_table(&catalog));
-    notes.extend(idle::missing_cache(
-        options.settings.grouping,
-        &catalog.host,
-    ));
+    notes.extend(idle::missing_cache(options.settings.rows_by, &catalog.host));
     notes.extend(wording::notes(
         &program,
         &program.findings_before(options.timing),
@@ -123,7 +120,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
 fn prepare(options: &Options, catalog: &Catalog, environment: &Environment) -> Result<Program> {
     let settings = &options.settings;
     let mut query = options.query.clone();
-    query.extent = measure::extent(&settings.target, &catalog.host, settings.grouping);
+    query.extent = measure::extent(&settings.target, &catalog.host, settings.rows_by);
     for pattern in std::mem::take(&mut query.each_cgroup) {
         let hierarchy = Hierarchy::find(&catalog.host.procfs)?;
         query.each_cgroup.extend(hierarchy.expand(&pattern)?);

@@ -3,7 +3,7 @@
 use super::clocks::{ClockId, Clocks};
 use super::copies::{self, Anchors, Copies, Member};
 use super::{OpenGroupId, OpenGroups};
-use crate::results::reading::{Reading, Series, Tally};
+use crate::results::reading::{RateSeries, Reading, Tally};
 use crate::time::Nanos;
 
 /// Where a track's totals come from.
@@ -29,7 +29,7 @@ pub(super) enum Aid {
 
 /// An estimator is kept for a count that is, or may come to be, multiplexed.
 pub(super) struct Estimator {
-    pub series: Series,
+    pub series: RateSeries,
     pub aid: Aid,
 }
 

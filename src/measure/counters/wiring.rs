@@ -10,7 +10,7 @@ use super::{OpenGroupId, OpenGroups};
 use crate::host::Class;
 use crate::plan::{Anchor, GroupId, Place, Plan};
 use crate::results::RowId;
-use crate::results::reading::{Series, Turns};
+use crate::results::reading::{RateSeries, Turns};
 use crate::sys::Site;
 
 /// Where each of the plan's groups was opened, with the row that it adds to there.
@@ -66,7 +66,7 @@ impl<'a> Wiring<'a> {
         let tick = group.home.pmu.tick();
         let estimator = |gap: usize, aid| {
             let gap = tick * gap as u64;
-            let series = Series::new(Turns { tick, gap });
+            let series = RateSeries::new(Turns { tick, gap });
             Some(Estimator { series, aid })
         };
         if copies.len() == 1 {

@@ -5,7 +5,7 @@ mod sum;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 
-use super::saved::{FrameKind, Rank, Run};
+use super::saved::{FrameKind, Rank, SavedRun};
 use super::{Note, Sheet, Target};
 use crate::time::Nanos;
 use sum::Sum;
@@ -77,7 +77,7 @@ pub struct Job {
 
 impl Job {
     /// An empty job whose ranks must all be like `first`, which is still to be added.
-    pub fn like(first: &Run) -> Self {
+    pub fn like(first: &SavedRun) -> Self {
         let repeats = first.frames(FrameKind::Run).count() as u64;
         Self {
             sum: Sum::new(&first.layout, repeats),
@@ -98,7 +98,7 @@ impl Job {
         }
     }
 
-    pub fn add(&mut self, rank: Rank, run: &Run) -> Result<(), MergeError> {
+    pub fn add(&mut self, rank: Rank, run: &SavedRun) -> Result<(), MergeError> {
         let columns = self.sum.match_columns(&run.layout)?;
         let runs = run.runs();
         let total = match runs.total() {
@@ -140,7 +140,7 @@ impl Job {
         Ok(())
     }
 
-    fn add_notes(&mut self, run: &Run) {
+    fn add_notes(&mut self, run: &SavedRun) {
         for note in run.notes_before.iter().chain(&run.notes_after) {
             if self.notes.len() < MOST_NOTES && !self.notes.contains(note) {
                 self.notes.push(note.clone());

@@ -4,7 +4,7 @@ mod series;
 
 use serde::{Deserialize, Serialize};
 
-pub use series::{Series, Turns, Work};
+pub use series::{RateSeries, Turns, Work};
 
 use crate::time::Nanos;
 

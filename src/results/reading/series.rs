@@ -180,7 +180,7 @@ impl Regression {
 
 /// A series takes in one counter's reads, in constant space and time however long the run.
 #[derive(Debug, Clone, Copy)]
-pub struct Series {
+pub struct RateSeries {
     turns: Turns,
     total: Reading,
     /// The time since the last window in which the counter ran, and the most that this has been.
@@ -193,7 +193,7 @@ pub struct Series {
     anchored: Regression,
 }
 
-impl Series {
+impl RateSeries {
     pub fn new(turns: Turns) -> Self {
         Self {
             turns,

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::{Reading, Series, Tally, Turns, Value, Work};
+use super::{RateSeries, Reading, Tally, Turns, Value, Work};
 use crate::time::Nanos;
 
 const TICK: Nanos = Nanos::from_millis(4);
@@ -15,8 +15,8 @@ fn window(count: u64, enabled: u64, running: u64) -> Reading {
     }
 }
 
-fn series(groups: usize) -> Series {
-    Series::new(Turns {
+fn series(groups: usize) -> RateSeries {
+    RateSeries::new(Turns {
         tick: TICK,
         gap: TICK * (groups as u64 - 1),
     })
@@ -57,7 +57,7 @@ impl Tick {
 }
 
 /// The series of the first of `groups` groups, which is read at every tick.
-fn rotated(ticks: &[Tick], groups: usize) -> Series {
+fn rotated(ticks: &[Tick], groups: usize) -> RateSeries {
     let mut series = series(groups);
     for (index, tick) in ticks.iter().enumerate() {
         if index % groups == 0 {

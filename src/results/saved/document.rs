@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::target::SavedTarget;
-use super::{FrameKind, Machine, Rank, Run, bucket, migrate};
+use super::{FrameKind, Machine, Rank, SavedRun, bucket, migrate};
 use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::results::reading::Tally;
@@ -65,7 +65,7 @@ pub(super) struct Document<'a> {
 }
 
 impl Document<'_> {
-    pub fn into_run(self) -> Result<Run, Damage> {
+    pub fn into_run(self) -> Result<SavedRun, Damage> {
         let target = match self.target {
             Some(target) => target.into(),
             None => migrate::target(self.view, &self.subject),
@@ -81,7 +81,7 @@ impl Document<'_> {
         };
         check_layout(&layout)?;
         let size = self.job_size;
-        Ok(Run {
+        Ok(SavedRun {
             started: self.started_unix,
             command: self.command,
             host: self.host,

@@ -27,7 +27,7 @@ const VERSION: u64 = 1;
 
 /// This is a saved run as it was read back, with all that it takes to print it again.
 #[derive(Debug, Clone)]
-pub struct Run {
+pub struct SavedRun {
     /// When it began, in seconds since 1970.
     pub started: u64,
     pub command: Vec<String>,
@@ -41,7 +41,7 @@ pub struct Run {
     pub exit_status: u8,
 }
 
-impl Run {
+impl SavedRun {
     pub fn frames(&self, wanted: FrameKind) -> impl Iterator<Item = &Frame> {
         self.frames
             .iter()

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::document::{Damage, Document};
-use super::{FORMAT, Run, VERSION};
+use super::{FORMAT, SavedRun, VERSION};
 
 /// A run is read into memory whole, so there is a limit to its size.
 const MAX_BYTES: u64 = 4 << 30;
@@ -31,7 +31,7 @@ pub enum ReadError {
     TooLarge,
 }
 
-impl Run {
+impl SavedRun {
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         let file = File::open(path)?;
         let size = file.metadata()?.len();

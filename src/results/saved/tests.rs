@@ -5,18 +5,18 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use super::{FrameKind, Head, ReadError, Run, Saver};
+use super::{FrameKind, Head, ReadError, SavedRun, Saver};
 use crate::results::reading::Tally;
 use crate::results::{Aggregation, Clock, Frame, Note, Row, Sheet, Target, When};
 use crate::time::Nanos;
 
 pub const FIXTURE: &str = include_str!("../../../tests/fixtures/run-v1.json");
 
-pub fn fixture() -> Run {
-    Run::parse(FIXTURE.as_bytes()).unwrap()
+pub fn fixture() -> SavedRun {
+    SavedRun::parse(FIXTURE.as_bytes()).unwrap()
 }
 
-fn written(run: &Run) -> Vec<u8> {
+fn written(run: &SavedRun) -> Vec<u8> {
     let head = Head {
         started: run.started,
         command: &run.command,
@@ -88,8 +88,8 @@ prop_compose! {
         text in "(?s).{0,12}",
         scale in prop::num::f64::NORMAL,
         exit_status in any::<u8>(),
-    ) -> Run {
-        let mut run = Run { frames, exit_status, ..fixture() };
+    ) -> SavedRun {
+        let mut run = SavedRun { frames, exit_status, ..fixture() };
         run.frames.insert(place.index(run.frames.len() + 1), (FrameKind::Run, total));
         run.command = vec![text.clone()];
         run.notes_after = vec![Note::Warning(text.clone())];
@@ -107,7 +107,7 @@ proptest! {
 
     #[test]
     fn what_is_written_reads_back_the_same(run in any_run()) {
-        let read = Run::parse(&written(&run)).unwrap();
+        let read = SavedRun::parse(&written(&run)).unwrap();
         prop_assert_eq!(format!("{read:?}"), format!("{run:?}"));
     }
 }
@@ -115,7 +115,7 @@ proptest! {
 #[test]
 fn every_cut_of_a_file_is_called_cut_short() {
     for end in (0..FIXTURE.trim_end().len()).step_by(3) {
-        let error = Run::parse(&FIXTURE.as_bytes()[..end]).unwrap_err();
+        let error = SavedRun::parse(&FIXTURE.as_bytes()[..end]).unwrap_err();
         assert!(matches!(error, ReadError::Truncated), "at {end}: {error}");
     }
 }
@@ -139,7 +139,7 @@ fn an_old_files_metrics_gain_their_bare_name_and_kind_of_unit() {
     let mut document: Value = serde_json::from_str(FIXTURE).unwrap();
     document["metrics"][0]["name"] = json!("retiring [cpu_atom]");
     document["metrics"][0]["unit"] = json!("percent of slots");
-    let run = Run::parse(document.to_string().as_bytes()).unwrap();
+    let run = SavedRun::parse(document.to_string().as_bytes()).unwrap();
     assert_eq!(run.layout.metrics[0].bare_name, "retiring");
     assert!(run.layout.metrics[0].is_percentage);
 }
