@@ -132,7 +132,6 @@ impl TableEvent {
 
     /// The vendor's figure for the mean cycles that such an instruction takes to retire. A formula
     /// asks for it with `EVENT:R`.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn retirement_latency(self) -> Option<f64> {
         self.optional(self.attributes().retirement_latency)?
             .parse()
