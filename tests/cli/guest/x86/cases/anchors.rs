@@ -57,11 +57,9 @@ fn counted_for_a_task(model: &Model) -> Case {
         assert_exact_instructions(output, 0.05);
         // Cycles were not asked for, and so get no row.
         assert_eq!(output.stat.rows.len(), EVENTS + 1);
-        // The time in the kernel can fall between an event's turns, so only its bar bounds its error.
-        for event in &others {
-            let (error, margin) = error_and_margin(output, &event.name, event.rate * 100);
-            assert!(error <= margin, "{} is {error}% off", event.name);
-        }
+        // Each group runs for about 13 ticks, and the time in the kernel can take one more of them
+        // than its share. The jittering cases test the bar, which is allowed to miss now and then.
+        output.assert_counts(&others, 100, 10.0);
         output.blames_nobody();
     })
 }
@@ -174,9 +172,10 @@ fn jittering(model: &Model, flag: &str) -> Case {
             margins / errors
         );
         println!("{figures}");
-        // A bar that holds 95% of the time misses more than 7 of 60 once in a hundred tries.
+        // A bar that holds 95% of the time misses more than 9 of 60 once in 1,400 tries, which
+        // over all the models' cases is once in 90.
         assert!(
-            held >= MANY_EVENTS - 7 && margins <= 5.0 * errors,
+            held >= MANY_EVENTS - 9 && margins <= 5.0 * errors,
             "{figures}"
         );
     })
