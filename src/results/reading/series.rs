@@ -161,6 +161,7 @@ impl Regression {
         let mut count = seen.count * factor;
         let mut residual = squares.event;
         let mut leverage = clock * (factor - 1.0);
+        let mut uncorrected = 0.0;
         if whole.instructions > 0.0 {
             let ridge = RIDGE * whole.instructions.powi(2) / (clock * whole.ticks);
             let spread = squares.instructions + ridge;
@@ -169,11 +170,15 @@ impl Regression {
             count += slope * missed;
             residual += slope * (slope * squares.instructions - 2.0 * squares.products);
             leverage += missed * missed / spread;
+            // The ridge holds back some of the correction, and all of it if the event's turns were
+            // alike. The event may have followed the instructions there too, so that stays in doubt.
+            uncorrected = ridge / spread * missed * count / whole.instructions;
         }
         let steps = f64::from(self.steps);
         Some(Estimate {
             count: count.max(seen.count),
-            variance: residual.max(0.0) / steps * leverage * (1.0 + FEW_STEPS / steps),
+            variance: residual.max(0.0) / steps * leverage * (1.0 + FEW_STEPS / steps)
+                + uncorrected * uncorrected / 2.0,
         })
     }
 }

@@ -235,6 +235,18 @@ fn instructions_correct_an_event_that_follows_them() {
 }
 
 #[test]
+fn a_pause_that_only_the_anchors_saw_is_within_the_margin() {
+    // The program is in the kernel for three ticks, and none of them is the event's turn.
+    let mut ticks = [Tick::of(4000); 52];
+    for tick in &mut ticks[21..24] {
+        (tick.count, tick.instructions) = (0, 0);
+    }
+    let (count, margin) = estimate(rotated(&ticks, 4).take(whole(&ticks)));
+    let error = (count as f64 - 49.0 * 4000.0).abs() / count as f64;
+    assert!(error <= margin && margin < 0.1, "{error} off, ±{margin}");
+}
+
+#[test]
 fn repeats_do_not_shrink_the_margin() {
     let run = tally([10, 90, 30].map(|count| window(1000 * count, 8, 4)));
     let glimpse = tally([window(100, 12, 4)]);
