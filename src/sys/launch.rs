@@ -26,7 +26,7 @@ pub struct Launch {
     pub argv: Vec<OsString>,
     /// Which of stdin (0), stdout (1) and stderr (2) become /dev/null.
     pub silenced: &'static [RawFd],
-    /// Whether [`Reaped::peak_bytes`](super::Exit::peak_bytes) is wanted.
+    /// Whether [`Reaped::peak_bytes`](super::Reaped::peak_bytes) is wanted.
     pub measure_memory: bool,
 }
 

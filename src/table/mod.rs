@@ -1,6 +1,6 @@
 //! Event tables: what each CPU model can count, and the metrics built on that.
 //!
-//! A [`Tree`] of JSON in Linux's pmu-events layout is read into [`Contents`], which can be edited
+//! A [`Tree`] of JSON in Linux's pmu-events layout is read into `Contents`, which can be edited
 //! and merged. Contents are compiled to an [`Image`], which can only be read, through [`Table`].
 //!
 //! The build script mounts this module to compile the built-in tables, and the program runs the
