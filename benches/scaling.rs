@@ -267,8 +267,10 @@ fn many_cpus() {
 fn main() {
     match &std::env::args().collect::<Vec<_>>()[..] {
         [_, verb, cpus] if verb == "cpus" => count_on(cpus.parse().unwrap()),
-        _ => [planning, sampling, many_cpus]
-            .iter()
-            .for_each(|part| part()),
+        _ => {
+            planning();
+            sampling();
+            many_cpus();
+        }
     }
 }
