@@ -129,6 +129,7 @@ impl Machine {
         let stdout = Rc::new(tempfile::tempfile().unwrap());
         let stderr = Rc::new(tempfile::tempfile().unwrap());
         let environment = Environment {
+            name: crate::cli::Name::Pmuctl,
             kernel,
             sysfs: Some(self.sysfs.path().to_owned()),
             cpu_id: Some(self.cpu_id().to_owned()),

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -13,9 +13,28 @@ use crate::events::catalog::{Catalog, TableSet};
 use crate::host::Host;
 use crate::sys::{Kernel, Linux};
 
+/// The name by which the program was started.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Name {
+    Pmuctl,
+    /// It stands in for perf, and does as perf does wherever a script could tell the difference.
+    Perf,
+}
+
+impl Name {
+    /// `program` is the first word of the command line.
+    pub(super) fn of(program: Option<&OsString>) -> Self {
+        match program {
+            Some(program) if Path::new(program).ends_with("perf") => Self::Perf,
+            _ => Self::Pmuctl,
+        }
+    }
+}
+
 /// The kernel, the files and the streams that a command works with.
 #[derive(Clone)]
 pub struct Environment {
+    pub name: Name,
     pub kernel: Arc<dyn Kernel>,
     /// A folder that takes the place of /sys. As in perf, `SYSFS_PATH` names it.
     pub sysfs: Option<PathBuf>,
@@ -35,6 +54,7 @@ pub(super) fn variable(name: &str) -> Option<OsString> {
 impl Environment {
     pub fn real() -> Self {
         Self {
+            name: Name::of(env::args_os().next().as_ref()),
             kernel: Arc::new(Linux),
             sysfs: variable("SYSFS_PATH").map(PathBuf::from),
             cpu_id: variable("PERF_CPUID").map(|id| id.to_string_lossy().into_owned()),

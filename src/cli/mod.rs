@@ -19,13 +19,13 @@ pub mod wording;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use environment::Environment;
+pub use environment::{Environment, Name};
 
 use crate::process::{ExecError, outlet};
 use crate::sys::Signal;
@@ -165,10 +165,7 @@ fn parse_everyday(args: &[OsString]) -> Option<(Positions, Cli)> {
 fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli), Exit> {
     let mut command = Cli::command();
     // Scripts read the version to learn which of perf's flags they may use.
-    if args
-        .first()
-        .is_some_and(|program| Path::new(program).ends_with("perf"))
-    {
+    if environment.name == Name::Perf {
         command = command
             .display_name("perf")
             .version(concat!("version 7.3.pmuctl-", env!("CARGO_PKG_VERSION")));
