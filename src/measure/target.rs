@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
-use index_vec::{IndexVec, index_vec};
+use index_vec::index_vec;
 
 use super::counters::{Scope, Sites};
 use super::{Program, Settings};
 use crate::events::{Extent, Request};
 use crate::host::cgroup::{CgroupError, Hierarchy};
 use crate::host::{Class, CpuList, Host, Procfs, TopologyLevel};
-use crate::results::{Aggregation, Row, RowId, Target};
+use crate::results::{Aggregation, Row, RowId, Rows, Target};
 use crate::sys::{CgroupFolder, Errno, Pid, TaskEnd, is_denial};
 
 /// What gets a row of its own.
@@ -77,8 +77,6 @@ pub(super) struct Located {
     /// One for each process or thread that was named and is still alive.
     pub task_ends: Vec<TaskEnd>,
 }
-
-type Rows = IndexVec<RowId, Row>;
 
 const ONLY_ROW: RowId = RowId::from_raw_unchecked(0);
 
@@ -183,17 +181,14 @@ fn aggregation(rows_by: RowsBy) -> Aggregation {
 }
 
 fn one_row(size: usize) -> Rows {
-    index_vec![Row {
-        label: String::new(),
-        size: size as u32
-    }]
+    index_vec![Row::new(String::new(), size as u32)]
 }
 
 pub(super) fn thread_row(host: &Host, tid: Pid) -> Row {
-    Row {
-        label: format!("{}-{tid}", host.procfs.thread_name(tid).unwrap_or_default()),
-        size: 1,
-    }
+    Row::new(
+        format!("{}-{tid}", host.procfs.thread_name(tid).unwrap_or_default()),
+        1,
+    )
 }
 
 fn watch_task_ends(
@@ -291,10 +286,7 @@ fn by_cpu(host: &Host, cpus: &CpuList, rows_by: RowsBy) -> Result<(Scope, Rows),
     let mut rows = Rows::new();
     let mut sites = Vec::new();
     for (domain, members) in domains {
-        let row = rows.push(Row {
-            label: domain.label,
-            size: members.len() as u32,
-        });
+        let row = rows.push(Row::new(domain.label, members.len() as u32));
         sites.extend(members.into_iter().map(|cpu| (cpu, row)));
     }
     Ok((Scope::Cpus(sites), rows))

@@ -80,8 +80,7 @@ impl Contender {
 
 /// A comparison sums the rows, and scales the counts however they were first printed.
 fn as_compared(layout: &Layout) -> Layout {
-    let mut compared = layout.clone();
-    compared.rows.truncate(1);
+    let mut compared = layout.collapsed();
     compared.view = View::default();
     for column in &mut compared.columns {
         column.name = layout.distinct_name(column);

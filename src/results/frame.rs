@@ -1,12 +1,13 @@
 //! The tallies of one interval or one run, and of a series of runs.
 
 use std::ops::Add;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::reading::Tally;
 use super::statistics::Sample;
-use super::{Layout, Source};
+use super::{Layout, Roster, Rows, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 
@@ -70,6 +71,8 @@ pub struct Frame {
     pub clock: Clock,
     /// The tally of each of a row's columns, row after row: see [`Layout::cell_index`].
     pub cells: Vec<Tally>,
+    /// The rows that the cells are of, where the layout has none. Two frames need share no row.
+    pub rows: Option<Arc<Rows>>,
 }
 
 impl Frame {
@@ -77,6 +80,17 @@ impl Frame {
         Self {
             clock: Clock::default(),
             cells: vec![Tally::default(); layout.cells()],
+            rows: None,
+        }
+    }
+
+    /// A frame with rows of its own, whose clock has yet to be set.
+    #[allow(dead_code)]
+    pub fn with_rows(rows: Arc<Rows>, cells: Vec<Tally>) -> Self {
+        Self {
+            clock: Clock::default(),
+            cells,
+            rows: Some(rows),
         }
     }
 
@@ -104,6 +118,7 @@ impl Frame {
         let mut one_row = Self {
             clock: self.clock,
             cells: vec![Tally::default(); layout.columns.len()],
+            rows: None,
         };
         self.collapse_into(&mut one_row);
         one_row
@@ -131,6 +146,8 @@ pub struct Runs {
     pub(super) elapsed: Sample,
     /// Each run's wall time, if the view lists them.
     pub(super) listed: Vec<Nanos>,
+    /// Matches the runs' rows, if each has its own.
+    roster: Roster,
 }
 
 impl Runs {
@@ -140,8 +157,9 @@ impl Runs {
             samples: Vec::new(),
             elapsed: Sample::default(),
             listed: Vec::new(),
+            roster: Roster::default(),
         };
-        runs.grow_to(layout);
+        runs.grow_to(&Frame::new(layout), layout);
         runs
     }
 
@@ -155,7 +173,8 @@ impl Runs {
     }
 
     pub fn add(&mut self, run: &Frame, layout: &Layout) {
-        self.grow_to(layout);
+        let run = &self.roster.align(run, layout.columns.len());
+        self.grow_to(run, layout);
         self.add_to_samples(run, layout);
         self.elapsed.add(run.clock.elapsed.as_f64());
         if layout.view.table {
@@ -173,13 +192,17 @@ impl Runs {
     }
 
     /// A row that is new counted nothing in the earlier runs.
-    fn grow_to(&mut self, layout: &Layout) {
-        if let Some(sum) = &mut self.sum {
-            sum.grow_to(layout);
+    fn grow_to(&mut self, run: &Frame, layout: &Layout) {
+        let cells = run.cells.len();
+        if let Some(sum) = &mut self.sum
+            && sum.cells.len() < cells
+        {
+            sum.cells.resize(cells, Tally::default());
+            sum.rows.clone_from(&run.rows);
         }
-        if layout.view.repeats && self.samples.len() < layout.cells() {
+        if layout.view.repeats && self.samples.len() < cells {
             let zeros = Sample::of_zeros(self.count());
-            self.samples.resize(layout.cells(), zeros);
+            self.samples.resize(cells, zeros);
         }
     }
 

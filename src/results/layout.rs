@@ -4,15 +4,12 @@ use index_vec::{IndexVec, define_index_type};
 use perf_event_open_sys::bindings::{PERF_TYPE_MAX, PERF_TYPE_SOFTWARE};
 use serde::{Deserialize, Serialize};
 
-use super::Target;
+#[cfg(feature = "cli")]
+use super::Row;
+use super::{RowId, Rows, Target};
 use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::table::generic::Tool;
-
-define_index_type! {
-    /// This picks one of a layout's rows.
-    pub struct RowId = usize;
-}
 
 define_index_type! {
     /// This picks one of a layout's columns.
@@ -24,11 +21,6 @@ define_index_type! {
     pub struct LayoutMetricId = usize;
 }
 
-impl RowId {
-    /// Every layout has this row, and one that sums all of its target has no other.
-    pub const FIRST: Self = Self::from_raw_unchecked(0);
-}
-
 /// A layout describes a run's results as a table, with a column for each event and a row for each
 /// CPU, thread or domain that is counted apart. It holds no counts.
 #[derive(Debug, Clone)]
@@ -37,13 +29,30 @@ pub struct Layout {
     /// What the heading says was counted: `'ls -l'`, `'system wide'`, `process id '12'`.
     pub subject: String,
     pub aggregation: Aggregation,
-    pub rows: IndexVec<RowId, Row>,
+    /// There are none if they are known only as the target runs. Each frame then has its own.
+    pub rows: Rows,
     pub columns: IndexVec<LayoutColumnId, LayoutColumn>,
     pub metrics: IndexVec<LayoutMetricId, LayoutMetric>,
     pub view: View,
 }
 
 impl Layout {
+    /// The same layout with other rows.
+    pub fn with_rows(&self, rows: Rows) -> Self {
+        Self {
+            rows,
+            ..self.clone()
+        }
+    }
+
+    /// The layout of this one's frames once their rows have been summed.
+    #[cfg(feature = "cli")]
+    pub fn collapsed(&self) -> Self {
+        let mut collapsed = self.with_rows(Rows::from_iter([Row::new(String::new(), 1)]));
+        collapsed.aggregation = Aggregation::Global;
+        collapsed
+    }
+
     /// How many tallies a frame has.
     pub fn cells(&self) -> usize {
         self.rows.len() * self.columns.len()
@@ -139,14 +148,6 @@ impl Aggregation {
     pub fn is_domain(self) -> bool {
         !matches!(self, Self::Global | Self::Cpu | Self::Thread)
     }
-}
-
-/// A row is a CPU, a thread or a domain such as a core, which gets lines of its own.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Row {
-    pub label: String,
-    /// How many CPUs or threads it holds.
-    pub size: u32,
 }
 
 /// A layout's column is one event, as it is named and printed.

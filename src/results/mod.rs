@@ -16,6 +16,8 @@ mod layout;
 #[cfg(feature = "cli")]
 pub mod ranks;
 pub mod reading;
+mod roster;
+mod row;
 #[cfg(feature = "cli")]
 pub mod running_total;
 #[cfg(feature = "cli")]
@@ -32,9 +34,13 @@ use serde::{Deserialize, Serialize};
 
 pub use frame::{Clock, Frame, Runs};
 pub use layout::{
-    Aggregation, Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, LayoutMetricId, Row,
-    RowId, Source, View,
+    Aggregation, Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, LayoutMetricId,
+    Source, View,
 };
+pub use roster::Roster;
+#[cfg(test)]
+pub use row::RowTask;
+pub use row::{Row, RowId, Rows};
 pub use sheet::{Cell, Figure, Line, Missing, Sheet, Spread, When};
 pub use target::Target;
 

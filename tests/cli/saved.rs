@@ -117,7 +117,7 @@ fn a_file_that_cannot_be_read_gets_its_reason() {
     for (name, bytes) in contents {
         fs::write(folder.join(name), bytes).unwrap();
     }
-    write_fixture(&folder, "newer", &[("/version", json!(2))]);
+    write_fixture(&folder, "newer", &[("/version", json!(3))]);
     write_fixture(
         &folder,
         "sorted",
@@ -131,7 +131,7 @@ fn a_file_that_cannot_be_read_gets_its_reason() {
         ("lines", "not a saved run"),
         ("/dev/zero", "not a saved run"),
         ("wide", "UTF-16"),
-        ("newer", "format version 2"),
+        ("newer", "format version 3"),
         ("reshaped", "format version 9"),
         ("sorted", "not in the order"),
         ("dangling", "reads an event that is not there"),

@@ -123,14 +123,13 @@ pub(super) struct Csv {
 impl Csv {
     pub fn new(layout: &Layout, separator: Separator, summary_label: bool) -> Self {
         let has_cgroups = layout.has_cgroups();
-        let rows = layout.rows.iter();
         let columns = layout.columns.iter();
         let metrics = layout.metrics.iter();
         let event_fields = if has_cgroups { 6 } else { 5 };
         let room_for_two_numbers = 64 + 2 * separator.text.len();
         Self {
             summary_label,
-            rows: rows.map(|row| separator.text_field(&row.label)).collect(),
+            rows: row_fields(layout, &separator),
             columns: columns
                 .map(|column| column_fields(column, has_cgroups, &separator))
                 .collect(),
@@ -250,6 +249,10 @@ impl Csv {
 }
 
 impl Writer for Csv {
+    fn change_rows(&mut self, layout: &Layout) {
+        self.rows = row_fields(layout, &self.separator);
+    }
+
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
         if let Some(header) = self.header.take() {
             writeln!(out, "{header}")?;
@@ -266,6 +269,11 @@ impl Writer for Csv {
         }
         Ok(())
     }
+}
+
+fn row_fields(layout: &Layout, separator: &Separator) -> IndexVec<RowId, String> {
+    let rows = layout.rows.iter();
+    rows.map(|row| separator.text_field(&row.label)).collect()
 }
 
 fn column_fields(column: &LayoutColumn, has_cgroups: bool, separator: &Separator) -> String {

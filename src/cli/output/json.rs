@@ -129,6 +129,10 @@ impl Json {
 }
 
 impl Writer for Json {
+    fn change_rows(&mut self, layout: &Layout) {
+        *self = Self::new(layout);
+    }
+
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
         self.time = numbers::seconds(sheet.clock.elapsed);
         if !sheet.layout.view.metric_only {

@@ -1,4 +1,5 @@
-//! A small file for each format. A writer is built once for a layout, and then allocates nothing.
+//! A small file for each format. A writer is built once for a layout, and then allocates nothing
+//! unless the rows change.
 //!
 //! To add a format, implement [`Writer`] in a new file, and give it a variant of [`Format`], an
 //! arm in [`Printer::new`] and a flag in `cli/format.rs`.
@@ -26,7 +27,7 @@ pub use saved_file::SavedFile;
 pub use stream::Stream;
 pub use whole_file::replaceable;
 
-use crate::results::{Layout, LayoutMetric, Note, Sheet};
+use crate::results::{Layout, LayoutMetric, Note, Rows, Sheet};
 use crate::text::Printable;
 
 /// A format is one of the ways in which counts are printed.
@@ -60,16 +61,24 @@ impl Format {
     }
 }
 
+/// A buffer is sized for this many rows where their number is not known beforehand.
+const SUPPOSED_ROWS: usize = 1000;
+
 type Out = BufWriter<Stream>;
 
 /// A writer prints the sheets of one layout in one format.
 trait Writer {
+    /// Gets ready for sheets whose rows are those of `layout`, which is otherwise as before.
+    fn change_rows(&mut self, layout: &Layout);
+
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()>;
 }
 
 /// A printer sends each sheet to a stream, in one write where it can.
 pub struct Printer {
     writer: Box<dyn Writer>,
+    /// The rows that the writer is ready for.
+    rows: Rows,
     out: Out,
 }
 
@@ -91,15 +100,24 @@ impl Printer {
             Format::Json => Box::new(json::Json::new(layout)),
         };
         // The buffer has room for a whole sheet. Pages that are never filled cost nothing.
-        let lines = layout.rows.len() * (layout.columns.len() + layout.metrics.len());
+        let rows = match layout.rows.len() {
+            0 => SUPPOSED_ROWS,
+            rows => rows,
+        };
+        let lines = rows * (layout.columns.len() + layout.metrics.len());
         let room = (4096 + 256 * lines).min(4 << 20);
         Self {
             writer,
+            rows: layout.rows.clone(),
             out: BufWriter::with_capacity(room, stream),
         }
     }
 
     pub fn print(&mut self, sheet: &Sheet) -> io::Result<()> {
+        if self.rows != sheet.layout.rows {
+            self.rows.clone_from(&sheet.layout.rows);
+            self.writer.change_rows(&sheet.layout);
+        }
         self.writer.write(sheet, &mut self.out)?;
         self.out.flush()
     }

@@ -1,13 +1,13 @@
 //! A file for node_exporter's textfile collector, replaced whole at each interval.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
 
 use super::whole_file::WholeFile;
 use crate::results::reading::Value;
 use crate::results::running_total::RunningTotal;
-use crate::results::{Cell, Figure, Layout, LayoutMetricId, RowId, Sheet};
+use crate::results::{Cell, Figure, Layout, LayoutMetricId, RowId, Rows, Sheet};
 
 /// A family is what Prometheus calls all the series that have one name.
 struct Family<S> {
@@ -82,6 +82,8 @@ struct Labelled<S> {
 /// This keeps a Prometheus file up to date with a run's counts.
 pub struct Prometheus {
     file: WholeFile,
+    /// The rows that the series are of.
+    rows: Rows,
     events: Vec<Labelled<RunningTotal>>,
     metrics: Vec<Labelled<MetricInRow>>,
     /// The file's next contents are put together here.
@@ -98,6 +100,7 @@ impl Prometheus {
         let room = 1024 + room_for(&events) + room_for(&metrics);
         Ok(Self {
             file,
+            rows: layout.rows.clone(),
             events,
             metrics,
             text: Vec::with_capacity(room),
@@ -106,6 +109,9 @@ impl Prometheus {
 
     /// Takes the sheet of one interval, or of a whole run that had none.
     pub fn update(&mut self, sheet: &Sheet) -> io::Result<()> {
+        if self.rows != sheet.layout.rows {
+            self.change_rows(&sheet.layout);
+        }
         for event in &mut self.events {
             event.source.add(sheet);
         }
@@ -117,6 +123,24 @@ impl Prometheus {
             family.write(&self.metrics, sheet, &mut self.text)?;
         }
         self.file.replace(|file| file.write_all(&self.text))
+    }
+
+    /// A series is known by its labels. One that stays keeps its total, and one whose row has gone
+    /// ends, so that the file does not grow with every task that has ever run.
+    fn change_rows(&mut self, layout: &Layout) {
+        let mut totals = HashMap::new();
+        for event in self.events.drain(..) {
+            totals.insert(event.labels, event.source);
+        }
+        self.events = without_repeats(events(layout));
+        for event in &mut self.events {
+            if let Some(total) = totals.remove(&event.labels) {
+                let row = event.source.row;
+                event.source = RunningTotal { row, ..total };
+            }
+        }
+        self.metrics = without_repeats(metrics(layout));
+        self.rows.clone_from(&layout.rows);
     }
 }
 

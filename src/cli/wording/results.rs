@@ -46,6 +46,7 @@ fn damage(damage: &Damage) -> String {
             format!("metric {metric:?} reads an event that is not there")
         }
         Damage::NoRows => "it has no buckets".into(),
+        Damage::DanglingParent => "a task's parent is not among the buckets before it".into(),
         Damage::NoTotals => "it holds no totals".into(),
         Damage::WrongFrameSize => {
             "a frame does not have one entry for each event and metric".into()

@@ -171,7 +171,7 @@ impl Program {
             if is_estimate && (metric.staggered || metric_only) {
                 estimated.push(metric.name.clone());
             }
-            if figures.iter().any(|figure| figure.value().is_some()) {
+            if figures.is_empty() || figures.iter().any(|figure| figure.value().is_some()) {
                 continue;
             }
             let why = match figures[0] {

@@ -8,8 +8,7 @@ use index_vec::{IndexVec, index_vec};
 use super::{JobFinding, MergeError};
 use crate::results::reading::{Tally, Value};
 use crate::results::{
-    Aggregation, Clock, Frame, Layout, LayoutColumn, LayoutColumnId, Row, RowId, Sheet, Source,
-    Spread, When,
+    Clock, Frame, Layout, LayoutColumn, LayoutColumnId, RowId, Sheet, Source, Spread, When,
 };
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -31,12 +30,7 @@ pub(super) struct Sum {
 
 impl Sum {
     pub fn new(first: &Layout, repeats: u64) -> Self {
-        let mut layout = first.clone();
-        layout.aggregation = Aggregation::Global;
-        layout.rows = index_vec![Row {
-            label: String::new(),
-            size: 1,
-        }];
+        let mut layout = first.collapsed();
         layout.view.intervals = false;
         layout.view.repeats = false;
         layout.view.table = false;

@@ -1,19 +1,19 @@
 //! A saved run as it is parsed, and the checks that make it safe to use.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use index_vec::IndexVec;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::target::SavedTarget;
-use super::{FrameKind, Machine, Rank, SavedRun, bucket, migrate};
+use super::{FrameKind, Machine, Rank, SavedRun, VERSION_WITH_FIXED_ROWS, bucket, migrate};
 use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::results::reading::Tally;
 use crate::results::{
-    Aggregation, Clock, Frame, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Note, Row,
-    RowId, View,
+    Aggregation, Clock, Frame, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Note, Rows, View,
 };
 
 /// No sum of variances below this can overflow.
@@ -30,6 +30,8 @@ pub enum Damage {
         metric: String,
     },
     NoRows,
+    /// A task's parent is not one of the rows before it.
+    DanglingParent,
     NoTotals,
     /// A frame has too many or too few entries.
     WrongFrameSize,
@@ -53,7 +55,7 @@ pub(super) struct Document<'a> {
     rank: Option<u32>,
     job_size: Option<u32>,
     aggregation: Aggregation,
-    buckets: IndexVec<RowId, Row>,
+    buckets: Rows,
     events: IndexVec<LayoutColumnId, LayoutColumn>,
     metrics: Vec<SavedMetric>,
     view: View,
@@ -80,6 +82,9 @@ impl Document<'_> {
             view: self.view,
         };
         check_layout(&layout)?;
+        if self.version == VERSION_WITH_FIXED_ROWS && layout.rows.is_empty() {
+            return Err(Damage::NoRows);
+        }
         let size = self.job_size;
         Ok(SavedRun {
             started: self.started_unix,
@@ -103,8 +108,16 @@ fn check_layout(layout: &Layout) -> Result<(), Damage> {
             return Err(Damage::DanglingOperand { metric });
         }
     }
-    if layout.rows.is_empty() {
-        return Err(Damage::NoRows);
+    check_rows(&layout.rows)
+}
+
+fn check_rows(rows: &Rows) -> Result<(), Damage> {
+    for (id, row) in rows.iter_enumerated() {
+        if let Some(task) = &row.task
+            && task.parent.is_some_and(|parent| parent >= id)
+        {
+            return Err(Damage::DanglingParent);
+        }
     }
     Ok(())
 }
@@ -196,13 +209,27 @@ struct SavedRepeat<'a> {
 #[derive(Deserialize)]
 struct SavedFrame<'a> {
     clock: Clock,
+    buckets: Option<Rows>,
     #[serde(borrow)]
     counts: Vec<SavedCount<'a>>,
     metrics: Vec<IgnoredAny>,
 }
 
 impl SavedFrame<'_> {
-    fn into_frame(self, layout: &Layout) -> Result<Frame, Damage> {
+    fn into_frame(mut self, layout: &Layout) -> Result<Frame, Damage> {
+        if !layout.rows.is_empty() {
+            return self.into_frame_of_rows(layout);
+        }
+        let rows = self.buckets.take().ok_or(Damage::NoRows)?;
+        check_rows(&rows)?;
+        let layout = layout.with_rows(rows);
+        let mut frame = self.into_frame_of_rows(&layout)?;
+        frame.rows = Some(Arc::new(layout.rows));
+        Ok(frame)
+    }
+
+    /// `layout` must have the rows that the frame is of.
+    fn into_frame_of_rows(self, layout: &Layout) -> Result<Frame, Damage> {
         let figures = layout.rows.len() * layout.metrics.len();
         if self.counts.len() != layout.cells() || self.metrics.len() != figures {
             return Err(Damage::WrongFrameSize);
@@ -217,6 +244,7 @@ impl SavedFrame<'_> {
         Ok(Frame {
             clock: self.clock,
             cells,
+            rows: None,
         })
     }
 }

@@ -23,7 +23,10 @@ use crate::events::catalog::Catalog;
 use crate::sys::machine;
 
 const FORMAT: &str = "pmuctl-run";
-const VERSION: u64 = 1;
+/// In version 2 each frame lists its own rows. Any other run is still written as version 1, which
+/// the first release can read.
+const VERSION: u64 = 2;
+const VERSION_WITH_FIXED_ROWS: u64 = 1;
 
 /// This is a saved run as it was read back, with all that it takes to print it again.
 #[derive(Debug, Clone)]

@@ -76,7 +76,7 @@ fn check_identity(format: &str, version: u64) -> Result<(), ReadError> {
         return Err(ReadError::Foreign);
     }
     match version {
-        VERSION => Ok(()),
+        1..=VERSION => Ok(()),
         0 => Err(ReadError::Damaged(Damage::VersionZero)),
         _ => Err(ReadError::Newer(version)),
     }

@@ -6,12 +6,16 @@ use serde::{Serialize, Serializer};
 
 use super::bucket;
 use crate::results::reading::{Tally, Value};
-use crate::results::{Clock, Frame, LayoutColumn, LayoutColumnId, LayoutMetricId, RowId, Sheet};
+use crate::results::{
+    Clock, Frame, LayoutColumn, LayoutColumnId, LayoutMetricId, RowId, Rows, Sheet,
+};
 
 /// A record is a frame in the form in which it is written. Serializing it allocates nothing.
 #[derive(Serialize)]
 pub(super) struct Record<'a> {
     clock: &'a Clock,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buckets: Option<&'a Rows>,
     counts: Counts<'a>,
     metrics: Figures<'a>,
 }
@@ -21,6 +25,7 @@ impl<'a> Record<'a> {
     pub fn new(frame: &'a Frame, sheet: &'a Sheet) -> Self {
         Self {
             clock: &frame.clock,
+            buckets: frame.rows.as_deref(),
             counts: Counts { frame, sheet },
             metrics: Figures { sheet },
         }

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use super::{FrameKind, Head, ReadError, SavedRun, Saver};
+use super::{Damage, FrameKind, Head, ReadError, SavedRun, Saver};
 use crate::results::reading::Tally;
 use crate::results::{Aggregation, Clock, Frame, Note, Row, Sheet, Target, When};
 use crate::time::Nanos;
@@ -58,7 +58,7 @@ prop_compose! {
         peak_bytes in prop::option::of(number()),
         cells in prop::collection::vec(prop_oneof![tally(), Just(Tally::default())], 10),
     ) -> Frame {
-        Frame { clock: Clock { elapsed, counting, user, system, peak_bytes }, cells }
+        Frame { clock: Clock { elapsed, counting, user, system, peak_bytes }, cells, rows: None }
     }
 }
 
@@ -95,7 +95,7 @@ prop_compose! {
         run.notes_after = vec![Note::Warning(text.clone())];
         run.layout.target = target;
         run.layout.aggregation = Aggregation::Thread;
-        run.layout.rows = index_vec![Row { label: text.clone(), size: 1 }; 2];
+        run.layout.rows = index_vec![Row::new(text.clone(), 1); 2];
         run.layout.columns[0].name = text;
         run.layout.columns[0].scale = scale;
         run
@@ -110,6 +110,35 @@ proptest! {
         let read = SavedRun::parse(&written(&run)).unwrap();
         prop_assert_eq!(format!("{read:?}"), format!("{run:?}"));
     }
+}
+
+#[test]
+fn frames_with_rows_of_their_own_make_version_2_and_read_back() {
+    let mut run = fixture();
+    run.layout.aggregation = Aggregation::Thread;
+    run.layout.rows.clear();
+    run.frames.clear();
+    let frames: [(_, &[&str]); 3] = [
+        (FrameKind::Interval, &[]),
+        (FrameKind::Interval, &["old name"]),
+        (FrameKind::Run, &["new name", "late"]),
+    ];
+    for (kind, labels) in frames {
+        let rows = labels.iter().map(|&label| Row::new(label.into(), 1));
+        let cells = vec![Tally::exactly(7, Nanos(9)); labels.len() * run.layout.columns.len()];
+        let frame = Frame::with_rows(Arc::new(rows.collect()), cells);
+        run.frames.push((kind, frame));
+    }
+    let bytes = written(&run);
+    assert_eq!(SavedRun::parse(&bytes).unwrap().frames, run.frames);
+
+    let mut document: Value = serde_json::from_slice(&bytes).unwrap();
+    assert_eq!(document["version"], 2);
+    let total = &mut document["runs"][0]["total"];
+    assert_eq!(total["buckets"][1]["label"], "late");
+    total["buckets"][0]["task"] = json!({"id": 1, "name": "", "parent": 1, "was_running": false});
+    let error = SavedRun::parse(document.to_string().as_bytes()).unwrap_err();
+    assert!(matches!(error, ReadError::Damaged(Damage::DanglingParent)));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::record::Record;
 use super::target::SavedTarget;
-use super::{FORMAT, FrameKind, Machine, Rank, VERSION};
+use super::{FORMAT, FrameKind, Machine, Rank, VERSION, VERSION_WITH_FIXED_ROWS};
 use crate::results::{Frame, Layout, Note, Sheet};
 
 /// A saved run's head is all that is known of it before counting starts.
@@ -35,7 +35,12 @@ pub struct Saver<W> {
 
 impl<W: Write> Saver<W> {
     pub fn new(mut out: W, head: &Head) -> io::Result<Self> {
-        writeln!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
+        let version = if head.layout.rows.is_empty() {
+            VERSION
+        } else {
+            VERSION_WITH_FIXED_ROWS
+        };
+        writeln!(out, "{{\"format\":\"{FORMAT}\",\"version\":{version},")?;
         let mut saver = Self {
             out,
             last_added: None,

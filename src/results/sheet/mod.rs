@@ -137,7 +137,8 @@ impl Entry {
 
 /// A sheet holds the values and figures of one frame, which is all that a writer needs.
 ///
-/// It is made once for a layout, and refilled for every interval without allocating.
+/// It is made once for a layout, and refilled for every interval without allocating. A frame with
+/// rows of its own puts them in the sheet's layout, which allocates if they are not the same as before.
 #[derive(Debug, Clone)]
 pub struct Sheet {
     pub layout: Arc<Layout>,
@@ -225,6 +226,11 @@ impl Sheet {
 
     /// Fills it with the mean of `runs` runs, given their sum.
     pub(super) fn fill_mean(&mut self, sum: &Frame, when: When, runs: u64) {
+        if let Some(rows) = &sum.rows
+            && **rows != self.layout.rows
+        {
+            *self = Self::new(Arc::new(self.layout.with_rows((**rows).clone())));
+        }
         self.when = when;
         self.runs = runs;
         self.clock = Clock {

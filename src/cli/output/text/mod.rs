@@ -41,6 +41,10 @@ pub(super) struct Text {
 }
 
 impl Writer for Text {
+    fn change_rows(&mut self, layout: &Layout) {
+        self.labels = Labels::new(layout);
+    }
+
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
         match sheet.when {
             When::Interval => self.interval(sheet, out),
