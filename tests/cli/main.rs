@@ -23,6 +23,7 @@ mod prometheus;
 mod release;
 mod released;
 mod saved;
+mod screens;
 mod stat;
 mod support;
 mod tables;

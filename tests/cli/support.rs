@@ -4,6 +4,7 @@ pub mod oracle;
 pub mod running;
 pub mod saved;
 pub mod script;
+pub mod terminal;
 
 use std::ffi::OsStr;
 use std::io::Write;
