@@ -269,13 +269,19 @@ fn fail(error: &anyhow::Error, convention: Convention, environment: &Environment
         .collect();
     let _ = writeln!(environment.stderr.clone(), "{prefix}{}", lines.join("\n"));
 
-    Exit::Code(match (convention, error.downcast_ref::<ExecError>()) {
-        (Convention::Stat, Some(exec)) => exec.code(),
-        (Convention::Stat, None) => STAT_FAILED,
+    Exit::Code(match convention {
+        Convention::Stat => status_of_failed_stat(error),
         _ if error.is::<Usage>() => WRONG_USAGE,
-        (Convention::Gate, _) => compare::UNMEASURED,
-        (Convention::Plain, _) => FAILED,
+        Convention::Gate => compare::UNMEASURED,
+        Convention::Plain => FAILED,
     })
+}
+
+fn status_of_failed_stat(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref::<ExecError>() {
+        Some(exec) => exec.code(),
+        None => STAT_FAILED,
+    }
 }
 
 #[cfg(test)]

@@ -16,9 +16,10 @@ mod run;
 mod target;
 mod timetable;
 
+pub use crate::results::End;
 pub use findings::{Concern, Finding, NoValue};
 pub use layout::encoding;
-pub use outcome::{CommandUsage, End, Outcome};
+pub use outcome::{CommandUsage, Outcome};
 pub use program::{Basis, NothingToCount, PrepareError, Program, Settings};
 pub use run::{HeldCommand, Run, Step};
 pub use target::{RowsBy, TargetError, extent};

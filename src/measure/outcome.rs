@@ -4,24 +4,10 @@ use std::sync::Arc;
 
 use super::Finding;
 use super::counters::Trouble;
-use crate::results::{Frame, Layout};
+#[cfg(feature = "cli")]
+use crate::results::Gap;
+use crate::results::{End, Frame, Layout};
 use crate::time::Nanos;
-
-/// Why counting ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum End {
-    /// The command ended, or all the attached tasks did.
-    TargetEnded,
-    TimedOut,
-    /// As many intervals had passed as were asked for.
-    IntervalsDone,
-    /// The caller stopped it, by its own choice or on an order.
-    Stopped,
-    /// A signal asked the process to stop.
-    Interrupted,
-    /// An interval could not be written.
-    OutputFailed,
-}
 
 /// What a command had used when it was reaped.
 #[derive(Debug, Clone, Copy)]
@@ -31,8 +17,8 @@ pub struct CommandUsage {
     pub peak_bytes: Option<u64>,
 }
 
-/// A run's counts, with what they cover: the target is in the layout, the span is in the frame's
-/// clock, and `end` says why that span ended.
+/// An outcome is a run's counts. The target is in the layout, and the total's cover says how much of
+/// the run they are of.
 pub struct Outcome {
     pub layout: Arc<Layout>,
     pub total: Frame,
@@ -43,4 +29,25 @@ pub struct Outcome {
     pub untold_troubles: Vec<Trouble>,
     /// All that happened during the run and bears on its counts.
     pub findings: Vec<Finding>,
+}
+
+#[cfg(feature = "cli")]
+impl Outcome {
+    /// Records how the command ended, which only the caller that reaped it knows.
+    pub fn record_exit(&mut self, status: u8, died_of_signal: bool) {
+        if died_of_signal && self.end == End::TargetEnded {
+            self.end = End::Killed;
+            self.record_gap(Gap::Rest);
+        }
+        if let Some(cover) = &mut self.total.cover {
+            cover.end = self.end;
+            cover.exit_status = Some(status);
+        }
+    }
+
+    pub fn record_gap(&mut self, gap: Gap) {
+        if let Some(cover) = &mut self.total.cover {
+            cover.gaps.insert(gap);
+        }
+    }
 }

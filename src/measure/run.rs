@@ -4,15 +4,16 @@
 //! an interval, obey a signal, add a row. That is how `stat`, `compare` and a program that uses the
 //! library share one loop. A step makes one `ppoll`, reads only what is due, and allocates nothing.
 
+use std::collections::BTreeSet;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use super::counters::{Attachment, Counters, OpenError, Scope, Sites, Trouble};
-use super::outcome::{CommandUsage, End, Outcome};
+use super::outcome::{CommandUsage, Outcome};
 use super::timetable::{Due, Start, Timetable, Timing};
 use super::{Finding, Program, detached, target};
 use crate::host::tasks::CpuTimes;
-use crate::results::{Aggregation, Clock, Frame, Layout, RowId, Source, Target};
+use crate::results::{Aggregation, Clock, Cover, End, Frame, Gap, Layout, RowId, Source, Target};
 use crate::sys::{Pid, TaskEnd, Watch};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -63,6 +64,8 @@ pub struct Run {
     troubles_told: usize,
     /// Whether `frame` is an interval that the caller has yet to hear of.
     has_untold_interval: bool,
+    /// Whether counting has been off for some of the run.
+    has_paused: bool,
     /// When counting stopped and why, once it has.
     stopped: Option<(Nanos, End)>,
 }
@@ -96,6 +99,7 @@ impl Run {
             layout,
             troubles_told: 0,
             has_untold_interval: false,
+            has_paused: timing.start != Start::AtOnce,
             stopped: None,
         };
         run.attach(&sites)?;
@@ -240,6 +244,7 @@ impl Run {
 
     /// Pauses or resumes counting.
     pub fn set_enabled(&mut self, on: bool) {
+        self.has_paused |= !on;
         self.counters.switch(on);
     }
 
@@ -357,6 +362,35 @@ impl Run {
         self.counters.set_enabled(false);
     }
 
+    fn cover(&self, end: End) -> Cover {
+        let has_limit = self.timing.timeout.is_some() || self.timing.interval_count.is_some();
+        let mut gaps = BTreeSet::new();
+        // Without a command, a run is meant to last until its limit, or else until it is stopped.
+        let is_cut_short = match end {
+            End::TargetEnded => false,
+            End::Killed | End::OutputFailed => true,
+            End::Interrupted => self.command.is_some() || has_limit,
+            End::TimedOut | End::IntervalsDone | End::Stopped => self.command.is_some(),
+        };
+        if is_cut_short {
+            gaps.insert(Gap::Rest);
+        }
+        if end == End::TargetEnded && self.command.is_none() && has_limit {
+            gaps.insert(Gap::TargetGone);
+        }
+        if self.has_paused {
+            gaps.insert(Gap::Pauses);
+        }
+        if !self.program.settings.inherit && !matches!(self.layout.target, Target::Cpus(_)) {
+            gaps.insert(Gap::Children);
+        }
+        Cover {
+            end,
+            exit_status: None,
+            gaps,
+        }
+    }
+
     /// Reads the last counts. `usage` is what the command had used when it was reaped.
     pub fn finish(mut self, usage: Option<CommandUsage>) -> Outcome {
         if self.stopped.is_none() {
@@ -369,6 +403,7 @@ impl Run {
             self.read_frame(now, usage.map(|usage| (usage.user, usage.system)));
             self.total.clock.peak_bytes = usage.and_then(|usage| usage.peak_bytes);
         }
+        self.total.cover = Some(self.cover(end));
         let troubles = self.counters.troubles();
         let mut findings: Vec<Finding> = troubles.iter().copied().map(Finding::Trouble).collect();
         if self.is_detached() {

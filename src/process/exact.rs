@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use anyhow::Result;
 
 use super::{Attempt, Incident, Observer, Runner};
+use crate::results::Gap;
 use crate::sys::Launch;
 
 /// Where standard input stood before the first pass.
@@ -59,6 +60,7 @@ impl Runner<'_> {
             first.incidents.push(Incident::InputIsPipe);
         }
 
+        let mut done = 1;
         for pass in 1..passes {
             // A command may always exit 1, as grep does. One that crashed is not run again.
             let stopped = Incident::PassesStopped { done: pass, passes };
@@ -93,6 +95,12 @@ impl Runner<'_> {
                 }
                 break;
             }
+            if next.outcome.end != first.outcome.end {
+                first
+                    .incidents
+                    .push(Incident::PassesEndedApart { pass, passes });
+                break;
+            }
             for (cell, more) in first
                 .outcome
                 .total
@@ -103,6 +111,10 @@ impl Runner<'_> {
                 cell.merge(more);
             }
             first.outcome.findings.extend(next.outcome.findings);
+            done += 1;
+        }
+        if done < passes {
+            first.outcome.record_gap(Gap::Passes);
         }
         first
             .outcome

@@ -82,13 +82,9 @@ pub struct Ending {
 impl Ending {
     /// The status as a shell would report it.
     pub fn code(&self) -> u8 {
-        let signal = self
-            .interrupt
-            .map(Signal::number)
-            .or(self.status.and_then(|status| status.signal()));
-        match signal {
-            Some(signal) => 128 + signal as u8,
-            None => self.status.and_then(|status| status.code()).unwrap_or(0) as u8,
+        match self.interrupt {
+            Some(signal) => 128 + signal.number() as u8,
+            None => self.status.map_or(0, shell_status),
         }
     }
 
@@ -98,6 +94,13 @@ impl Ending {
 
     fn has_crashed(&self) -> bool {
         self.status.is_some_and(|status| status.signal().is_some()) && !self.was_told_to_end
+    }
+}
+
+fn shell_status(status: ExitStatus) -> u8 {
+    match status.signal() {
+        Some(signal) => 128 + signal as u8,
+        None => status.code().unwrap_or(0) as u8,
     }
 }
 
@@ -132,6 +135,11 @@ pub enum Incident {
         passes: usize,
         status: u8,
         first_status: u8,
+    },
+    /// One pass was cut short and another was not, though their statuses were the same.
+    PassesEndedApart {
+        pass: usize,
+        passes: usize,
     },
     /// A command failed after `done` runs had been counted.
     SeriesStopped {

@@ -2,13 +2,14 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
 
 use super::command::{self, Family, TERMINATE};
 use super::control::Order;
 use super::outlet::Backlog;
-use super::{Attempt, Ending, Observer, Ran, Runner};
+use super::{Attempt, Ending, Observer, Ran, Runner, shell_status};
 use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Step};
 use crate::results::Target;
 use crate::sys::{Caught, Child, Launch, Reaped};
@@ -168,8 +169,12 @@ impl Runner<'_> {
             peak_bytes: exit.peak_bytes,
         });
 
+        let mut outcome = run.finish(usage);
+        if let Some(status) = ending.status {
+            outcome.record_exit(shell_status(status), status.signal().is_some());
+        }
         Ok(Ran {
-            outcome: run.finish(usage),
+            outcome,
             ending,
             incidents: Vec::new(),
             error: None,

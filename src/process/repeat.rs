@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Attempt, Ending, Incident, Observer, Runner};
 use crate::measure::Finding;
-use crate::results::Runs;
+use crate::results::{End, Runs};
 use crate::sys::Launch;
 
 /// An exact count would report the same disagreement of each repeat, in other numbers.
@@ -53,7 +53,7 @@ impl Runner<'_> {
         observer: &mut dyn Observer,
     ) -> Series {
         let mut series = Series {
-            runs: Runs::new(&self.program.layout),
+            runs: Runs::default(),
             ending: Ending::default(),
             findings: Vec::new(),
             incidents: Vec::new(),
@@ -114,8 +114,11 @@ impl Runner<'_> {
         series.ending = ran.ending;
         let is_interrupted = series.ending.interrupt.is_some();
         let stops_at_failure = series.ending.has_failed() && !rounds.ignore_failure;
-        let broke_off = is_interrupted || stops_at_failure || ran.error.is_some();
-        let done = series.runs.count();
+        let broke_off = is_interrupted
+            || stops_at_failure
+            || ran.error.is_some()
+            || ran.outcome.end == End::OutputFailed;
+        let done = series.runs.made();
 
         if turn.round.is_some() {
             add_new(&mut series.findings, ran.outcome.findings.iter().cloned());
@@ -135,7 +138,7 @@ impl Runner<'_> {
         }
         if series.ending.has_failed() && !is_interrupted {
             let status = series.ending.code();
-            let incident = if broke_off {
+            let incident = if !rounds.ignore_failure {
                 Incident::SeriesStopped {
                     command: turn.command,
                     status,

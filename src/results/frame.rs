@@ -1,4 +1,4 @@
-//! The tallies of one interval or one run, and of a series of runs.
+//! The tallies of one interval or one run.
 
 use std::ops::Add;
 use std::sync::Arc;
@@ -6,8 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::reading::Tally;
-use super::statistics::Sample;
-use super::{Layout, Roster, Rows, Source};
+use super::{Cover, Layout, Rows, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 
@@ -73,6 +72,9 @@ pub struct Frame {
     pub cells: Vec<Tally>,
     /// The rows that the cells are of, where the layout has none. Two frames need share no row.
     pub rows: Option<Arc<Rows>>,
+    /// How much of its run a total is of. An interval has none, nor has a run that the first
+    /// release saved.
+    pub cover: Option<Cover>,
 }
 
 impl Frame {
@@ -81,6 +83,7 @@ impl Frame {
             clock: Clock::default(),
             cells: vec![Tally::default(); layout.cells()],
             rows: None,
+            cover: None,
         }
     }
 
@@ -91,6 +94,7 @@ impl Frame {
             clock: Clock::default(),
             cells,
             rows: Some(rows),
+            cover: None,
         }
     }
 
@@ -113,12 +117,40 @@ impl Frame {
         }
     }
 
+    /// Adds another run of the same command.
+    pub(super) fn repeat(&mut self, again: &Self) {
+        for (total, tally) in self.cells.iter_mut().zip(&again.cells) {
+            total.repeat(tally);
+        }
+        self.clock.combine(&again.clock, Nanos::add);
+        if let (Some(ours), Some(theirs)) = (&mut self.cover, &again.cover) {
+            ours.gaps.extend(&theirs.gaps);
+        }
+    }
+
+    /// Turns the sum of `from` runs into that of `to` runs with the same mean.
+    #[cfg(feature = "cli")]
+    pub(super) fn reweigh(&mut self, from: u64, to: u64) {
+        let time = |time: Nanos| Nanos(super::reading::reweighed(time.0, from, to));
+        self.clock = Clock {
+            elapsed: time(self.clock.elapsed),
+            counting: time(self.clock.counting),
+            user: self.clock.user.map(time),
+            system: self.clock.system.map(time),
+            peak_bytes: None,
+        };
+        for tally in &mut self.cells {
+            tally.reweigh(from, to);
+        }
+    }
+
     /// The same frame with all of its rows summed into one.
     pub fn collapsed(&self, layout: &Layout) -> Self {
         let mut one_row = Self {
             clock: self.clock,
             cells: vec![Tally::default(); layout.columns.len()],
             rows: None,
+            cover: self.cover.clone(),
         };
         self.collapse_into(&mut one_row);
         one_row
@@ -131,91 +163,6 @@ impl Frame {
         let columns = (0..one_row.cells.len()).cycle();
         for (tally, column) in self.cells.iter().zip(columns) {
             one_row.cells[column].merge(tally);
-        }
-    }
-}
-
-/// This is a series of repeats, kept as sums and spreads, so that its size does not grow with
-/// their number unless the view lists them.
-#[derive(Debug, Clone)]
-pub struct Runs {
-    pub(super) sum: Option<Frame>,
-    /// Each cell's counts over the runs. It is empty unless the view shows their noise.
-    pub(super) samples: Vec<Sample>,
-    /// The wall times, in nanoseconds.
-    pub(super) elapsed: Sample,
-    /// Each run's wall time, if the view lists them.
-    pub(super) listed: Vec<Nanos>,
-    /// Matches the runs' rows, if each has its own.
-    roster: Roster,
-}
-
-impl Runs {
-    pub fn new(layout: &Layout) -> Self {
-        let mut runs = Self {
-            sum: None,
-            samples: Vec::new(),
-            elapsed: Sample::default(),
-            listed: Vec::new(),
-            roster: Roster::default(),
-        };
-        runs.grow_to(&Frame::new(layout), layout);
-        runs
-    }
-
-    pub fn count(&self) -> u64 {
-        self.elapsed.count()
-    }
-
-    /// The sum of every run's tallies.
-    pub fn total(&self) -> Option<&Frame> {
-        self.sum.as_ref()
-    }
-
-    pub fn add(&mut self, run: &Frame, layout: &Layout) {
-        let run = &self.roster.align(run, layout.columns.len());
-        self.grow_to(run, layout);
-        self.add_to_samples(run, layout);
-        self.elapsed.add(run.clock.elapsed.as_f64());
-        if layout.view.table {
-            self.listed.push(run.clock.elapsed);
-        }
-
-        let Some(sum) = &mut self.sum else {
-            self.sum = Some(run.clone());
-            return;
-        };
-        for (total, tally) in sum.cells.iter_mut().zip(&run.cells) {
-            total.repeat(tally);
-        }
-        sum.clock.combine(&run.clock, Nanos::add);
-    }
-
-    /// A row that is new counted nothing in the earlier runs.
-    fn grow_to(&mut self, run: &Frame, layout: &Layout) {
-        let cells = run.cells.len();
-        if let Some(sum) = &mut self.sum
-            && sum.cells.len() < cells
-        {
-            sum.cells.resize(cells, Tally::default());
-            sum.rows.clone_from(&run.rows);
-        }
-        if layout.view.repeats && self.samples.len() < cells {
-            let zeros = Sample::of_zeros(self.count());
-            self.samples.resize(cells, zeros);
-        }
-    }
-
-    fn add_to_samples(&mut self, run: &Frame, layout: &Layout) {
-        let columns = layout.columns.iter().cycle();
-        for ((sample, tally), column) in self.samples.iter_mut().zip(&run.cells).zip(columns) {
-            let count = match column.source {
-                Source::Time(tool) => run.clock.count_of(tool),
-                _ => tally.value().count(),
-            };
-            if let Some(count) = count {
-                sample.add(count as f64);
-            }
         }
     }
 }

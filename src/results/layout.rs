@@ -67,11 +67,6 @@ impl Layout {
         self.columns.iter().any(|column| column.cgroup.is_some())
     }
 
-    /// Whether all that ran on some CPUs was counted, and not chosen tasks.
-    pub fn counts_cpus(&self) -> bool {
-        matches!(self.target, Target::Cpus(_))
-    }
-
     pub fn shown_columns(&self) -> impl Iterator<Item = &LayoutColumn> {
         self.columns.iter().filter(|column| column.shown)
     }
@@ -305,6 +300,13 @@ pub struct View {
     pub summary: bool,
     /// Whether counts are means over repeats, with their noise.
     pub repeats: bool,
+    /// How many repeats were asked for, where 0 means until a signal comes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs_asked: Option<u64>,
+    /// Whether the formats for programs say all that text says of a value's worth. The first
+    /// release's did not, and its saved runs print as they did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub marks: bool,
     /// Whether each repeat's wall time is listed.
     pub table: bool,
     pub metric_only: bool,

@@ -9,6 +9,7 @@ pub mod baseline;
 pub mod change;
 #[cfg(feature = "cli")]
 pub mod comparison;
+mod cover;
 mod frame;
 #[cfg(feature = "cli")]
 pub mod gate;
@@ -20,6 +21,7 @@ mod roster;
 mod row;
 #[cfg(feature = "cli")]
 pub mod running_total;
+mod runs;
 #[cfg(feature = "cli")]
 pub mod saved;
 mod sheet;
@@ -32,7 +34,8 @@ pub mod trend;
 
 use serde::{Deserialize, Serialize};
 
-pub use frame::{Clock, Frame, Runs};
+pub use cover::{Cover, End, Gap};
+pub use frame::{Clock, Frame};
 pub use layout::{
     Aggregation, Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, LayoutMetricId,
     Source, View,
@@ -41,6 +44,7 @@ pub use roster::Roster;
 #[cfg(test)]
 pub use row::RowTask;
 pub use row::{Row, RowId, Rows};
+pub use runs::Runs;
 pub use sheet::{Cell, Figure, Line, Missing, Sheet, Spread, When};
 pub use target::Target;
 

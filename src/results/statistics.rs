@@ -47,12 +47,13 @@ impl Sample {
         }
     }
 
-    /// The standard error as a percentage of the mean, which perf calls noise.
-    pub fn noise(&self) -> f64 {
+    /// The standard error as a percentage of the mean, which perf calls noise. One value has none.
+    pub fn noise(&self) -> Option<f64> {
+        self.deviation()?;
         if self.mean == 0.0 {
-            return 0.0;
+            return Some(0.0);
         }
-        100.0 * self.standard_error() / self.mean
+        Some(100.0 * self.standard_error() / self.mean)
     }
 }
 
@@ -73,6 +74,8 @@ mod tests {
     #[test]
     fn noise_is_perfs() {
         let runs = Sample::from_iter([100.0, 200.0, 300.0]);
-        assert_eq!(format!("{} {:.2}", runs.mean(), runs.noise()), "200 28.87");
+        let noise = runs.noise().unwrap();
+        assert_eq!(format!("{} {noise:.2}", runs.mean()), "200 28.87");
+        assert_eq!(Sample::from_iter([100.0]).noise(), None);
     }
 }

@@ -217,7 +217,7 @@ fn a_failing_repeat_stops_the_series_and_says_so() {
         assert_eq!((ran.code, folder.read("runs").len()), (1, failing));
         assert_matches(
             &ran.stderr,
-            &format!("^# warning: run {failing} failed with status 1.*\n{mean},"),
+            &format!("^# warning: run {failing} failed with status 1.*\n# runs: [12]\n{mean},"),
         );
     }
 }

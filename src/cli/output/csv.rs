@@ -10,6 +10,7 @@ use index_vec::IndexVec;
 
 use super::numbers::{self, Digits, Places};
 use super::{Out, Writer, metric_label};
+use crate::results::reading::Value;
 use crate::results::{
     Aggregation, Cell, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet,
     Spread, When,
@@ -173,9 +174,16 @@ impl Csv {
 
     fn line(&mut self, sheet: &Sheet, line: Line, out: &mut Out) -> io::Result<()> {
         let layout = &sheet.layout;
+        if let Some((_, cell)) = line.event
+            && layout.view.marks
+            && matches!(cell.value, Value::Incomplete(_))
+        {
+            // Its share alone would pass it off as an estimate of the whole.
+            out.write_all(b"# incomplete:\n")?;
+        }
         self.prefix(layout, line.row, line.sources, out)?;
         match line.event {
-            Some((column, cell)) => self.event(layout, column, cell, out)?,
+            Some((column, cell)) => self.event(sheet, column, cell, out)?,
             None => self.empty_event(sheet, out)?,
         }
         if let Some((_, value)) = line.known_metric() {
@@ -195,27 +203,33 @@ impl Csv {
 
     fn event(
         &mut self,
-        layout: &Layout,
+        sheet: &Sheet,
         column: LayoutColumnId,
         cell: &Cell,
         out: &mut Out,
     ) -> io::Result<()> {
         let mut value = Digits::new();
-        numbers::push_value(&mut value, cell.value, &layout.columns[column], PLACES);
+        numbers::push_value(
+            &mut value,
+            cell.value,
+            &sheet.layout.columns[column],
+            PLACES,
+        );
         self.separator.write_field(out, &value)?;
         out.write_all(self.columns[column].as_bytes())?;
         if let Some(noise) = cell.noise {
             let mut noise = numbers::fixed(noise, 2);
             noise.push('%');
             self.separator.write_field(out, &noise)?;
+        } else if sheet.has_noise() {
+            self.separator.write(out)?;
         }
         out.write_all(self.running.of(cell, &self.separator)?)
     }
 
     fn empty_event(&self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
         out.write_all(self.no_event.as_bytes())?;
-        let events_have_noise = sheet.layout.view.repeats && sheet.when == When::Total;
-        if events_have_noise {
+        if sheet.has_noise() {
             self.separator.write(out)?;
         }
         Ok(())
@@ -254,6 +268,13 @@ impl Writer for Csv {
     }
 
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
+        // A new field would shift perf's, and a warning does not follow the counts into a file.
+        if let Some(end) = sheet.cut_short_by() {
+            writeln!(out, "# cut-short: {}", end.name())?;
+        }
+        if sheet.has_other_runs_than_asked() {
+            writeln!(out, "# runs: {}", sheet.runs)?;
+        }
         if let Some(header) = self.header.take() {
             writeln!(out, "{header}")?;
         }

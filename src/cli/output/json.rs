@@ -6,8 +6,10 @@ use index_vec::IndexVec;
 
 use super::numbers::{self, Digits, Places};
 use super::{Out, Writer, metric_label};
+use crate::results::reading::Value;
 use crate::results::{
-    Cell, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet, Spread, When,
+    Cell, Figure, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet, Spread,
+    When,
 };
 
 /// JSON lets DEL and the C1 controls stand bare in a string, but a terminal would act on them.
@@ -76,7 +78,7 @@ impl Json {
         }
         self.open(sheet, line.row, line.sources, out)?;
         if let Some((column, cell)) = line.event {
-            self.event(&sheet.layout, column, cell, out)?;
+            self.event(sheet, column, cell, out)?;
         }
         if let Some((metric, value)) = metric {
             if line.event.is_some() {
@@ -88,27 +90,37 @@ impl Json {
                 out.write_all(b", \"metric-assumes-latency\" : true")?;
             }
         }
-        out.write_all(b"}\n")
+        if let Some((_, figure)) = line.metric
+            && sheet.layout.view.marks
+        {
+            figure_marks(figure, out)?;
+        }
+        close(sheet, out)
     }
 
     fn event(
         &self,
-        layout: &Layout,
+        sheet: &Sheet,
         id: LayoutColumnId,
         cell: &Cell,
         out: &mut Out,
     ) -> io::Result<()> {
-        let column = &layout.columns[id];
+        let column = &sheet.layout.columns[id];
         let mut value = Digits::new();
         numbers::push_value(&mut value, cell.value, column, Places::AlwaysSix);
         write!(out, "\"counter-value\" : \"{value}\", {}", self.columns[id])?;
         if let Some(noise) = cell.noise {
             write!(out, ", \"variance\" : {noise:.2}")?;
+        } else if sheet.has_noise() {
+            out.write_all(b", \"variance\" : null")?;
         }
         write!(out, ", \"event-runtime\" : {}", cell.running.0)?;
         write!(out, ", \"pcnt-running\" : {}", numbers::share(cell.share))?;
         if let Some(spread) = cell.spread {
             spread_keys(spread, column, out)?;
+        }
+        if sheet.layout.view.marks {
+            value_marks(cell.value, out)?;
         }
         Ok(())
     }
@@ -124,7 +136,7 @@ impl Json {
             }
             comma = ", ";
         }
-        out.write_all(b"}\n")
+        close(sheet, out)
     }
 }
 
@@ -146,6 +158,50 @@ impl Writer for Json {
         }
         Ok(())
     }
+}
+
+/// Closes an object, with the keys that say how much of the series its numbers are of.
+fn close(sheet: &Sheet, out: &mut Out) -> io::Result<()> {
+    if sheet.has_other_runs_than_asked() {
+        write!(out, ", \"runs\" : {}", sheet.runs)?;
+    }
+    if let Some(end) = sheet.cut_short_by() {
+        write!(out, ", \"cut-short\" : \"{}\"", end.name())?;
+    }
+    out.write_all(b"}\n")
+}
+
+/// An exact count has perf's keys and no others.
+fn value_marks(value: Value, out: &mut Out) -> io::Result<()> {
+    match value {
+        Value::Estimated { margin, .. } => {
+            out.write_all(b", \"status\" : \"estimated\"")?;
+            if let Some(margin) = margin {
+                let percent = numbers::rounded_up(100.0 * margin, 2);
+                write!(out, ", \"margin-percent\" : {percent}")?;
+            }
+            Ok(())
+        }
+        Value::Incomplete(_) => out.write_all(b", \"status\" : \"incomplete\""),
+        Value::Counted(_) | Value::NotCounted | Value::NotSupported => Ok(()),
+    }
+}
+
+fn figure_marks(figure: Figure, out: &mut Out) -> io::Result<()> {
+    if figure.is_estimate() {
+        out.write_all(b", \"metric-status\" : \"estimated\"")?;
+    }
+    if let Some(margin) = figure.margin() {
+        write!(
+            out,
+            ", \"metric-margin\" : {}",
+            serde_json::Value::from(margin)
+        )?;
+    }
+    if matches!(figure, Figure::Known { flagged: true, .. }) {
+        out.write_all(b", \"metric-past-threshold\" : true")?;
+    }
+    Ok(())
 }
 
 fn row_keys(layout: &Layout, row: RowId) -> String {

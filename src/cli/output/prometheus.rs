@@ -1,13 +1,13 @@
 //! A file for node_exporter's textfile collector, replaced whole at each interval.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
 
 use super::whole_file::WholeFile;
 use crate::results::reading::Value;
 use crate::results::running_total::RunningTotal;
-use crate::results::{Cell, Figure, Layout, LayoutMetricId, RowId, Rows, Sheet};
+use crate::results::{Cell, End, Figure, Layout, LayoutMetricId, RowId, Rows, Sheet};
 
 /// A family is what Prometheus calls all the series that have one name.
 struct Family<S> {
@@ -86,6 +86,8 @@ pub struct Prometheus {
     rows: Rows,
     events: Vec<Labelled<RunningTotal>>,
     metrics: Vec<Labelled<MetricInRow>>,
+    /// What has cut short any of the runs that the counters hold.
+    cut_short_by: BTreeSet<End>,
     /// The file's next contents are put together here.
     text: Vec<u8>,
 }
@@ -103,6 +105,7 @@ impl Prometheus {
             rows: layout.rows.clone(),
             events,
             metrics,
+            cut_short_by: BTreeSet::new(),
             text: Vec::with_capacity(room),
         })
     }
@@ -122,7 +125,25 @@ impl Prometheus {
         for family in &METRIC_FAMILIES {
             family.write(&self.metrics, sheet, &mut self.text)?;
         }
-        self.file.replace(|file| file.write_all(&self.text))
+        self.publish(sheet)
+    }
+
+    /// Takes the totals of a run whose intervals it has had, to say whether that was cut short.
+    pub fn end_intervals(&mut self, totals: &Sheet) -> io::Result<()> {
+        if totals.cut_short_by().is_none() {
+            return Ok(());
+        }
+        self.publish(totals)
+    }
+
+    fn publish(&mut self, sheet: &Sheet) -> io::Result<()> {
+        if let Some(end) = sheet.cut_short_by() {
+            self.cut_short_by.insert(end);
+        }
+        self.file.replace(|file| {
+            file.write_all(&self.text)?;
+            write_cut_short(&self.cut_short_by, file)
+        })
     }
 
     /// A series is known by its labels. One that stays keeps its total, and one whose row has gone
@@ -161,6 +182,21 @@ impl<S> Family<S> {
         }
         Ok(())
     }
+}
+
+fn write_cut_short(ends: &BTreeSet<End>, out: &mut impl Write) -> io::Result<()> {
+    const NAME: &str = "pmuctl_cut_short";
+    if !ends.is_empty() {
+        writeln!(
+            out,
+            "# HELP {NAME} 1 if counting ended early, so the totals are partial."
+        )?;
+        writeln!(out, "# TYPE {NAME} gauge")?;
+    }
+    for end in ends {
+        writeln!(out, "{NAME}{{by=\"{}\"}} 1", end.name())?;
+    }
+    Ok(())
 }
 
 fn events_total(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {

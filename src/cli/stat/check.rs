@@ -44,6 +44,12 @@ impl Args {
         let view = self.format.over(View {
             intervals: timing.interval.is_some(),
             repeats: repeats != Some(1),
+            runs_asked: match repeats {
+                Some(1) => None,
+                Some(runs) => Some(runs),
+                None => Some(0),
+            },
+            marks: true,
             table: self.timing.table,
             // As in perf: most of a machine's threads sleep.
             hide_zeros: rows_by == RowsBy::Thread && matches!(target, Target::Cpus(_)),

@@ -153,5 +153,17 @@ fn conclude(program: &Program, mut sinks: Sinks, series: &mut Series) -> Result<
             &program.findings_after(total, &sinks.sheet),
         ));
     }
-    sinks.finish(&notes, &mut series.ending)
+    // Intervals give their own times, so only totals can be taken for more than they are.
+    if program.layout.view.has_totals() {
+        notes.extend(wording::cover::notes(&series.runs, &program.layout));
+    }
+    let mut incidents = series.incidents.iter();
+    if !incidents.any(|incident| matches!(incident, Incident::SeriesStopped { .. })) {
+        notes.extend(wording::cover::stopped_series(
+            &series.runs,
+            &program.layout,
+        ));
+    }
+    let error = series.error.as_ref().map(|(_, error)| error);
+    sinks.finish(&notes, &mut series.ending, error)
 }

@@ -10,7 +10,7 @@ use super::destination::expand;
 use super::{Hooks, Options};
 use crate::cli::output::{Notes, Printer, Prometheus, SavedFile};
 use crate::cli::wording::Troubled;
-use crate::cli::{Environment, terminal};
+use crate::cli::{Environment, status_of_failed_stat, terminal, wording};
 use crate::events::catalog::Catalog;
 use crate::measure::counters::Trouble;
 use crate::measure::{Outcome, Program};
@@ -133,7 +133,13 @@ impl<'a> Sinks<'a> {
     }
 
     /// Shows the last notes and the totals, which must be in the sheet, and completes the files.
-    pub fn finish(mut self, notes: &[Note], ending: &mut Ending) -> Result<()> {
+    /// `error` is what broke the series off, if anything did.
+    pub fn finish(
+        mut self,
+        notes: &[Note],
+        ending: &mut Ending,
+        error: Option<&anyhow::Error>,
+    ) -> Result<()> {
         // Notes come first, since scripts read the totals from the end of stderr.
         let told: Vec<Note> = self
             .told
@@ -147,13 +153,21 @@ impl<'a> Sinks<'a> {
             None if self.sheet.layout.view.has_totals() => self.printer.print(&self.sheet),
             None => Ok(()),
         };
-        if let Some(saver) = self.saver {
-            saver.finish(|saver| saver.finish(notes, ending.code()))?;
-        }
+        let mut written = printed.context("cannot write the counts");
         if let Some(prometheus) = self.prometheus {
-            prometheus.finish(|_| Ok(()))?;
+            written = prometheus.finish(|_| Ok(())).and(written);
         }
-        printed.context("cannot write the counts")
+        if let Some(saver) = self.saver {
+            // The file is to tell of a failure as the status and the last line of stderr will.
+            let mut notes = notes.to_vec();
+            let mut status = ending.code();
+            if let Some(error) = written.as_ref().err().or(error) {
+                notes.push(Note::Warning(wording::error(error)));
+                status = status_of_failed_stat(error);
+            }
+            saver.finish(|saver| saver.finish(&notes, status))?;
+        }
+        written
     }
 }
 
@@ -202,6 +216,11 @@ impl Observer for Sinks<'_> {
         if self.saver.is_some() || self.prometheus.is_some() {
             self.sheet.fill(&outcome.total, When::Total);
             self.record(FrameKind::Run, &outcome.total);
+        }
+        if let Some(prometheus) = &mut self.prometheus
+            && self.sheet.layout.view.intervals
+        {
+            prometheus.write(|prometheus| prometheus.end_intervals(&self.sheet));
         }
     }
 }

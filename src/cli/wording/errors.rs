@@ -121,6 +121,11 @@ pub fn incident(incident: Incident, commands: &[String]) -> Note {
              events and later ones are not counted",
             pass + 1
         ),
+        Incident::PassesEndedApart { pass, passes } => format!(
+            "only one of the first pass and pass {} of {passes} was cut short, so the events of the \
+             latter and of later ones are not counted",
+            pass + 1
+        ),
         Incident::SeriesStopped { status, done, .. } => {
             let shown = match done {
                 0 => "that run".to_owned(),

@@ -1,6 +1,7 @@
 //! Puts findings and errors into words. Only here, and in each command, are flags named.
 
 pub mod causes;
+pub mod cover;
 mod errors;
 pub mod events;
 mod findings;

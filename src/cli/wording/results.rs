@@ -3,12 +3,12 @@
 use std::error::Error;
 use std::ops::RangeInclusive;
 
-use crate::results::Note;
 use crate::results::baseline::Mismatch;
 use crate::results::change::Change;
 use crate::results::gate::{Certainty, Gate, Ruling};
 use crate::results::ranks::{Job, JobFinding, MergeError};
 use crate::results::saved::{Damage, ReadError};
+use crate::results::{Gap, Note};
 use crate::text::{Printable, counted, listing};
 
 const GET_IT_AGAIN: &str = "copy it again, or repeat the run";
@@ -92,6 +92,12 @@ pub fn job_finding(finding: &JobFinding) -> Note {
             let ranks = listing(ranks);
             format!("the command failed or was interrupted on {noun} {ranks}")
         }
+        JobFinding::CutShort { end, ranks } => {
+            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+            let ranks = listing(ranks);
+            let how = super::cover::gap(Gap::Rest, *end);
+            format!("the sums are partial: {noun} {ranks} had a run {how}")
+        }
         JobFinding::Apart {
             early,
             late,
@@ -103,6 +109,10 @@ pub fn job_finding(finding: &JobFinding) -> Note {
         JobFinding::CountedTwice { host } => format!(
             "several ranks counted the same CPUs of {host}, so the sums hold their events \
              more than once; use -a in one rank of each host"
+        ),
+        JobFinding::SameTasks { host } => format!(
+            "several ranks counted the same tasks of {host}, so the sums hold their events \
+             more than once; attach to each task in one rank only"
         ),
         JobFinding::MissingRanks {
             present,

@@ -1,13 +1,15 @@
 //! Merges the saved runs of a parallel job's ranks, one at a time, in constant space per event.
 
+mod overlap;
 mod sum;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::saved::{FrameKind, Rank, SavedRun};
-use super::{Note, Sheet, Target};
+use super::{Cover, End, Note, Sheet};
 use crate::time::Nanos;
+use overlap::Overlap;
 use sum::Sum;
 
 /// The ranks' own notes are kept up to about a screenful.
@@ -35,10 +37,14 @@ pub enum MergeError {
 pub enum JobFinding {
     /// The command failed or was interrupted on these ranks.
     Failed(BTreeSet<u32>),
+    /// These ranks were cut short in this way.
+    CutShort { end: End, ranks: BTreeSet<u32> },
     /// One rank ended well before another began.
     Apart { early: u32, late: u32, seconds: u64 },
     /// Several ranks counted the same CPUs.
     CountedTwice { host: String },
+    /// Several ranks were attached to the same tasks.
+    SameTasks { host: String },
     MissingRanks {
         present: usize,
         job_size: u32,
@@ -69,10 +75,8 @@ pub struct Job {
     failed: BTreeSet<u32>,
     first_end: Moment,
     last_start: Moment,
-    /// The host and CPUs of each rank that counted whole CPUs.
-    counted_cpus: HashSet<(String, Target)>,
-    /// A host on which two ranks counted the same CPUs.
-    counted_twice: Option<String>,
+    cut_short: BTreeMap<End, BTreeSet<u32>>,
+    overlap: Overlap,
 }
 
 impl Job {
@@ -93,37 +97,40 @@ impl Job {
                 unix_seconds: 0,
                 rank: 0,
             },
-            counted_cpus: HashSet::new(),
-            counted_twice: None,
+            cut_short: BTreeMap::new(),
+            overlap: Overlap::default(),
         }
     }
 
     pub fn add(&mut self, rank: Rank, run: &SavedRun) -> Result<(), MergeError> {
         let columns = self.sum.match_columns(&run.layout)?;
         let runs = run.runs();
-        let total = match runs.total() {
-            Some(total) if runs.count() == self.repeats() => total,
+        let made = runs.made();
+        let mut total = match runs.total() {
+            Some(total) if made == self.repeats() => total.clone(),
             _ => {
                 return Err(MergeError::OtherRepeats {
-                    runs: runs.count(),
+                    runs: made,
                     expected: self.repeats(),
                 });
             }
         };
+        // A rank that left some of its runs out of its mean must weigh as much as the others.
+        if runs.count() != made {
+            total.reweigh(runs.count(), made);
+        }
         self.enrol(rank)?;
-        self.sum.add(rank.rank, &run.layout, &columns, total);
+        self.sum.add(rank.rank, &run.layout, &columns, &total);
 
+        if let Some(end) = total.cover.as_ref().and_then(Cover::cut_short_by) {
+            self.cut_short.entry(end).or_default().insert(rank.rank);
+        }
         if run.exit_status != 0 {
             self.failed.insert(rank.rank);
         }
         self.add_notes(run);
         self.add_span(rank.rank, run.started, total.clock.elapsed);
-        if run.layout.counts_cpus() {
-            let cpus = (run.host.name.clone(), run.layout.target.clone());
-            if !self.counted_cpus.insert(cpus) {
-                self.counted_twice = Some(run.host.name.clone());
-            }
-        }
+        self.overlap.add(&run.host.name, &run.layout.target);
         Ok(())
     }
 
@@ -181,6 +188,10 @@ impl Job {
         if !self.failed.is_empty() {
             findings.push(JobFinding::Failed(self.failed.clone()));
         }
+        for (&end, ranks) in &self.cut_short {
+            let ranks = ranks.clone();
+            findings.push(JobFinding::CutShort { end, ranks });
+        }
         let last_start = self.last_start.unix_seconds;
         let seconds = last_start.saturating_sub(self.first_end.unix_seconds);
         if seconds > CLOCK_SKEW {
@@ -190,8 +201,8 @@ impl Job {
                 seconds,
             });
         }
-        if let Some(host) = self.counted_twice.clone() {
-            findings.push(JobFinding::CountedTwice { host });
+        if let Some(overlap) = self.overlap.finding() {
+            findings.push(overlap.clone());
         }
         if let Some(missing) = self.missing_ranks() {
             findings.push(missing);

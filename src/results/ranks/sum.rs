@@ -8,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 use super::{JobFinding, MergeError};
 use crate::results::reading::{Tally, Value};
 use crate::results::{
-    Clock, Frame, Layout, LayoutColumn, LayoutColumnId, RowId, Sheet, Source, Spread, When,
+    Clock, Cover, Frame, Layout, LayoutColumn, LayoutColumnId, RowId, Sheet, Source, Spread, When,
 };
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -79,6 +79,7 @@ impl Sum {
             self.total.clock.merge(&total.clock);
         }
         self.ranks += 1;
+        self.add_cover(total.cover.as_ref());
 
         for (id, &their_id) in counterparts.iter_enumerated() {
             let theirs = &layout.columns[their_id];
@@ -96,6 +97,18 @@ impl Sum {
             let mut theirs = layout.metrics.iter();
             ours.staggered |= theirs.any(|metric| metric.staggered && metric.name == ours.name);
         }
+    }
+
+    /// The sum has every rank's gaps, and the end of the first rank that was cut short.
+    fn add_cover(&mut self, theirs: Option<&Cover>) {
+        let Some(theirs) = theirs else {
+            return;
+        };
+        let ours = self.total.cover.get_or_insert_with(|| theirs.clone());
+        if ours.cut_short_by().is_none() {
+            ours.end = theirs.end;
+        }
+        ours.gaps.extend(&theirs.gaps);
     }
 
     /// Notes how a rank's column differs from the sum's.

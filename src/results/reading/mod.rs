@@ -81,6 +81,12 @@ fn scale(count: u64, to: Nanos, from: Nanos) -> u64 {
     scaled.try_into().unwrap_or(u64::MAX)
 }
 
+/// The sum of `to` runs that have the same mean as `from` runs whose sum is given.
+#[cfg(feature = "cli")]
+pub(super) fn reweighed(sum: u64, from: u64, to: u64) -> u64 {
+    scale(sum, Nanos(to), Nanos(from))
+}
+
 /// A tally is one event summed over CPUs, threads or PMUs, each of which was first scaled alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
@@ -240,6 +246,23 @@ impl Tally {
             self.variance += 2.0 * covariance;
             self.glimpses = glimpses;
         }
+    }
+
+    /// Turns the sum of `from` runs into that of `to` runs with the same mean.
+    #[cfg(feature = "cli")]
+    pub(super) fn reweigh(&mut self, from: u64, to: u64) {
+        for sum in [
+            &mut self.raw,
+            &mut self.scaled,
+            &mut self.enabled.0,
+            &mut self.running.0,
+            &mut self.unseen.0,
+            &mut self.lost.0,
+            &mut self.away.0,
+        ] {
+            *sum = reweighed(*sum, from, to);
+        }
+        self.variance *= (to as f64 / from as f64).powi(2);
     }
 
     /// Whether the estimate rests on a single look. What it missed may be any amount, however

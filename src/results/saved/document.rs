@@ -13,7 +13,8 @@ use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::results::reading::Tally;
 use crate::results::{
-    Aggregation, Clock, Frame, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Note, Rows, View,
+    Aggregation, Clock, Cover, Frame, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Note,
+    Rows, View,
 };
 
 /// No sum of variances below this can overflow.
@@ -209,6 +210,7 @@ struct SavedRepeat<'a> {
 #[derive(Deserialize)]
 struct SavedFrame<'a> {
     clock: Clock,
+    cover: Option<Cover>,
     buckets: Option<Rows>,
     #[serde(borrow)]
     counts: Vec<SavedCount<'a>>,
@@ -243,6 +245,7 @@ impl SavedFrame<'_> {
         }
         Ok(Frame {
             clock: self.clock,
+            cover: self.cover,
             cells,
             rows: None,
         })

@@ -54,7 +54,7 @@ impl SavedRun {
 
     /// Its repeats, summed up.
     pub fn runs(&self) -> Runs {
-        let mut runs = Runs::new(&self.layout);
+        let mut runs = Runs::default();
         for frame in self.frames(FrameKind::Run) {
             runs.add(frame, &self.layout);
         }

@@ -7,13 +7,15 @@ use serde::{Serialize, Serializer};
 use super::bucket;
 use crate::results::reading::{Tally, Value};
 use crate::results::{
-    Clock, Frame, LayoutColumn, LayoutColumnId, LayoutMetricId, RowId, Rows, Sheet,
+    Clock, Cover, Frame, LayoutColumn, LayoutColumnId, LayoutMetricId, RowId, Rows, Sheet,
 };
 
 /// A record is a frame in the form in which it is written. Serializing it allocates nothing.
 #[derive(Serialize)]
 pub(super) struct Record<'a> {
     clock: &'a Clock,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cover: Option<&'a Cover>,
     #[serde(skip_serializing_if = "Option::is_none")]
     buckets: Option<&'a Rows>,
     counts: Counts<'a>,
@@ -25,6 +27,7 @@ impl<'a> Record<'a> {
     pub fn new(frame: &'a Frame, sheet: &'a Sheet) -> Self {
         Self {
             clock: &frame.clock,
+            cover: frame.cover.as_ref(),
             buckets: frame.rows.as_deref(),
             counts: Counts { frame, sheet },
             metrics: Figures { sheet },

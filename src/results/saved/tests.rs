@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Damage, FrameKind, Head, ReadError, SavedRun, Saver};
 use crate::results::reading::Tally;
-use crate::results::{Aggregation, Clock, Frame, Note, Row, Sheet, Target, When};
+use crate::results::{Aggregation, Clock, Cover, End, Frame, Gap, Note, Row, Sheet, Target, When};
 use crate::time::Nanos;
 
 pub const FIXTURE: &str = include_str!("../../../tests/fixtures/run-v1.json");
@@ -51,14 +51,26 @@ prop_compose! {
 }
 
 prop_compose! {
+    fn cover()(
+        end in select(&[End::TargetEnded, End::TimedOut, End::Interrupted]),
+        exit_status in any::<Option<u8>>(),
+        gaps in prop::collection::btree_set(select(&[Gap::Rest, Gap::Passes, Gap::Pauses]), 0..2),
+    ) -> Cover {
+        Cover { end, exit_status, gaps }
+    }
+}
+
+prop_compose! {
     /// A frame for two rows of the fixture's five events.
     fn frame()(
         [elapsed, counting] in prop::array::uniform2(number().prop_map(Nanos)),
         [user, system] in prop::array::uniform2(prop::option::of(number().prop_map(Nanos))),
         peak_bytes in prop::option::of(number()),
         cells in prop::collection::vec(prop_oneof![tally(), Just(Tally::default())], 10),
+        cover in prop::option::of(cover()),
     ) -> Frame {
-        Frame { clock: Clock { elapsed, counting, user, system, peak_bytes }, cells, rows: None }
+        let clock = Clock { elapsed, counting, user, system, peak_bytes };
+        Frame { clock, cells, rows: None, cover }
     }
 }
 

@@ -9,7 +9,9 @@ pub use formulas::{Figure, Missing};
 pub use lines::Line;
 
 use super::reading::{FULL_SHARE, Tally, Value};
-use super::{Clock, Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Runs, Source};
+use super::{
+    Clock, Cover, End, Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Runs, Source,
+};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 
@@ -23,7 +25,7 @@ pub struct Cell {
     pub share: u16,
     /// How many counters were summed.
     pub sources: u32,
-    /// Over repeats, the standard error as a percentage of the mean.
+    /// Over repeats, the standard error as a percentage of the mean, if two or more had a count.
     pub noise: Option<f64>,
     /// For a parallel job, how the count is shared out among the ranks.
     pub spread: Option<Spread>,
@@ -144,6 +146,8 @@ pub struct Sheet {
     pub layout: Arc<Layout>,
     pub when: When,
     pub clock: Clock,
+    /// How much of their runs totals are of, where that is known.
+    pub cover: Option<Cover>,
     /// How many runs its values are the mean of.
     pub runs: u64,
     /// Over repeats, the standard error of the wall time.
@@ -165,6 +169,7 @@ impl Sheet {
         Self {
             when: When::Total,
             clock: Clock::default(),
+            cover: None,
             runs: 1,
             elapsed_error: Nanos::ZERO,
             elapsed_noise: 0.0,
@@ -203,19 +208,40 @@ impl Sheet {
         })
     }
 
+    /// What cut its runs short, if anything did.
+    pub fn cut_short_by(&self) -> Option<End> {
+        self.cover.as_ref()?.cut_short_by()
+    }
+
+    /// Whether its values are means, and so have a place for their noise, known or not.
+    pub fn has_noise(&self) -> bool {
+        self.layout.view.repeats && self.when == When::Total
+    }
+
+    /// Whether it is of another number of runs than a reader of the command line would expect.
+    pub fn has_other_runs_than_asked(&self) -> bool {
+        let asked = self.layout.view.runs_asked;
+        self.has_noise() && asked.is_some_and(|asked| asked != self.runs)
+    }
+
     pub fn fill(&mut self, frame: &Frame, when: When) {
         self.fill_mean(frame, when, 1);
     }
 
     /// Fills it with the mean of some runs. Metrics come from the mean counts, and are not averaged.
     pub fn fill_runs(&mut self, runs: &Runs) {
-        let Some(sum) = &runs.sum else {
+        let Some(sum) = runs.total() else {
             return;
         };
         self.fill_mean(sum, When::Total, runs.count());
         for (entry, sample) in self.entries.iter_mut().zip(&runs.samples) {
             if let Some(cell) = &mut entry.cell {
-                cell.noise = Some(sample.noise());
+                cell.noise = match cell.value {
+                    // Like its full share, this is perf's filler for a row that has no number.
+                    Value::NotSupported => Some(0.0),
+                    Value::NotCounted => None,
+                    _ => sample.noise(),
+                };
             }
         }
         let error = runs.elapsed.standard_error();
@@ -233,6 +259,7 @@ impl Sheet {
         }
         self.when = when;
         self.runs = runs;
+        self.cover.clone_from(&sum.cover);
         self.clock = Clock {
             elapsed: mean_time(sum.clock.elapsed, runs),
             counting: mean_time(sum.clock.counting, runs),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::VALUE_WIDTH;
 use crate::cli::output::Out;
 use crate::cli::output::numbers::{self, Digits, Punctuation};
-use crate::results::Sheet;
+use crate::results::{Gap, Sheet};
 use crate::time::Nanos;
 
 /// Under `--table`, the longest run gets a bar of this many characters.
@@ -21,17 +21,42 @@ pub(super) fn write(sheet: &Sheet, marks: &Punctuation, out: &mut Out) -> io::Re
     if view.repeats && sheet.runs > 1 {
         let error = seconds(sheet.elapsed_error, marks);
         let noise = marks.apply(&numbers::fixed(sheet.elapsed_noise, 2));
-        return writeln!(out, "+- {error} seconds time elapsed  ( +-{noise:>6}% )\n");
+        write!(out, "+- {error} seconds time elapsed  ( +-{noise:>6}% )")?;
+        return end_elapsed(sheet, marks, out);
     }
-    writeln!(out, "seconds time elapsed\n")?;
+    write!(out, "seconds time elapsed")?;
+    end_elapsed(sheet, marks, out)?;
     if view.cpu_times
         && let (Some(user), Some(system)) = (sheet.clock.user, sheet.clock.system)
     {
-        writeln!(out, "{:>VALUE_WIDTH$} seconds user", seconds(user, marks))?;
-        writeln!(out, "{:>VALUE_WIDTH$} seconds sys", seconds(system, marks))?;
+        let remark = match &sheet.cover {
+            Some(cover) if !cover.matches_cpu_times() => "  # not the same span as the counts",
+            _ => "",
+        };
+        writeln!(
+            out,
+            "{:>VALUE_WIDTH$} seconds user{remark}",
+            seconds(user, marks)
+        )?;
+        writeln!(
+            out,
+            "{:>VALUE_WIDTH$} seconds sys{remark}",
+            seconds(system, marks)
+        )?;
         writeln!(out, "\n")?;
     }
     Ok(())
+}
+
+/// Ends the line of the elapsed time, which goes on while counting is paused.
+fn end_elapsed(sheet: &Sheet, marks: &Punctuation, out: &mut Out) -> io::Result<()> {
+    if let Some(cover) = &sheet.cover
+        && cover.gaps.contains(&Gap::Pauses)
+    {
+        let counting = seconds(sheet.clock.counting, marks);
+        write!(out, "  # counting was on for {counting}")?;
+    }
+    writeln!(out, "\n")
 }
 
 /// Lists each repeat's wall time, with its distance from the mean and a bar.

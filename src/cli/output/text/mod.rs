@@ -86,6 +86,11 @@ impl Text {
         write!(out, "\n Performance counter stats for {subject}")?;
         if layout.view.repeats && sheet.runs > 1 {
             write!(out, " ({} runs)", sheet.runs)?;
+        } else if sheet.has_other_runs_than_asked() {
+            out.write_all(b" (1 run)")?;
+        }
+        if sheet.cut_short_by().is_some() {
+            out.write_all(b" (cut short)")?;
         }
         out.write_all(b":\n\n")?;
         if layout.view.metric_only {
