@@ -148,7 +148,7 @@ impl Run {
         // Unlike a held command and the calling thread, other tasks may be forking just now.
         if on && self.program.settings.inherit && matches!(self.layout.target, Target::Tasks { .. })
         {
-            self.counters.switch(on);
+            self.counters.repeat_order();
         }
     }
 

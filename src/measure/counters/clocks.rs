@@ -62,6 +62,18 @@ impl Clocks {
         }
     }
 
+    pub fn pause(&mut self, kernel: &dyn Kernel, record: &mut [u64], troubles: &mut Troubles) {
+        for reader in &mut self.readers {
+            troubles.note(reader.pause(kernel, record));
+        }
+    }
+
+    pub fn resume(&mut self, kernel: &dyn Kernel, record: &mut [u64], troubles: &mut Troubles) {
+        for reader in &mut self.readers {
+            troubles.note(reader.resume(kernel, record));
+        }
+    }
+
     pub fn read(&mut self, kernel: &dyn Kernel, record: &mut [u64], troubles: &mut Troubles) {
         for reader in &mut self.readers {
             troubles.note(reader.refresh(kernel, record));

@@ -142,6 +142,33 @@ impl OpenGroup {
         outcome
     }
 
+    /// Leaves out what happens from now on. Only a group that follows no task is turned off for that.
+    pub fn pause(&mut self, kernel: &dyn Kernel, record: &mut [u64]) -> Result<(), Trouble> {
+        if self.site.task().is_none() {
+            return self.set_enabled(false);
+        }
+        self.with_each_reader(|reader| reader.pause(kernel, record))
+    }
+
+    pub fn resume(&mut self, kernel: &dyn Kernel, record: &mut [u64]) -> Result<(), Trouble> {
+        self.with_each_reader(|reader| reader.resume(kernel, record))
+    }
+
+    /// A reader for which `change` fails misses some of what it should have counted.
+    fn with_each_reader(
+        &mut self,
+        mut change: impl FnMut(&mut Reader) -> Result<(), Trouble>,
+    ) -> Result<(), Trouble> {
+        let mut outcome = Ok(());
+        for reader in &mut self.active().readers {
+            outcome = outcome.and(change(reader));
+        }
+        if outcome.is_err() {
+            self.lost += Nanos(1);
+        }
+        outcome
+    }
+
     /// Counts in the smaller groups from now on. The group must be on.
     pub fn split(&mut self) -> Result<(), Trouble> {
         self.is_split = true;

@@ -11,6 +11,7 @@ mod error;
 mod group;
 mod open;
 mod pace;
+mod pause;
 mod reader;
 mod sites;
 mod starvation;
@@ -75,6 +76,8 @@ pub struct Counters {
     /// Room for the longest record of any group.
     record: Vec<u64>,
     stopwatch: Stopwatch,
+    /// Whether it has had a pause, through which the groups that follow tasks stay on.
+    has_been_paused: bool,
     troubles: Troubles,
 }
 
@@ -90,6 +93,7 @@ impl Counters {
             pace: None,
             record: Vec::new(),
             stopwatch: Stopwatch::default(),
+            has_been_paused: false,
             troubles: Troubles::new(),
         }
     }
@@ -130,12 +134,6 @@ impl Counters {
         }
     }
 
-    /// Turns counting on or off while the tasks are running, and may be forking.
-    pub fn switch(&mut self, on: bool) {
-        self.set_enabled(on);
-        self.repeat_order();
-    }
-
     fn order(&mut self, on: bool, wanted: impl Fn(&OpenGroup) -> bool) {
         if !on {
             self.clocks.set_enabled(0, false, &mut self.troubles);
@@ -145,21 +143,6 @@ impl Counters {
         }
         if on {
             self.clocks.set_enabled(0, true, &mut self.troubles);
-        }
-    }
-
-    /// A fork in progress copies a group's old state and is missed by the ioctl, and the kernel may
-    /// then swap that copy with its parent's. So an order is given again once such forks have had
-    /// time to finish.
-    fn repeat_order(&mut self) {
-        const PAUSES: [Nanos; 2] = [Nanos::from_micros(200), Nanos::from_millis(1)];
-        let follows_task = |group: &OpenGroup| group.site.task().is_some();
-        if !self.groups.iter().any(follows_task) {
-            return;
-        }
-        for pause in PAUSES {
-            self.kernel.wait(&mut [], Some(self.kernel.now() + pause));
-            self.order(self.is_on(), follows_task);
         }
     }
 

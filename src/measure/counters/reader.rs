@@ -49,6 +49,10 @@ pub(super) struct Reader {
     /// The leader's totals, once its CPU has gone offline and dissolved the group. The kernel
     /// no longer gives the other members' counts.
     lone_leader: Option<Reading>,
+    /// Whether its totals stand still, although the kernel goes on counting.
+    is_paused: bool,
+    /// What the pauses have added to each word of the kernel's record.
+    skipped: Vec<u64>,
 }
 
 impl Reader {
@@ -59,14 +63,17 @@ impl Reader {
         witnesses: Witnesses,
         starts_on_exec: bool,
     ) -> Self {
+        let counts = members + witnesses.attrs().len();
         Self {
             group,
             witnesses,
             starts_on_exec,
             enabled: Nanos::ZERO,
             running: Nanos::ZERO,
-            counts: vec![0; members + witnesses.attrs().len()],
+            counts: vec![0; counts],
             lone_leader: None,
+            is_paused: false,
+            skipped: vec![0; HEADER + counts],
         }
     }
 
@@ -79,6 +86,33 @@ impl Reader {
             return Ok(());
         }
         self.group.set_enabled(on).map_err(Trouble::Unreadable)
+    }
+
+    /// Reads its totals, and keeps them as they are until [`Self::resume`].
+    pub fn pause(&mut self, kernel: &dyn Kernel, record: &mut [u64]) -> Result<(), Trouble> {
+        let outcome = self.refresh(kernel, record);
+        self.is_paused = true;
+        outcome
+    }
+
+    /// Goes on from the totals that it had at the pause, or turns the group on if it is off. If it
+    /// cannot be read it stays paused, since it could not tell the pause from what follows.
+    pub fn resume(&mut self, kernel: &dyn Kernel, record: &mut [u64]) -> Result<(), Trouble> {
+        if !self.is_paused {
+            return self.set_enabled(true);
+        }
+        let record = self.read_patiently(kernel, record);
+        let record = record.map_err(Trouble::Unreadable)?;
+        if record.is_empty() {
+            return Err(Trouble::Evicted);
+        }
+        let header = [record[0], self.enabled.0, self.running.0];
+        let kept = header.iter().chain(&self.counts);
+        for ((skipped, word), kept) in self.skipped.iter_mut().zip(&*record).zip(kept) {
+            *skipped = word.saturating_sub(*kept);
+        }
+        self.is_paused = false;
+        Ok(())
     }
 
     pub fn reading(&self, member: usize) -> Reading {
@@ -104,10 +138,15 @@ impl Reader {
     }
 
     pub fn refresh(&mut self, kernel: &dyn Kernel, record: &mut [u64]) -> Result<(), Trouble> {
-        match *self
-            .read_patiently(kernel, record)
-            .map_err(Trouble::Unreadable)?
-        {
+        if self.is_paused {
+            return Ok(());
+        }
+        let record = self.read_patiently(kernel, record);
+        let record = record.map_err(Trouble::Unreadable)?;
+        for (word, skipped) in record.iter_mut().zip(&self.skipped) {
+            *word = word.saturating_sub(*skipped);
+        }
+        match *record {
             [] => return Err(Trouble::Evicted),
             [_, enabled, running, ref counts @ ..] if counts.len() == self.counts.len() => {
                 self.counts.copy_from_slice(counts);
@@ -161,7 +200,7 @@ impl Reader {
         &self,
         kernel: &dyn Kernel,
         record: &'r mut [u64],
-    ) -> Result<&'r [u64], Errno> {
+    ) -> Result<&'r mut [u64], Errno> {
         const RETRIES_AT_ONCE: u32 = 3;
         const PAUSE: Nanos = Nanos::from_micros(50);
         const PATIENCE: Nanos = Nanos::from_secs(1);
@@ -170,7 +209,7 @@ impl Reader {
         loop {
             match self.group.read(record) {
                 Err(Errno::CHILD) => failures += 1,
-                result => return result.map(|words| &record[..words]),
+                result => return result.map(|words| &mut record[..words]),
             }
             if failures > RETRIES_AT_ONCE {
                 let now = kernel.now();
