@@ -11,7 +11,7 @@ use crate::table::{Table, TableMetric};
 use crate::text::listing;
 
 /// The sort of thing that a name stands for. Listings are in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
     Hardware,
@@ -39,6 +39,8 @@ pub struct Item {
     pub event: Option<NamedEvent>,
     /// The metric, if it is one.
     pub metric: Option<TableMetric>,
+    /// The group, if it is one.
+    pub group: Option<Group>,
 }
 
 impl Item {
@@ -53,6 +55,7 @@ impl Item {
             deprecated: false,
             event: None,
             metric: None,
+            group: None,
         }
     }
 
@@ -71,6 +74,17 @@ impl Item {
         }
         item.pmu = event.pmu.as_ref().map(|pmu| pmu.name.clone());
         item.event = Some(event);
+        item
+    }
+
+    fn of_group(group: Group) -> Self {
+        let mut item = Self::new(
+            ItemKind::Group,
+            group.name,
+            "metric group",
+            group.description(),
+        );
+        item.group = Some(group);
         item
     }
 
@@ -107,21 +121,15 @@ pub fn metrics_and_groups(catalog: &Catalog) -> Result<Vec<Item>, Error> {
             groups.entry(key).or_insert(group);
         }
     }
-    for group in groups.into_values() {
-        items.push(Item::new(
-            ItemKind::Group,
-            group.name,
-            "metric group",
-            group.description(),
-        ));
-    }
+    items.extend(groups.into_values().map(Item::of_group));
     Ok(items)
 }
 
 /// One table's group of metrics, as this machine has it.
-struct Group {
+pub struct Group {
     name: &'static str,
-    brief: &'static str,
+    /// What its metrics are for, or why it has none. Most of Linux's groups have no such words.
+    pub brief: &'static str,
     members: Vec<&'static str>,
 }
 
@@ -195,16 +203,21 @@ impl Search {
         Self { words, globs }
     }
 
-    pub fn finds(&self, item: &Item) -> bool {
-        if self.words.is_empty() && self.globs.is_empty() {
-            return true;
-        }
-        let mut names = vec![item.name.to_lowercase()];
-        names.extend(item.aliases.iter().map(|alias| alias.to_lowercase()));
-        self.has_every_word(item, &names) && self.matches_a_glob(&names)
+    /// The words, in lower case and in their order.
+    #[cfg(feature = "cli")]
+    pub fn words(&self) -> &[String] {
+        &self.words
     }
 
-    fn has_every_word(&self, item: &Item, names: &[String]) -> bool {
+    pub fn finds(&self, item: &Item) -> bool {
+        self.has_a_glob_for(item) && self.has_every_word(item)
+    }
+
+    fn has_every_word(&self, item: &Item) -> bool {
+        if self.words.is_empty() {
+            return true;
+        }
+        let names = lower_names(item);
         // Every tracepoint has the same description, which would match any of its words.
         let description = match item.kind {
             ItemKind::Tracepoint => String::new(),
@@ -217,8 +230,19 @@ impl Search {
         })
     }
 
-    fn matches_a_glob(&self, names: &[String]) -> bool {
+    /// Whether one of the globs matches one of the item's names, or there are no globs.
+    pub fn has_a_glob_for(&self, item: &Item) -> bool {
+        if self.globs.is_empty() {
+            return true;
+        }
+        let names = lower_names(item);
         let matches = |glob: &WildMatch| names.iter().any(|name| glob.matches(name));
-        self.globs.is_empty() || self.globs.iter().any(matches)
+        self.globs.iter().any(matches)
     }
+}
+
+fn lower_names(item: &Item) -> Vec<String> {
+    let mut names = vec![item.name.to_lowercase()];
+    names.extend(item.aliases.iter().map(|alias| alias.to_lowercase()));
+    names
 }

@@ -24,6 +24,7 @@ mod release;
 mod released;
 mod saved;
 mod screens;
+mod search;
 mod stat;
 mod support;
 mod tables;

@@ -3,6 +3,7 @@
 mod models;
 mod obstacles;
 mod print;
+mod ranking;
 
 use std::io::Write;
 
@@ -30,7 +31,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Words that must all be in a name or its description, or globs that match names
+    /// Your own words for what you want to count, or globs that match names
     #[arg(value_name = "PATTERN")]
     patterns: Vec<String>,
 
@@ -73,20 +74,20 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     }
 
     let search = Search::new(&args.patterns);
-    let mut shown = gather(args, &catalog)?;
-    let is_hidden = |item: &mut Item| !args.passes(item) || !search.finds(item);
-    let hidden: Vec<Item> = shown.extract_if(.., is_hidden).collect();
-    // Items are large and there are thousands, so this sorts their keys and then moves each once.
-    shown.sort_by_cached_key(|item| (item.kind, item.topic));
+    let mut items = gather(args, &catalog)?;
+    let mut hidden: Vec<Item> = items.extract_if(.., |item| !args.passes(item)).collect();
+    let found = ranking::find(items, &search);
+    let shown = found.listed;
     if args.json {
         print::json(&shown, Resolver::new(&catalog), &mut screen)?;
     } else if let Some(width) = screen.width {
-        print::for_terminal(&shown, width, &mut screen)?;
+        print::for_terminal(&shown, found.order, width, &mut screen)?;
     } else {
         print::for_pipe(&shown, environment.stdout.clone())?;
     }
     screen.flush()?;
     if shown.is_empty() {
+        hidden.extend(found.others);
         return Err(nothing_found(args, &catalog, &search, &hidden));
     }
 

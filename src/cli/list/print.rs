@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::ranking::Order;
 use crate::cli::describe::json::Identity;
 use crate::cli::terminal::{self, Screen};
 use crate::events::Resolver;
@@ -70,8 +71,14 @@ pub fn for_pipe(items: &[Item], stream: impl Write) -> io::Result<()> {
     out.flush()
 }
 
-/// Writes the events under their topics, with the descriptions wrapped in a column.
-pub fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Result<()> {
+/// Writes the events with their descriptions wrapped in a column, under their topics unless they
+/// are ranked.
+pub fn for_terminal(
+    items: &[Item],
+    order: Order,
+    width: usize,
+    screen: &mut Screen,
+) -> io::Result<()> {
     let longest = items.iter().map(|item| item.name.len()).max().unwrap_or(0);
     // A few very long names go above their text, so that they do not squeeze all the others'.
     let indent = 4 + longest.min(width * 2 / 5 - 4);
@@ -80,7 +87,7 @@ pub fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Re
     for same in items.chunk_by(share_a_line) {
         let item = &same[0];
         let section = Some((item.kind, item.topic));
-        if section != last_section {
+        if order == Order::ByTopic && section != last_section {
             if last_section.is_some() {
                 writeln!(screen)?;
             }
@@ -91,10 +98,35 @@ pub fn for_terminal(items: &[Item], width: usize, screen: &mut Screen) -> io::Re
         if is_off_some_cores(same) {
             text += &format!(" [{}]", pmus(same));
         }
+        // With no headings, nothing else tells what `-M` takes from what `-e` takes.
+        if order == Order::BestFirst && matches!(item.kind, ItemKind::Metric | ItemKind::Group) {
+            text = format!("[{}] {text}", item.topic);
+        }
         let name = screen.paint(terminal::NAME, Printable(&item.name));
         screen.hang(&format!("  {name}"), indent, &text)?;
     }
+    if order == Order::BestFirst {
+        repeat_the_best(items, screen)?;
+    }
     Ok(())
+}
+
+/// The best answers of a long list have scrolled off the screen by its end.
+fn repeat_the_best(items: &[Item], screen: &mut Screen) -> io::Result<()> {
+    const FIT_ON_A_SCREEN: usize = 8;
+    let lines = items.chunk_by(share_a_line);
+    let names: Vec<&str> = lines.map(|same| same[0].name.as_str()).collect();
+    if names.len() <= FIT_ON_A_SCREEN {
+        return Ok(());
+    }
+    let label = format!("Best of {}:", names.len());
+    let best = Printable(&names[..5].join(", ")).to_string();
+    writeln!(screen)?;
+    screen.hang(
+        &screen.paint(terminal::HEADING, &label),
+        label.len() + 1,
+        &best,
+    )
 }
 
 /// An event's PMUs are neighbours in the list, and share a line unless they describe it
