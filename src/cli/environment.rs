@@ -100,6 +100,7 @@ impl Environment {
         Notes {
             stream: self.stderr.clone(),
             with_text,
+            may_wrap: self.name == Name::Pmuctl,
         }
     }
 }

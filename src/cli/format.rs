@@ -1,6 +1,7 @@
 //! The flags that choose how counts are printed, which `stat` and `report` share.
 
-use crate::cli::output::Format;
+use crate::cli::Name;
+use crate::cli::output::{Arrangement, Format};
 use crate::results::View;
 
 // These are the format flags as they were typed. clap would show a doc comment here as help.
@@ -14,6 +15,10 @@ pub struct FormatArgs {
     /// Print one JSON object on each line, with perf's keys
     #[arg(short = 'j', long)]
     json_output: bool,
+
+    /// Print a line for each interval or row, with a column for each event
+    #[arg(long, conflicts_with_all = ["field_separator", "json_output"])]
+    wide: bool,
 
     /// Print metrics and no counts
     #[arg(long)]
@@ -63,7 +68,7 @@ pub fn separator(text: &str) -> Result<String, &'static str> {
 }
 
 impl FormatArgs {
-    pub fn format(&self) -> Format {
+    pub fn format(&self, name: Name) -> Format {
         match &self.field_separator {
             Some(separator) => Format::Csv {
                 separator: separator.clone(),
@@ -73,6 +78,11 @@ impl FormatArgs {
             None => Format::Text {
                 big_numbers: !self.no_big_num,
                 clear: self.interval_clear,
+                arrangement: match name {
+                    _ if self.wide => Arrangement::Wide,
+                    Name::Perf => Arrangement::Perfs,
+                    Name::Pmuctl => Arrangement::Fitting,
+                },
             },
         }
     }

@@ -4,6 +4,7 @@ mod compare;
 mod complete;
 mod describe;
 mod doctor;
+mod duration;
 mod environment;
 mod events;
 mod format;

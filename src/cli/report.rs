@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::format::FormatArgs;
+use super::output::terminal::Guide;
 use super::output::{Format, Printer, sparkline};
 use super::terminal::Screen;
 use super::wording::results::{job_finding, merged_subject};
@@ -35,8 +36,9 @@ pub fn open(path: &Path) -> Result<SavedRun> {
 }
 
 pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
-    let format = args.format.format();
+    let format = args.format.format(environment.name);
     let mut job = None;
+    let mut job_guide = None;
     let mut only_rank = None;
     for path in &args.files {
         let run = open_with_flags(path, &args.format)?;
@@ -44,6 +46,9 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
             show_run(&run, &format, environment)?;
             continue;
         };
+        if job.is_none() {
+            job_guide = guide(&run, &format, environment);
+        }
         let job = job.get_or_insert_with(|| Job::like(&run));
         job.add(rank, &run)
             .with_context(|| format!("cannot merge {}", path.display()))?;
@@ -62,7 +67,7 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
             }
             show_run(&run, &format, environment)?;
         }
-        (Some(job), None) => show_job(&job, &format, environment)?,
+        (Some(job), None) => show_job(&job, job_guide, &format, environment)?,
         (None, _) => {}
     }
     Ok(SUCCESS)
@@ -99,6 +104,11 @@ fn show_run(run: &SavedRun, format: &Format, environment: &Environment) -> io::R
         printer.print(&sheet)?;
     }
 
+    if let Some(guide) = guide(run, format, environment) {
+        sheet.fill_runs(&run.runs());
+        guide.write(&sheet)?;
+    }
+
     let mut screen = Screen::new(stdout);
     if let Some(width) = screen.width
         && format.is_text()
@@ -109,7 +119,27 @@ fn show_run(run: &SavedRun, format: &Format, environment: &Environment) -> io::R
     screen.flush()
 }
 
-fn show_job(job: &Job, format: &Format, environment: &Environment) -> io::Result<()> {
+/// The guide to a run's top-down tree, which knows the CPU that the run was counted on.
+fn guide(run: &SavedRun, format: &Format, environment: &Environment) -> Option<Guide> {
+    if !Guide::is_wanted(&run.layout, format, &environment.stdout) {
+        return None;
+    }
+    let model = run.host.cpu_id.as_deref();
+    let catalog = model.and_then(|id| environment.catalog_without_warnings(Some(id)).ok());
+    Some(Guide::new(
+        &run.layout,
+        &environment.stdout,
+        catalog.as_ref(),
+        &run.command,
+    ))
+}
+
+fn show_job(
+    job: &Job,
+    guide: Option<Guide>,
+    format: &Format,
+    environment: &Environment,
+) -> io::Result<()> {
     let notes = environment.notes(format.is_text());
     notes.show(job.notes());
     for finding in job.findings() {
@@ -118,5 +148,9 @@ fn show_job(job: &Job, format: &Format, environment: &Environment) -> io::Result
     let mut sheet = job.sheet();
     let layout = Arc::make_mut(&mut sheet.layout);
     layout.subject = merged_subject(&layout.subject, job);
-    Printer::new(layout, format, environment.stdout.clone()).print(&sheet)
+    Printer::new(layout, format, environment.stdout.clone()).print(&sheet)?;
+    match guide {
+        Some(guide) => guide.write(&sheet),
+        None => Ok(()),
+    }
 }

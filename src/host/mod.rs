@@ -7,6 +7,8 @@ mod facts;
 mod format;
 mod pmu;
 mod pmu_names;
+#[cfg(feature = "cli")]
+mod process_list;
 mod procfs;
 pub mod tasks;
 mod topology;
@@ -21,6 +23,8 @@ pub use facts::stand_ins;
 pub use format::Field;
 pub use pmu::{Alias, Class, Pmu, PmuRef};
 pub use pmu_names::{is_core_name, is_kind_of_core, matches_pmu, usual_name};
+#[cfg(feature = "cli")]
+pub use process_list::ListedProcess;
 pub use procfs::{Privileges, Procfs};
 pub use topology::TopologyLevel;
 pub use tracefs::{Tracefs, TracefsError};

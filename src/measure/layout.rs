@@ -41,7 +41,7 @@ pub(super) fn build(
         rows: located.rows.clone(),
         columns: kept
             .iter()
-            .map(|&id| layout_column(&request.columns[id]))
+            .map(|&id| layout_column(&request.columns[id], pass_of(plan, id)))
             .collect(),
         metrics,
         view: settings.view,
@@ -94,7 +94,15 @@ fn distinct_columns(
     (kept, positions)
 }
 
-fn layout_column(column: &Column) -> LayoutColumn {
+/// The run of the command that counts a column, if there are several.
+fn pass_of(plan: &Plan, column: ColumnId) -> Option<usize> {
+    if plan.passes() <= 1 {
+        return None;
+    }
+    Some(plan.groups_of(column).next()?.pass)
+}
+
+fn layout_column(column: &Column, pass: Option<usize>) -> LayoutColumn {
     let event = &column.event;
     let source = match event.tool {
         _ if column.unsupported.is_some() => Source::Unsupported,
@@ -115,6 +123,7 @@ fn layout_column(column: &Column) -> LayoutColumn {
         cgroup: column.cgroup.clone(),
         source,
         encodings: event.parts.iter().map(with_filter).collect(),
+        pass,
     }
 }
 

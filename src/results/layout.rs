@@ -160,6 +160,9 @@ pub struct LayoutColumn {
     pub source: Source,
     /// There is one for each PMU that counts it.
     pub encodings: Vec<Encoding>,
+    /// Which run of the command counted it, from 0, where an exact count took several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass: Option<usize>,
 }
 
 impl LayoutColumn {

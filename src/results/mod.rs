@@ -16,6 +16,8 @@ pub mod gate;
 mod layout;
 #[cfg(feature = "cli")]
 pub mod ranks;
+#[cfg(feature = "cli")]
+pub mod ratios;
 pub mod reading;
 mod roster;
 mod row;

@@ -48,25 +48,85 @@ fn in_percent(sheet: &Sheet, node: Node, amount: f64) -> f64 {
     }
 }
 
-/// The child of `parent` with the largest share above 0. With no parent, the top level is searched.
-pub fn largest_child(sheet: &Sheet, row: RowId, parent: Option<Node>) -> Option<Node> {
-    let depth = parent.map_or(0, |parent| parent.depth + 1);
+/// This is the largest of the losses that are siblings in the tree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Largest {
+    pub node: Node,
+    pub doubt: Option<Doubt>,
+}
+
+/// A doubt is a reason why a sibling may in truth be larger than the largest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    /// The error bars of the two overlap.
+    CloseTo(Node),
+    /// It has no value.
+    Unknown(Node),
+}
+
+/// Whether a node is time well spent, and so no loss.
+///
+/// Its name is all that a saved run has of it. Fujitsu's are `commit_N`, for cycles that commit N
+/// instructions.
+pub fn is_useful_work(layout: &Layout, node: Node) -> bool {
+    let name = layout.metrics[node.metric].bare_name.as_str();
+    name.contains("retiring") || (name.starts_with("commit_") && !name.starts_with("commit_0"))
+}
+
+/// The largest loss of the top level, for the kind of core and the cgroup that `peer` is about.
+pub fn largest_loss(sheet: &Sheet, row: RowId, peer: Node) -> Option<Largest> {
+    let layout = &*sheet.layout;
+    let scope = |node: Node| {
+        let metric = &layout.metrics[node.metric];
+        (metric.name.strip_prefix(&metric.bare_name), &metric.cgroup)
+    };
+    let is_rival = |node: &Node| {
+        node.depth == 0 && scope(*node) == scope(peer) && !is_useful_work(layout, *node)
+    };
+    largest_of(sheet, row, || nodes(layout).filter(is_rival))
+}
+
+impl Largest {
+    /// The largest of its children. A node that is in doubt is not followed further.
+    pub fn within(self, sheet: &Sheet, row: RowId) -> Option<Self> {
+        if self.doubt.is_some() {
+            return None;
+        }
+        largest_of(sheet, row, || children(&sheet.layout, self.node))
+    }
+}
+
+fn children(layout: &Layout, parent: Node) -> impl Iterator<Item = Node> {
+    let later = nodes(layout).skip_while(move |node| node.metric <= parent.metric);
+    let descendants = later.take_while(move |node| node.depth > parent.depth);
+    descendants.filter(move |node| node.depth == parent.depth + 1)
+}
+
+/// The sibling with the largest share above 0.
+fn largest_of<I: Iterator<Item = Node>>(
+    sheet: &Sheet,
+    row: RowId,
+    siblings: impl Fn() -> I,
+) -> Option<Largest> {
     let mut largest = None;
     let mut largest_share = 0.0;
-    for node in nodes(&sheet.layout) {
-        if parent.is_some_and(|parent| node.metric <= parent.metric) {
-            continue;
-        }
-        if node.depth < depth {
-            break;
-        }
-        let Some(share) = percent(sheet, row, node) else {
-            continue;
-        };
-        if node.depth == depth && share > 0.0 && share >= largest_share {
+    for node in siblings() {
+        if let Some(share) = percent(sheet, row, node)
+            && share > largest_share
+        {
             largest = Some(node);
             largest_share = share;
         }
     }
-    largest
+    let node = largest?;
+    let at_least = largest_share - margin(sheet, row, node).unwrap_or(0.0);
+    let mut doubt = None;
+    for rival in siblings().filter(|&rival| rival != node) {
+        match percent(sheet, row, rival) {
+            Some(share) if share + margin(sheet, row, rival).unwrap_or(0.0) <= at_least => {}
+            Some(_) => doubt = Some(Doubt::CloseTo(rival)),
+            None => doubt = Some(Doubt::Unknown(rival)),
+        }
+    }
+    Some(Largest { node, doubt })
 }

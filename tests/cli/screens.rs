@@ -21,7 +21,11 @@ fn ctrl_c_or_a_signal_leaves_the_totals_on_the_screen() {
         }
         let shown = terminal.finish();
         assert_eq!(shown.code, code, "{}", shown.text);
-        assert!(shown.text.contains("0x20000000"), "{}", shown.text);
+        assert!(
+            shown.text.contains("cut short by a signal"),
+            "{}",
+            shown.text
+        );
     }
 }
 

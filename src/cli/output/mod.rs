@@ -13,6 +13,7 @@ mod prometheus;
 mod saved_file;
 pub mod sparkline;
 mod stream;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -38,6 +39,7 @@ pub enum Format {
         big_numbers: bool,
         /// Whether a terminal is wiped before each interval.
         clear: bool,
+        arrangement: Arrangement,
     },
     Csv {
         separator: String,
@@ -45,6 +47,17 @@ pub enum Format {
         summary_label: bool,
     },
     Json,
+}
+
+/// An arrangement says how text is set out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Arrangement {
+    /// It is as perf's, even on a terminal.
+    Perfs,
+    /// A terminal gets screens that are made for it, and a pipe or a file gets perf's.
+    Fitting,
+    /// There is a line for each row or interval, and a column for each event.
+    Wide,
 }
 
 impl Format {
@@ -56,6 +69,11 @@ impl Format {
         }
     }
 
+    /// Whether a terminal gets screens of its own in this format.
+    pub fn has_screens(&self) -> bool {
+        matches!(self, Self::Text { arrangement, .. } if *arrangement != Arrangement::Perfs)
+    }
+
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Text { .. })
     }
@@ -63,6 +81,8 @@ impl Format {
 
 /// A buffer is sized for this many rows where their number is not known beforehand.
 const SUPPOSED_ROWS: usize = 1000;
+
+const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[2J";
 
 type Out = BufWriter<Stream>;
 
@@ -86,9 +106,19 @@ impl Printer {
     pub fn new(layout: &Layout, format: &Format, stream: Stream) -> Self {
         let on_terminal = stream.is_terminal();
         let writer: Box<dyn Writer> = match format {
-            Format::Text { big_numbers, clear } => {
-                let marks = numbers::Punctuation::of_locale(*big_numbers);
-                Box::new(text::Text::new(layout, marks, on_terminal, *clear))
+            &Format::Text {
+                big_numbers,
+                clear,
+                arrangement,
+            } => {
+                let is_wide = arrangement == Arrangement::Wide;
+                if is_wide || (on_terminal && format.has_screens()) {
+                    let look = terminal::Look::new(&stream, big_numbers, clear);
+                    Box::new(terminal::Terminal::new(layout, look, is_wide))
+                } else {
+                    let marks = numbers::Punctuation::of_locale(big_numbers);
+                    Box::new(text::Text::new(layout, marks, clear))
+                }
             }
             Format::Csv {
                 separator,
@@ -129,6 +159,8 @@ pub struct Notes {
     pub stream: Stream,
     /// Whether the counts are printed as text.
     pub with_text: bool,
+    /// Whether notes that go with text are fitted to a terminal, if the stream is one.
+    pub may_wrap: bool,
 }
 
 impl Notes {
@@ -152,7 +184,11 @@ impl Notes {
 
     fn line(&self, label: &str, text: impl Display) {
         // Nothing useful can be done about a note that cannot be written.
-        let _ = writeln!(self.stream.clone(), "{label}: {text}");
+        let _ = if self.with_text && self.may_wrap && self.stream.is_terminal() {
+            terminal::write_note(&self.stream, label, text)
+        } else {
+            writeln!(self.stream.clone(), "{label}: {text}")
+        };
     }
 }
 

@@ -27,7 +27,7 @@ pub fn push(text: &mut Digits, arguments: Arguments) {
     let _ = text.write_fmt(arguments);
 }
 
-fn digits(arguments: Arguments) -> Digits {
+pub fn digits(arguments: Arguments) -> Digits {
     let mut text = Digits::new();
     push(&mut text, arguments);
     text
@@ -124,6 +124,14 @@ impl Punctuation {
             thousands.clear();
         }
         Self { thousands, point }
+    }
+
+    /// Groups digits even where the locale does not, as the C locale does not.
+    pub fn always_group(&mut self) {
+        if self.thousands.is_empty() {
+            let separator = if self.point == "," { " " } else { "," };
+            self.thousands = separator.into();
+        }
     }
 
     /// Puts the marks in a number that has a plain point and no grouping.

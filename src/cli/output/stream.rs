@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
+use rustix::termios::tcgetwinsize;
+
 use crate::process::outlet;
 
 /// A stream is a place that output goes to, and that several writers can share. It keeps no
@@ -17,7 +19,31 @@ pub enum Stream {
     Nowhere,
 }
 
+/// This is the size of a terminal, in characters.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub columns: usize,
+    pub rows: usize,
+}
+
 impl Stream {
+    /// The terminal's size at this moment, or `None` for a pipe or a file.
+    pub fn size(&self) -> Option<Size> {
+        let size = match self {
+            Self::Stdout => tcgetwinsize(io::stdout()),
+            Self::Stderr => tcgetwinsize(io::stderr()),
+            Self::File(file) => tcgetwinsize(file),
+            Self::Nowhere => return None,
+        };
+        let size = size.ok()?;
+        // A serial line does not know its size, and gives 0.
+        let or_usual = |known: u16, usual| if known > 0 { known.into() } else { usual };
+        Some(Size {
+            columns: or_usual(size.ws_col, 80),
+            rows: or_usual(size.ws_row, 24),
+        })
+    }
+
     pub fn is_terminal(&self) -> bool {
         match self {
             Self::Stdout => io::stdout().is_terminal(),

@@ -19,6 +19,7 @@ fn print_in_every_format(sheet: &Sheet) {
     let text = Format::Text {
         big_numbers: true,
         clear: false,
+        arrangement: super::Arrangement::Perfs,
     };
     let csv = Format::Csv {
         separator: ",".into(),

@@ -5,17 +5,21 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, ValueHint};
 
+use super::process_names::{self, ProcessArg};
+use crate::cli::duration;
 use crate::cli::events::EventArgs;
 use crate::cli::format::FormatArgs;
 use crate::host::CpuList;
+use crate::measure::Start;
 use crate::sys::Pid;
+use crate::time::Nanos;
 
 const EXAMPLES: &str = "Examples:
   pmuctl stat -- ./app
   pmuctl stat -e ls_ret_cpuid,'{cycles,instructions}:u' -r 5 -- ./app
   pmuctl stat -M ipc,cache --exact -- ./app
-  pmuctl stat -a --per-socket -I 1000 -x, -e context-switches
-  pmuctl stat -p 1234 --timeout 5000 --save run.json
+  pmuctl stat -a --per-socket -I 1s --wide -e context-switches,page-faults
+  pmuctl stat -p nginx --timeout 5s --save run.json
 
 The exit status is the command's; 128+N after signal N; 126 or 127 if it cannot be run; 125 if pmuctl fails.";
 
@@ -56,9 +60,9 @@ pub(super) struct TargetArgs {
     #[arg(short = 'C', long, value_name = "LIST")]
     pub cpu: Option<CpuList>,
 
-    /// Count these running processes
-    #[arg(short = 'p', long, value_name = "LIST", value_delimiter = ',', value_parser = task)]
-    pub pid: Vec<Pid>,
+    /// Count these running processes, by id or by name
+    #[arg(short = 'p', long, value_name = "LIST", value_delimiter = ',', value_parser = process_names::parse)]
+    pub pid: Vec<ProcessArg>,
 
     /// Count these running threads
     #[arg(short = 't', long, value_name = "LIST", value_delimiter = ',', value_parser = task)]
@@ -120,9 +124,9 @@ pub(super) struct RowArgs {
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Timing")]
 pub(super) struct TimingArgs {
-    /// Print the counts of every MS milliseconds
-    #[arg(short = 'I', long, value_name = "MS", alias = "interval", value_parser = number::<u32>)]
-    pub interval_print: Option<u32>,
+    /// Print the counts at intervals of TIME: 1s, 2m, or a bare number of milliseconds
+    #[arg(short = 'I', long, value_name = "TIME", alias = "interval", value_parser = duration::length)]
+    pub interval_print: Option<Nanos>,
 
     /// Stop counting after this many intervals
     #[arg(long, value_name = "N", value_parser = number::<u64>)]
@@ -136,13 +140,13 @@ pub(super) struct TimingArgs {
     #[arg(long)]
     pub table: bool,
 
-    /// Start counting after MS milliseconds; -1 waits for --control
-    #[arg(short = 'D', long, value_name = "MS", allow_negative_numbers = true, value_parser = number::<i32>)]
-    pub delay: Option<i32>,
+    /// Start counting after TIME; -1 waits for --control
+    #[arg(short = 'D', long, value_name = "TIME", allow_negative_numbers = true, value_parser = duration::start)]
+    pub delay: Option<Start>,
 
-    /// Stop after MS milliseconds, and send the command SIGTERM
-    #[arg(long, value_name = "MS", value_parser = number::<u32>)]
-    pub timeout: Option<u32>,
+    /// Stop after TIME, and send the command SIGTERM
+    #[arg(long, value_name = "TIME", value_parser = duration::length)]
+    pub timeout: Option<Nanos>,
 
     /// Take `enable` and `disable` from `fifo:CTL[,ACK]` or `fd:CTL[,ACK]`
     #[arg(long, value_name = "SPEC")]
@@ -193,7 +197,7 @@ pub(super) struct OutputArgs {
     pub verbose: u8,
 }
 
-/// JMH passes `-D 1000` as one word, space and all.
+/// A harness may pass a flag and its number as one word, space and all.
 fn number<T: std::str::FromStr>(text: &str) -> Result<T, T::Err> {
     text.trim().parse()
 }

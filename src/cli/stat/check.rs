@@ -6,10 +6,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::args::{Args, OutputArgs, RowArgs, TargetArgs, TimingArgs};
 use super::destination::Destination;
-use super::{Hooks, Options};
+use super::{Hooks, Options, process_names};
+use crate::cli::Name;
 use crate::cli::events::Positions;
 use crate::events::Query;
-use crate::host::TopologyLevel;
+use crate::host::{Procfs, TopologyLevel};
 use crate::measure::{RowsBy, Settings, Start, Timing};
 use crate::results::{Target, View};
 use crate::sys::Pid;
@@ -87,7 +88,7 @@ impl Args {
                 post: self.timing.post,
                 sync: self.timing.sync,
             },
-            format: self.format.format(),
+            format: self.format.format(Name::of(words.first())),
             destination: self.output.destination(),
             save: self.output.save,
             prometheus: self.output.prometheus,
@@ -131,7 +132,7 @@ impl TargetArgs {
                 "cgroups are counted on CPUs, so they cannot go with -p or -t"
             );
             return Ok(Target::Tasks {
-                processes: self.pid.clone(),
+                processes: process_names::resolve(&self.pid, &Procfs::default())?,
                 threads: self.tid.clone(),
             });
         }
@@ -197,20 +198,14 @@ impl RowArgs {
 }
 
 /// As in perf, 0 turns a time off.
-fn length(milliseconds: Option<u32>) -> Option<Nanos> {
-    milliseconds
-        .filter(|&time| time > 0)
-        .map(|time| Nanos::from_millis(time.into()))
+fn length(time: Option<Nanos>) -> Option<Nanos> {
+    time.filter(|time| !time.is_zero())
 }
 
 impl TimingArgs {
     fn timing(&self) -> Result<Timing> {
         let timing = Timing {
-            start: match self.delay {
-                None | Some(0) => Start::AtOnce,
-                Some(..0) => Start::OnRequest,
-                Some(delay) => Start::After(Nanos::from_millis(delay.unsigned_abs().into())),
-            },
+            start: self.delay.unwrap_or(Start::AtOnce),
             is_controlled: self.control.is_some(),
             interval: length(self.interval_print),
             interval_count: self.interval_count.filter(|&count| count > 0),

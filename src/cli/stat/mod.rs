@@ -11,6 +11,7 @@ mod destination;
 pub mod everyday;
 mod hooks;
 mod idle;
+mod process_names;
 mod sinks;
 mod verbose;
 

@@ -8,6 +8,7 @@ use indicatif::ProgressBar;
 
 use super::destination::expand;
 use super::{Hooks, Options};
+use crate::cli::output::terminal::Guide;
 use crate::cli::output::{Notes, Printer, Prometheus, SavedFile};
 use crate::cli::wording::Troubled;
 use crate::cli::{Environment, status_of_failed_stat, terminal, wording};
@@ -56,6 +57,8 @@ pub struct Sinks<'a> {
     pub sheet: Sheet,
     pub notes: Notes,
     printer: Printer,
+    /// This names the bottleneck at the end, where a terminal shows a top-down tree.
+    guide: Option<Guide>,
     saver: Option<SideFile<SavedFile>>,
     prometheus: Option<SideFile<Prometheus>>,
     /// Shown only for a count that takes several passes.
@@ -77,13 +80,13 @@ impl<'a> Sinks<'a> {
         environment: &Environment,
     ) -> Result<Self> {
         let layout = &program.layout;
+        let words: Vec<String> = options
+            .command
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
         let mut saver = None;
         if let Some(pattern) = &options.save {
-            let words: Vec<String> = options
-                .command
-                .iter()
-                .map(|word| word.to_string_lossy().into_owned())
-                .collect();
             let create =
                 |path: &Path| SavedFile::create(path, &words, &Machine::of(catalog), layout, notes);
             saver = Some(SideFile::create(expand(pattern)?, create)?);
@@ -98,11 +101,16 @@ impl<'a> Sinks<'a> {
         let stream = options
             .destination
             .open(&options.format, &environment.stderr)?;
+        let mut guide = None;
+        if Guide::is_wanted(layout, &options.format, &stream) {
+            guide = Some(Guide::new(layout, &stream, Some(catalog), &words));
+        }
         let shows_progress = program.plan.passes() > 1 && options.format.is_text();
         Ok(Self {
             sheet: Sheet::new(layout.clone()),
             notes: environment.notes(options.format.is_text()),
             printer: Printer::new(layout, &options.format, stream),
+            guide,
             saver,
             prometheus,
             progress: shows_progress.then(|| terminal::progress(&environment.stderr)),
@@ -148,11 +156,14 @@ impl<'a> Sinks<'a> {
             .collect();
         self.notes
             .show(notes.iter().filter(|note| !told.contains(note)));
-        let printed = match ending.write_error.take() {
+        let mut printed = match ending.write_error.take() {
             Some(error) => Err(error),
             None if self.sheet.layout.view.has_totals() => self.printer.print(&self.sheet),
             None => Ok(()),
         };
+        if let (Ok(()), Some(guide)) = (&printed, &self.guide) {
+            printed = guide.write(&self.sheet);
+        }
         let mut written = printed.context("cannot write the counts");
         if let Some(prometheus) = self.prometheus {
             written = prometheus.finish(|_| Ok(())).and(written);

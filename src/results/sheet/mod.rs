@@ -196,6 +196,12 @@ impl Sheet {
         self.figures[self.figure_index(row, metric)]
     }
 
+    /// The figure of a metric that is not one of the layout's, but reads its columns.
+    #[cfg(feature = "cli")]
+    pub fn evaluate(&self, row: RowId, metric: &super::LayoutMetric) -> Figure {
+        formulas::evaluate(self, row, metric)
+    }
+
     /// Each repeat's wall time, if the view lists them.
     pub fn listed_runs(&self) -> impl Iterator<Item = ListedRun> {
         let mean = self.clock.elapsed;

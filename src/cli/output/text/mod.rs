@@ -1,9 +1,8 @@
-//! The default format. Scripts parse it too, so it keeps perf's landmarks: the heading, the empty
+//! Text for pipes and files. Scripts parse it, so it keeps perf's landmarks: the heading, the empty
 //! lines around the counts, value before name, `#` before any remark, and the `seconds` phrases.
 
 mod footer;
 mod labels;
-mod tree;
 
 use std::io::{self, Write};
 
@@ -11,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::numbers::{self, Digits, Places, Punctuation};
 use super::padding::spaces;
-use super::{Out, Writer, why_undefined};
+use super::{CLEAR_SCREEN, Out, Writer, why_undefined};
 use crate::results::reading::{FULL_SHARE, Value};
 use crate::results::{
     Aggregation, Cell, Figure, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, LayoutMetricId,
@@ -19,7 +18,6 @@ use crate::results::{
 };
 use crate::text::Printable;
 use labels::Labels;
-use tree::Tree;
 
 const PLACES: Places = Places::IfFractional(2);
 const VALUE_WIDTH: usize = 18;
@@ -27,14 +25,11 @@ const VALUE_WIDTH: usize = 18;
 const METRIC_WIDTH: usize = 12;
 /// perf repeats the headings of an interval run this often.
 const INTERVALS_PER_HEADING: u32 = 25;
-const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[2J";
 
-/// This is the writer for the format that people read.
+/// This is the writer for text in perf's layout.
 pub(super) struct Text {
     marks: Punctuation,
     labels: Labels,
-    /// On a terminal, top-down metrics are drawn as a tree and not beside their events.
-    tree: Option<Tree>,
     /// Whether the screen is wiped before each interval.
     clear: bool,
     intervals_since_heading: u32,
@@ -54,16 +49,10 @@ impl Writer for Text {
 }
 
 impl Text {
-    pub fn new(layout: &Layout, marks: Punctuation, on_terminal: bool, clear: bool) -> Self {
-        let tree = if on_terminal && !layout.view.metric_only {
-            Tree::new(layout)
-        } else {
-            None
-        };
+    pub fn new(layout: &Layout, marks: Punctuation, clear: bool) -> Self {
         Self {
             marks,
             labels: Labels::new(layout),
-            tree,
             clear,
             intervals_since_heading: 0,
         }
@@ -125,9 +114,6 @@ impl Text {
         for line in sheet.lines() {
             self.line(sheet, line, out)?;
         }
-        if let Some(tree) = &self.tree {
-            tree.draw(sheet, &self.marks, out)?;
-        }
         Ok(())
     }
 
@@ -166,9 +152,7 @@ impl Text {
 
     fn line(&self, sheet: &Sheet, line: Line, out: &mut Out) -> io::Result<()> {
         let layout = &sheet.layout;
-        let mut metric = line
-            .metric
-            .filter(|&(metric, _)| !self.is_in_tree(&layout.metrics[metric]));
+        let mut metric = line.metric;
         if let Some((column, cell)) = line.event {
             self.prefix(sheet, line.row, line.sources, out)?;
             let remark = self.remark(layout, column, cell);
@@ -194,10 +178,6 @@ impl Text {
             out.write_all(b"\n")?;
         }
         Ok(())
-    }
-
-    fn is_in_tree(&self, metric: &LayoutMetric) -> bool {
-        self.tree.is_some() && metric.depth.is_some()
     }
 
     fn count_and_name(

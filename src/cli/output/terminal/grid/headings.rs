@@ -1,0 +1,102 @@
+//! Makes a column's heading narrow, by shortening it and by breaking it into lines.
+
+use unicode_width::UnicodeWidthChar;
+
+use crate::cli::output::terminal::pen::width_of;
+
+/// A word that is longer than this is broken anywhere.
+const LONGEST_WORD: usize = 14;
+
+/// These are the usual events whose names are much wider than their short counts.
+const SHORT_NAMES: [(&str, &str); 4] = [
+    ("context-switches", "cs"),
+    ("cpu-migrations", "migr"),
+    ("page-faults", "faults"),
+    ("instructions", "instr"),
+];
+
+/// The same heading, with a usual event's name made short.
+pub fn shortened(heading: &str) -> String {
+    for (name, short) in SHORT_NAMES {
+        if let Some(rest) = heading.strip_prefix(name)
+            && (rest.is_empty() || rest.starts_with([':', '/', '[']))
+        {
+            return format!("{short}{rest}");
+        }
+    }
+    heading.to_owned()
+}
+
+/// The least width at which a heading need only be broken between its words.
+pub fn narrowest(heading: &str) -> usize {
+    let mut widest = 0;
+    let mut rest = heading;
+    while !rest.is_empty() {
+        let (word, after) = rest.split_at(end_of_word(rest));
+        widest = widest.max(width_of(word));
+        rest = after;
+    }
+    widest.min(LONGEST_WORD)
+}
+
+/// How many lines a heading takes at this width.
+pub fn line_count(heading: &str, width: usize) -> usize {
+    let mut count = 0;
+    let mut rest = heading;
+    while !rest.is_empty() {
+        rest = &rest[first_line(rest, width).len()..];
+        count += 1;
+    }
+    count
+}
+
+/// As many words as fit, or else as many characters, and at least one.
+pub fn first_line(text: &str, width: usize) -> &str {
+    let mut taken = 0;
+    let mut last_break = None;
+    let mut previous = None;
+    for (at, character) in text.char_indices() {
+        if previous.is_some_and(|previous| may_break(previous, character)) {
+            last_break = Some(at);
+        }
+        taken += character.width().unwrap_or(0);
+        if taken > width && at > 0 {
+            return &text[..last_break.unwrap_or(at)];
+        }
+        previous = Some(character);
+    }
+    text
+}
+
+fn end_of_word(text: &str) -> usize {
+    for (previous, (at, next)) in text.chars().zip(text.char_indices().skip(1)) {
+        if may_break(previous, next) {
+            return at;
+        }
+    }
+    text.len()
+}
+
+fn may_break(before: char, after: char) -> bool {
+    let ends_a_word = matches!(before, '-' | '_' | '.' | ',' | ' ');
+    ends_a_word || matches!(after, '(' | '[' | '/' | ':')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heading_breaks_between_words_where_it_can() {
+        assert_eq!(narrowest("ls_dmnd_fills_from_sys.dram_io_far"), 6);
+        assert_eq!(first_line("task-clock(ms)", 12), "task-clock");
+        assert_eq!(first_line("instructions", 5), "instr");
+        assert_eq!(line_count("task-clock(ms)", 5), 3);
+    }
+
+    #[test]
+    fn only_a_whole_name_is_shortened() {
+        assert_eq!(shortened("instructions:u"), "instr:u");
+        assert_eq!(shortened("instructions_lost"), "instructions_lost");
+    }
+}
