@@ -13,7 +13,7 @@ use super::terminal::Screen;
 use super::wording::results::{job_finding, merged_subject};
 use super::{Environment, Exit, SUCCESS};
 use crate::results::ranks::Job;
-use crate::results::saved::{FrameKind, SavedRun};
+use crate::results::saved::{self, FrameKind, SavedRun, SavedSide};
 use crate::results::{Frame, Sheet, When};
 
 const EXAMPLES: &str = "Examples:
@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Files written by `stat --save`; those that carry a rank are merged
+    /// Files written by --save of `stat` or `compare`; those that carry a rank are merged
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -31,8 +31,9 @@ pub struct Args {
     format: FormatArgs,
 }
 
-pub fn open(path: &Path) -> Result<SavedRun> {
-    SavedRun::open(path).with_context(|| format!("cannot read {}", path.display()))
+/// The runs in a file: one from `stat`, or one for each command from `compare`.
+pub fn open(path: &Path) -> Result<Vec<SavedSide>> {
+    saved::open_sides(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
@@ -41,22 +42,23 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     let mut job_guide = None;
     let mut only_rank = None;
     for path in &args.files {
-        let run = open_with_flags(path, &args.format)?;
-        let Some(rank) = run.rank else {
-            show_run(&run, &format, environment)?;
-            continue;
-        };
-        if job.is_none() {
-            job_guide = guide(&run, &format, environment);
+        for run in open_with_flags(path, &args.format)? {
+            let Some(rank) = run.rank else {
+                show_run(&run, &format, environment)?;
+                continue;
+            };
+            if job.is_none() {
+                job_guide = guide(&run, &format, environment);
+            }
+            let job = job.get_or_insert_with(|| Job::like(&run));
+            job.add(rank, &run)
+                .with_context(|| format!("cannot merge {}", path.display()))?;
+            // A rank that stays alone is shown whole, as it was first printed.
+            only_rank = match job.rank_count() {
+                1 => Some(run),
+                _ => None,
+            };
         }
-        let job = job.get_or_insert_with(|| Job::like(&run));
-        job.add(rank, &run)
-            .with_context(|| format!("cannot merge {}", path.display()))?;
-        // A rank that stays alone is shown whole, as it was first printed.
-        only_rank = match job.rank_count() {
-            1 => Some(run),
-            _ => None,
-        };
     }
 
     match (job, only_rank) {
@@ -73,15 +75,18 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     Ok(SUCCESS)
 }
 
-fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<SavedRun> {
-    let mut run = open(path)?;
-    run.layout.view = flags.over(run.layout.view);
-    ensure!(
-        !run.layout.view.metric_only || !run.layout.metrics.is_empty(),
-        "--metric-only leaves nothing to print: {} has no metrics",
-        path.display()
-    );
-    Ok(run)
+fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<Vec<SavedRun>> {
+    let mut runs = Vec::new();
+    for SavedSide { mut run, .. } in open(path)? {
+        run.layout.view = flags.over(run.layout.view);
+        ensure!(
+            !run.layout.view.metric_only || !run.layout.metrics.is_empty(),
+            "--metric-only leaves nothing to print: {} has no metrics",
+            path.display()
+        );
+        runs.push(run);
+    }
+    Ok(runs)
 }
 
 /// Prints a run by making the same calls that `stat` made.

@@ -257,6 +257,11 @@ fn find_program(program: &OsStr) -> Option<Metadata> {
     env::split_paths(&folders).find_map(|folder| executable(&folder.join(program)))
 }
 
+/// Whether a command of this one word would find a program to run.
+pub fn is_program(word: &OsStr) -> bool {
+    find_program(word).is_some()
+}
+
 fn executable(path: &Path) -> Option<Metadata> {
     const EXECUTE_BITS: u32 = libc::S_IXUSR | libc::S_IXGRP | libc::S_IXOTH;
     let file = fs::metadata(path).ok()?;

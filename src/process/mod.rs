@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use command::{ExecError, run_uncounted};
+pub use command::{ExecError, is_program, run_uncounted};
 pub use control::Control;
 pub use repeat::{Rounds, Series, Turn};
 

@@ -2,29 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::saved::{Machine, SavedRun};
-use super::{Layout, LayoutColumn, Source, Target};
+use super::comparison::{Contender, Likeness};
+use super::{Layout, LayoutColumn, Source};
 use crate::events::{EventList, PrivilegeLevels, Query};
 
-/// A mismatch is a way in which a saved run may not have measured the same thing as a new one.
+/// A mismatch is a way in which a baseline may not have measured the same thing as a contender.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Mismatch {
     /// The CPUs' ids differ.
-    OtherCpu {
-        saved: Option<String>,
-        here: Option<String>,
-    },
+    OtherCpu,
+    /// One counted a command, running tasks or some CPUs, and the other something else.
+    OtherTarget,
     /// These events had another encoding, or these metrics another formula.
     OtherEncoding(BTreeSet<String>),
-    /// The saved run does not have these events or metrics.
+    /// The baseline does not have these events or metrics.
     NotCounted(BTreeSet<String>),
-    /// The saved run counted CPUs or running tasks.
-    NotACommand {
-        subject: String,
-    },
-    Failed {
-        exit_status: u8,
-    },
 }
 
 fn compared_columns(layout: &Layout) -> impl Iterator<Item = &LayoutColumn> {
@@ -86,76 +78,35 @@ fn fell_back(old: &LayoutColumn, new: &LayoutColumn) -> bool {
     old.spec == new.spec && matches!(old.name.strip_prefix(&new.name), Some(":u" | "u"))
 }
 
-/// How a saved run differs from one that is about to count `layout` on the machine `here`.
-pub fn mismatches(saved: &SavedRun, here: &Machine, layout: &Layout) -> Vec<Mismatch> {
+/// How a baseline differs from a contender that has been compared with it.
+pub fn mismatches(baseline: &Contender, contender: &Contender) -> Vec<Mismatch> {
     let mut mismatches = Vec::new();
-    if saved.host.cpu_id != here.cpu_id {
-        mismatches.push(Mismatch::OtherCpu {
-            saved: saved.host.cpu_id.clone(),
-            here: here.cpu_id.clone(),
-        });
+    if baseline.provenance.cpu_id != contender.provenance.cpu_id {
+        mismatches.push(Mismatch::OtherCpu);
+    }
+    if !baseline.provenance.has_target_like(&contender.provenance) {
+        mismatches.push(Mismatch::OtherTarget);
+    }
+    if !baseline.provenance.is_like(&contender.provenance) {
+        return mismatches;
     }
 
-    let mut names = UnmatchedNames::default();
-    names.add_events(&saved.layout, layout);
-    names.add_metrics(&saved.layout, layout);
-    if !names.changed.is_empty() {
-        mismatches.push(Mismatch::OtherEncoding(names.changed));
+    let mut changed = BTreeSet::new();
+    let mut absent = BTreeSet::new();
+    for measurement in &contender.measurements {
+        let Some(counterpart) = measurement.counterpart else {
+            absent.insert(measurement.title());
+            continue;
+        };
+        if counterpart.likeness != Likeness::Same {
+            changed.insert(measurement.title());
+        }
     }
-    if !names.absent.is_empty() {
-        mismatches.push(Mismatch::NotCounted(names.absent));
+    if !changed.is_empty() {
+        mismatches.push(Mismatch::OtherEncoding(changed));
     }
-
-    if saved.layout.target != Target::Command {
-        let subject = saved.layout.subject.clone();
-        mismatches.push(Mismatch::NotACommand { subject });
-    }
-    if saved.exit_status != 0 {
-        let exit_status = saved.exit_status;
-        mismatches.push(Mismatch::Failed { exit_status });
+    if !absent.is_empty() {
+        mismatches.push(Mismatch::NotCounted(absent));
     }
     mismatches
-}
-
-/// These are the events and metrics of a new run that have no equal in a saved one.
-#[derive(Default)]
-struct UnmatchedNames {
-    changed: BTreeSet<String>,
-    absent: BTreeSet<String>,
-}
-
-impl UnmatchedNames {
-    fn add_events(&mut self, saved: &Layout, layout: &Layout) {
-        let saved_columns: Vec<(String, &LayoutColumn)> = compared_columns(saved)
-            .map(|old| (saved.distinct_name(old), old))
-            .collect();
-        for column in compared_columns(layout) {
-            let name = layout.distinct_name(column);
-            let namesake = saved_columns
-                .iter()
-                .find(|(old_name, _)| old_name.eq_ignore_ascii_case(&name));
-            let Some((_, old)) = namesake else {
-                self.absent.insert(name);
-                continue;
-            };
-            if !old.is_encoded_like(column) {
-                self.changed.insert(name);
-            }
-        }
-    }
-
-    fn add_metrics(&mut self, saved: &Layout, layout: &Layout) {
-        for metric in layout.requested_metrics() {
-            let namesake = saved
-                .requested_metrics()
-                .find(|old| old.name.eq_ignore_ascii_case(&metric.name));
-            let Some(old) = namesake else {
-                self.absent.insert(metric.name.clone());
-                continue;
-            };
-            if old.definition != metric.definition {
-                self.changed.insert(metric.name.clone());
-            }
-        }
-    }
 }

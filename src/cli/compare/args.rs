@@ -1,66 +1,81 @@
-//! compare's flags, and the commands and events that they ask for.
+//! `compare`'s flags, as they were typed.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-
-use crate::cli::Usage;
-use crate::cli::events::{EventArgs, Positions};
-use crate::events::{EventList, PrivilegeLevels, Query, Request, Resolver, selection};
-use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
-use crate::results::gate::Gate;
-use crate::results::{Layout, baseline};
-use crate::sys::Launch;
+use super::Format;
+use crate::cli::events::EventArgs;
+use crate::results::gate::{Direction, Gate};
 
 const EXAMPLES: &str = "Examples:
   pmuctl compare -e instructions,page-faults './old input' './new input'
-  pmuctl stat -r 10 -e instructions --save base.json -- ./app
-  pmuctl compare --baseline base.json --fail-above instructions=2% ./app
+  pmuctl compare -L threads 1,2,4 './app -j {threads}'
+  pmuctl compare -e instructions --save base.json ./app
+  pmuctl compare base.json pr.json --fail-above instructions=2% --markdown
 
-With --fail-above, the exit status is 0 within the limits, 1 above one, and 2 if it could not be measured.";
+With a limit, the exit status is 0 within the limits, 1 beyond one, and 2 if one could not be judged.";
 
 #[derive(clap::Args)]
 #[command(args_override_self = true, after_help = EXAMPLES)]
 pub struct Args {
-    /// Commands, each one argument, split into words as a shell would; the first is the baseline
-    #[arg(required = true, value_name = "COMMAND")]
-    pub(super) commands: Vec<String>,
+    /// Commands, each one argument, or files written by --save; the first is the baseline
+    #[arg(required = true, value_name = "COMMAND|FILE")]
+    pub(super) operands: Vec<String>,
 
-    /// Counted runs of each command
-    #[arg(short = 'r', long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
-    pub(super) runs: u32,
+    /// Counted runs of each command [default: 10]
+    #[arg(short = 'r', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(super) runs: Option<u32>,
 
-    /// Uncounted runs of each command first
-    #[arg(short = 'w', long, value_name = "N", default_value_t = 1)]
-    pub(super) warmup: u32,
+    /// Uncounted runs of each command first [default: 1]
+    #[arg(short = 'w', long, value_name = "N")]
+    pub(super) warmup: Option<u32>,
 
-    /// Compare with a run saved by `stat --save`, and by default count what it counted
-    #[arg(long, value_name = "FILE")]
-    pub(super) baseline: Option<PathBuf>,
+    /// Show this name in place of a command; give it once for each, in order
+    #[arg(short = 'n', long, visible_alias = "name", value_name = "NAME")]
+    pub(super) command_name: Vec<String>,
 
-    /// Exit 1 if the mean of an event, a metric, wall_time or peak_memory rises by more than this
-    #[arg(long, value_name = "NAME=N%")]
-    pub(super) fail_above: Vec<Gate>,
+    /// Run this shell command before each run, uncounted; give it once, or once for each command
+    #[arg(short = 'p', long, value_name = "CMD")]
+    pub(super) prepare: Vec<String>,
 
-    /// Go on when a command fails
+    /// Run each command with each of the VALUES, which have commas between them, in place of {NAME}
+    #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "VALUES"], allow_hyphen_values = true)]
+    pub(super) parameter_list: Vec<String>,
+
+    /// Go on when a command fails, and judge a saved run whose command failed
     #[arg(short = 'i', long)]
     pub(super) ignore_failure: bool,
 
     /// Run each command through /bin/sh, whose own work is counted too
     #[arg(long)]
-    shell: bool,
+    pub(super) shell: bool,
 
     /// Let the commands write to stdout and stderr
     #[arg(long)]
-    show_output: bool,
+    pub(super) show_output: bool,
+
+    /// Also save the commands' runs, for `compare` and `report`; takes %r, %h and %p
+    #[arg(long, value_name = "FILE")]
+    pub(super) save: Option<PathBuf>,
+
+    /// Take this saved run as the baseline, as if it came first
+    #[arg(long, value_name = "FILE")]
+    pub(super) baseline: Option<PathBuf>,
+
+    /// Exit 1 if the mean of an event, a metric, wall_time or peak_memory rises by more than this
+    #[arg(long, value_name = "NAME=N%", value_parser = limit_on_rise, help_heading = "Limits")]
+    pub(super) fail_above: Vec<Gate>,
+
+    /// Exit 1 if it falls by more than this
+    #[arg(long, value_name = "NAME=N%", value_parser = limit_on_fall, help_heading = "Limits")]
+    pub(super) fail_below: Vec<Gate>,
 
     /// Print one JSON object
     #[arg(long, conflicts_with = "markdown", help_heading = "Format")]
-    pub(super) json: bool,
+    json: bool,
 
-    /// Print Markdown tables
+    /// Print Markdown, for a pull request
     #[arg(long, help_heading = "Format")]
-    pub(super) markdown: bool,
+    markdown: bool,
 
     #[command(flatten)]
     pub(super) events: EventArgs,
@@ -68,85 +83,44 @@ pub struct Args {
 
 impl Args {
     pub fn has_gate(&self) -> bool {
-        !self.fail_above.is_empty()
+        !self.fail_above.is_empty() || !self.fail_below.is_empty()
     }
 
-    pub(super) fn launch(&self, command: &str) -> Result<Launch> {
-        let words = if self.shell {
-            vec!["/bin/sh".into(), "-c".into(), command.to_owned()]
+    pub(super) fn format(&self) -> Format {
+        if self.json {
+            Format::Json
+        } else if self.markdown {
+            Format::Markdown
         } else {
-            split(command)?
-        };
-        Ok(Launch {
-            argv: words.into_iter().map(Into::into).collect(),
-            silenced: if self.show_output { &[0] } else { &[0, 1, 2] },
-            measure_memory: true,
-        })
-    }
-
-    /// What was asked for, or else what the baseline counted; and whatever a gate names.
-    pub(super) fn query(
-        &self,
-        positions: &Positions,
-        saved: Option<&Layout>,
-        resolver: &mut Resolver,
-    ) -> Result<Query> {
-        let mut query = self.events.query(positions)?;
-        if let Some(saved) = saved
-            && query.is_default()
-        {
-            baseline::ask_again(saved, &mut query);
-            if resolver.levels == PrivilegeLevels::AsTyped {
-                resolver.levels = baseline::levels(saved);
-            }
+            Format::Text
         }
-        let request = Request::new(*resolver, &query)?;
-        let mut known = vec![WALL_TIME, PEAK_MEMORY];
-        for column in &request.columns {
-            if column.shown {
-                known.push(&column.event.name);
-            }
-        }
-        for metric in &request.metrics {
-            if metric.requested {
-                known.push(metric.formula.name());
-            }
-        }
-        query.with_defaults = query.is_default();
-        for gate in &self.fail_above {
-            if !known.iter().any(|name| gate.is_on(name)) {
-                if selection::is_known(resolver.catalog, &gate.name)? {
-                    query.metrics.push(gate.name.clone());
-                } else {
-                    query.lists.push(EventList::new(&gate.name));
-                }
-                known.push(&gate.name);
-            }
-        }
-        Ok(query)
     }
 }
 
-/// Refuses a shell's operators: passed on as arguments, they would measure something else than was meant.
-fn split(command: &str) -> Result<Vec<String>> {
-    let Some(words) = shlex::split(command).filter(|words| !words.is_empty()) else {
-        bail!(Usage(format!(
-            "`{command}` is empty, or has a quote that is never closed"
-        )));
-    };
-    let is_operator = |word: &str| {
-        word.trim_start_matches(['1', '2'])
-            .starts_with(['|', '&', '<', '>'])
-            || word.ends_with([';', '&', '|'])
-    };
-    // A word that splitting left as it was had no quotes around it.
-    match command
-        .split_whitespace()
-        .find(|word| is_operator(word) && words.iter().any(|own| own == word))
-    {
-        Some(operator) => bail!(Usage(format!(
-            "`{operator}` in `{command}` needs a shell; add --shell"
-        ))),
-        None => Ok(words),
+fn limit_on_rise(text: &str) -> Result<Gate, &'static str> {
+    parse_gate(text, Direction::Above).ok_or("expected NAME=PERCENT%, as in instructions=2%")
+}
+
+fn limit_on_fall(text: &str) -> Result<Gate, &'static str> {
+    let gate = parse_gate(text, Direction::Below).ok_or("expected NAME=PERCENT%, as in ipc=2%")?;
+    // `-2%` could mean a fall of 2% or a demand for a rise, and a guess would decide a gate.
+    if gate.limit_percent.is_sign_negative() {
+        return Err("give the size of the fall without a sign, as in ipc=2%");
     }
+    Ok(gate)
+}
+
+fn parse_gate(text: &str, direction: Direction) -> Option<Gate> {
+    // An event's own terms may hold `=`, so the limit follows the last one.
+    let (name, limit) = text.rsplit_once('=')?;
+    let name = name.trim().to_owned();
+    let limit_percent: f64 = limit.trim().strip_suffix('%')?.trim().parse().ok()?;
+    if name.is_empty() || !limit_percent.is_finite() {
+        return None;
+    }
+    Some(Gate {
+        name,
+        direction,
+        limit_percent,
+    })
 }

@@ -1,8 +1,19 @@
 //! One measurement as a line of short texts.
 
+use super::gate::Judgement;
+use super::{Report, words};
 use crate::results::change::{Change, Verdict};
-use crate::results::comparison::{Measurement, Summary};
+use crate::results::comparison::{ContenderId, Measurement, Summary};
+use crate::results::gate::GateStatus;
 use crate::text::Printable;
+
+// These are places in `Cells::in_order`.
+pub const NAME: usize = 0;
+pub const RANGE: usize = 2;
+pub const CHANGE: usize = 3;
+pub const VERDICT: usize = 4;
+
+pub const UNKNOWN: &str = "unknown";
 
 /// These are the texts that show one measurement. Those that do not apply are empty.
 #[derive(Default)]
@@ -12,9 +23,34 @@ pub struct Cells {
     pub range: String,
     pub change: String,
     pub verdict: String,
+    /// The weightiest ruling on the measurement, if it has a limit.
+    pub status: Option<GateStatus>,
 }
 
 impl Cells {
+    /// A contender's headings, and then its measurements.
+    pub fn block(report: &Report, id: ContenderId) -> Vec<Self> {
+        let contender = &report.contenders[id];
+        let mut block = vec![Self::headings(contender.is_baseline())];
+        for measurement in &contender.measurements {
+            let judgements = report.judgements_of(id, measurement);
+            block.push(Self::of(measurement, &judgements));
+        }
+        // A limit gets its row even if the contender has nothing to put in it.
+        for judgement in report.judgements {
+            if judgement.id == id && judgement.case.after.is_none() {
+                block.push(Self {
+                    name: Printable(&judgement.row_name()).to_string(),
+                    mean: UNKNOWN.into(),
+                    verdict: words::standing(judgement).into(),
+                    status: Some(judgement.status()),
+                    ..Self::default()
+                });
+            }
+        }
+        block
+    }
+
     /// The baseline has no change, and so no heading for one.
     pub fn headings(is_baseline: bool) -> Self {
         let change = if is_baseline { "" } else { "change ± 95% CI" };
@@ -23,26 +59,27 @@ impl Cells {
             mean: "mean ± σ".into(),
             range: "min … max".into(),
             change: change.into(),
-            verdict: String::new(),
+            ..Self::default()
         }
     }
 
-    pub fn of(measurement: &Measurement) -> Self {
-        let unit = &measurement.unit;
+    fn of(measurement: &Measurement, judgements: &[&Judgement]) -> Self {
         let mut cells = Self {
             name: name(measurement),
+            mean: UNKNOWN.into(),
+            change: change_of(measurement, judgements),
+            verdict: verdict(measurement).into(),
             ..Self::default()
         };
-        let Some(summary) = measurement.summary else {
-            cells.mean = "unknown".into();
-            return cells;
-        };
-        cells.mean = mean(measurement, &summary);
-        let minimum = amount(summary.minimum, unit);
-        cells.range = format!("{minimum} … {}", amount(summary.maximum, unit));
-        if let Some(by) = &measurement.change {
-            cells.change = change(by, unit);
-            cells.verdict = verdict(by.verdict).into();
+        if let Some(summary) = measurement.summary {
+            cells.mean = mean(measurement, &summary);
+            let unit = &measurement.unit;
+            let minimum = amount(summary.minimum, unit);
+            cells.range = format!("{minimum} … {}", amount(summary.maximum, unit));
+        }
+        if let Some(weightiest) = judgements.iter().max_by_key(|judgement| judgement.status()) {
+            cells.verdict = words::standing(weightiest).into();
+            cells.status = Some(weightiest.status());
         }
         cells
     }
@@ -61,11 +98,49 @@ impl Cells {
 
 /// Times and sizes carry their unit in each amount, and any other unit follows the name.
 fn name(measurement: &Measurement) -> String {
-    let name = Printable(&measurement.name);
-    match measurement.unit.as_str() {
-        "" | "s" | "B" | "msec" | "ns" => name.to_string(),
-        unit => format!("{name} ({})", Printable(unit)),
+    let title = measurement.title();
+    match separate_unit(measurement) {
+        Some(unit) => format!("{} ({})", Printable(&title), Printable(unit)),
+        None => Printable(&title).to_string(),
     }
+}
+
+fn separate_unit(measurement: &Measurement) -> Option<&str> {
+    match measurement.unit.as_str() {
+        "" | "s" | "B" | "msec" | "ns" => None,
+        unit => Some(unit),
+    }
+}
+
+/// A mean with its unit. A count has all its digits, so that a small change can be seen in them.
+pub fn whole_mean(measurement: &Measurement) -> String {
+    let Some(Summary { mean, .. }) = measurement.summary else {
+        return UNKNOWN.into();
+    };
+    let mark = if measurement.estimated { "~" } else { "" };
+    let is_large_count = measurement.is_count() && mean >= 100.0;
+    let number = if is_large_count {
+        grouped(mean)
+    } else {
+        amount(mean, &measurement.unit)
+    };
+    match separate_unit(measurement) {
+        Some(unit) => format!("{mark}{number} {unit}"),
+        None => format!("{mark}{number}"),
+    }
+}
+
+/// A count with commas between its thousands. A comment has many readers, so no locale applies.
+fn grouped(count: f64) -> String {
+    let digits = format!("{count:.0}");
+    let mut text = String::new();
+    for (index, digit) in digits.char_indices() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
 }
 
 fn mean(measurement: &Measurement, summary: &Summary) -> String {
@@ -77,11 +152,12 @@ fn mean(measurement: &Measurement, summary: &Summary) -> String {
     text
 }
 
-fn verdict(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Higher => "higher",
-        Verdict::Lower => "lower",
-        Verdict::NoClearDifference | Verdict::TooFewRuns => "",
+/// The word beside a row that has no limit.
+pub fn verdict(measurement: &Measurement) -> &'static str {
+    match measurement.verdict() {
+        Some(Verdict::Higher) => "higher",
+        Some(Verdict::Lower) => "lower",
+        Some(Verdict::NoClearDifference | Verdict::TooFewRuns) | None => "",
     }
 }
 
@@ -124,13 +200,41 @@ fn with_prefix(value: f64, multiples: Multiples) -> String {
     format!("{scaled:.places$}{suffix}")
 }
 
+/// A measurement's change, if it has one, with the digits that its judgements need.
+pub fn change_of(measurement: &Measurement, judgements: &[&Judgement]) -> String {
+    match &measurement.change {
+        Some(by) => change(by, &measurement.unit, judgements),
+        None => String::new(),
+    }
+}
+
+/// How many decimal places a change needs, from `least` up, so that rounding does not take it to
+/// the other side of a limit: +2.004% is above 2%, and +2.0% is not.
+pub fn places_to_agree(change: Change, least: usize, judgements: &[&Judgement]) -> usize {
+    const MOST: usize = 10;
+    for places in least..MOST {
+        let mut rounded = change;
+        if let Some(percent) = change.percent {
+            rounded.percent = format!("{percent:.places$}").parse().ok();
+        }
+        let agrees = |judgement: &&Judgement| {
+            judgement.gate.is_breached_by(rounded) == judgement.gate.is_breached_by(change)
+        };
+        if judgements.iter().all(agrees) {
+            return places;
+        }
+    }
+    MOST
+}
+
 /// A change in percent, unless it is from 0, and its margin if it has one.
-fn change(change: &Change, unit: &str) -> String {
+fn change(change: &Change, unit: &str, judgements: &[&Judgement]) -> String {
     let mut text;
     if let Some(by) = change.percent {
-        text = format!("{}{}", sign(by), percent(by.abs()));
+        let places = places_to_agree(*change, usual_places(by.abs()), judgements);
+        text = signed_percent(by, places);
         if let Some(margin) = change.percent_margin {
-            text += &format!(" ± {}", percent(margin));
+            text += &format!(" ± {}", unsigned_percent(margin));
         }
     } else {
         text = format!("{} from 0", amount(change.difference, unit));
@@ -142,21 +246,25 @@ fn change(change: &Change, unit: &str) -> String {
 }
 
 /// A change that rounds to nothing has no sign.
-fn sign(percent: f64) -> &'static str {
-    match percent {
-        0.05.. => "+",
-        ..=-0.05 => "-",
-        _ => "",
+fn signed_percent(percent: f64, places: usize) -> String {
+    let size = format!("{:.places$}%", percent.abs());
+    if size.trim_start_matches(['0', '.']) == "%" {
+        size
+    } else if percent > 0.0 {
+        format!("+{size}")
+    } else {
+        format!("-{size}")
     }
 }
 
+fn unsigned_percent(size: f64) -> String {
+    let places = usual_places(size);
+    format!("{size:.places$}%")
+}
+
 /// What rounds to 100% or more needs no decimal.
-fn percent(size: f64) -> String {
-    if size < 99.95 {
-        format!("{size:.1}%")
-    } else {
-        format!("{size:.0}%")
-    }
+fn usual_places(size: f64) -> usize {
+    if size < 99.95 { 1 } else { 0 }
 }
 
 #[cfg(test)]
@@ -192,6 +300,7 @@ mod tests {
                     0.0,
                 ),
                 "",
+                &[],
             )
         };
         assert_eq!(

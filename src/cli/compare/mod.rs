@@ -1,252 +1,240 @@
 //! `pmuctl compare`.
+//!
+//! The flags as typed (`args`) are checked and become [`Options`] (`check`), with a side for each
+//! command and saved run (`sides`). The commands are counted (`measure`), all the sides become
+//! `contenders`, and `gate` judges them. `text`, `markdown` and `json` print the one [`Report`].
 
 mod args;
 mod cells;
+mod check;
+mod contenders;
 mod gate;
-mod print;
+mod json;
+mod markdown;
+mod measure;
+mod remarks;
+mod save;
+mod sides;
+mod split;
+mod sweep;
+mod text;
+mod words;
 
 use std::collections::HashSet;
-use std::io::Write;
-use std::sync::Arc;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::ptr;
 
-use anyhow::{Result, bail, ensure};
-use indicatif::ProgressBar;
+use anyhow::Result;
 
 pub use args::Args;
 
-use super::events::Positions;
-use super::terminal::{self, Screen};
-use super::{Environment, Exit, Usage, wording};
-use crate::events::Request;
-use crate::measure::{Outcome, Program, Settings, Timing};
-use crate::process::{Incident, Observer, Rounds, Runner, Series, Turn};
-use crate::results::comparison::Contender;
-use crate::results::gate::GateStatus;
-use crate::results::saved::{FrameKind, Machine, SavedRun};
-use crate::results::{Frame, Note, Sheet, Target, baseline};
-use crate::sys::{Launch, Signals};
-use crate::text::Printable;
-use gate::Judgement;
+use super::events::{EventArgs, Positions};
+use super::terminal::Screen;
+use super::{Environment, Exit, wording};
+use crate::events::Query;
+use crate::process::Rounds;
+use crate::results::Note;
+use crate::results::comparison::{ContenderId, Measurement};
+use crate::results::gate::{Gate, GateStatus};
+use crate::sys::{Signal, Signals};
+use contenders::Contenders;
+use gate::{Decision, Judgement};
+use save::ComparisonFile;
+use sides::Side;
+use words::Markup;
 
 /// With a gate, 1 means a regression and nothing else.
 pub const UNMEASURED: u8 = 2;
 
-/// All that `compare` says, as `--json` gives it.
-#[derive(serde::Serialize)]
-struct Document<'a> {
-    commands: &'a [Contender],
-    gates: &'a [Judgement],
+/// This is what `compare` is to do. Nothing that reads it need ask whether two flags agree.
+struct Options {
+    /// A baseline comes before the sides that are compared with it.
+    sides: Vec<Side>,
+    rounds: Rounds,
+    /// Only for the catalogue, the resolver and the settings; `query` has the events.
+    events: EventArgs,
+    query: Query,
+    gates: Vec<Gate>,
+    save: Option<PathBuf>,
+    /// What there is to say about the flags themselves.
+    notes: Vec<Note>,
+}
+
+impl Options {
+    /// How many counted runs each command is to get.
+    fn runs(&self) -> u64 {
+        self.rounds.counted.unwrap_or(u64::MAX)
+    }
+}
+
+/// A format is one of the ways in which a comparison is printed.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Text,
+    Markdown,
+    Json,
+}
+
+/// A comparison is what there is to show once the commands have run, or have failed to.
+#[derive(Default)]
+struct Comparison {
+    contenders: Contenders,
+    gates: Vec<Gate>,
+    notes: Vec<Note>,
+    error: Option<anyhow::Error>,
+    interrupt: Option<Signal>,
+}
+
+/// A report is all that `compare` prints. Every format takes its verdict from here.
+struct Report<'a> {
+    contenders: &'a Contenders,
+    judgements: &'a [Judgement<'a>],
     notes: &'a [Note],
+    has_gate: bool,
+    /// What kept the comparison from ending as it should, in one line.
+    trouble: Option<String>,
 }
 
-/// Keeps each command's runs, and shows how far the series has come.
-struct Recorder<'a> {
-    args: &'a Args,
-    progress: ProgressBar,
-    turns: u64,
-    /// Each command's counted runs.
-    frames: Vec<Vec<Frame>>,
-}
-
-impl Observer for Recorder<'_> {
-    fn turn(&mut self, turn: Turn) {
-        let command = Printable(&self.args.commands[turn.command]);
-        self.progress.set_position(self.turns);
-        self.progress.set_message(match turn.round {
-            Some(round) => format!("run {} of {}: {command}", round + 1, self.args.runs),
-            None => format!("warming up: {command}"),
-        });
-        // Draws are rate-limited, and a long run after a short one would keep the wrong name.
-        self.progress.force_draw();
-        self.turns += 1;
+impl Report<'_> {
+    /// Without a limit there is nothing to pass or to fail.
+    fn decision(&self, markup: Markup) -> Option<Decision> {
+        if !self.has_gate {
+            return None;
+        }
+        let trouble = self.trouble.as_deref();
+        Some(Decision::on(self.judgements, trouble, markup))
     }
 
-    fn counted(&mut self, turn: Turn, outcome: &Outcome) {
-        if outcome.end != crate::measure::End::Interrupted {
-            self.frames[turn.command].push(outcome.total.clone());
+    /// The judgements on one of a contender's measurements.
+    fn judgements_of(&self, id: ContenderId, measurement: &Measurement) -> Vec<&Judgement<'_>> {
+        let mut found = Vec::new();
+        for judgement in self.judgements {
+            let after = judgement.case.after;
+            if judgement.id == id && after.is_some_and(|after| ptr::eq(after, measurement)) {
+                found.push(judgement);
+            }
         }
+        found
     }
 }
 
 pub fn main(args: &Args, positions: &Positions, environment: &Environment) -> Result<Exit> {
-    ensure!(
-        args.commands.len() > 1 || args.baseline.is_some(),
-        Usage("compare needs two commands, or one and --baseline FILE".into())
-    );
-    let launches = args
-        .commands
-        .iter()
-        .map(|command| args.launch(command))
-        .collect::<Result<Vec<_>>>()?;
-    let saved = args
-        .baseline
-        .as_deref()
-        .map(super::report::open)
-        .transpose()?;
-    let signals = Signals::catch()?;
-    let catalog = args.events.catalog(environment, None)?;
-    let mut resolver = args.events.resolver(&catalog);
-    let query = args.query(
-        positions,
-        saved.as_ref().map(|run| &run.layout),
-        &mut resolver,
-    )?;
-    let settings = Settings {
-        exact: args.events.exact,
-        ungrouped: args.events.no_group,
-        anchored: !args.events.no_anchors,
-        ..Settings::of(Target::Command)
-    };
-    let mut program =
-        environment.prepare_to_count(resolver, Request::new(resolver, &query)?, settings)?;
-
-    let mut notes = wording::notes(&program, &program.findings_before(Timing::default()));
-    if let Some(saved) = &saved {
-        baseline::adopt_names(&saved.layout, Arc::make_mut(&mut program.layout));
-        for mismatch in baseline::mismatches(saved, &Machine::of(&catalog), &program.layout) {
-            notes.push(wording::results::mismatch(&mismatch));
-        }
-    }
-    let program = Arc::new(program);
-    let (frames, mut series) = measure(args, &program, &launches, &signals, environment);
-    notes.extend(conclude(args, &program, &mut series)?);
-    let mut seen = HashSet::new();
-    notes.retain(|note| seen.insert(note.clone()));
-
-    let commands = contenders(args, saved.as_ref(), &program, &frames);
-    let gates = gate::judge(&args.fail_above, &commands);
-    show(
-        args,
-        &Document {
-            commands: &commands,
-            gates: &gates,
-            notes: &notes,
+    // A job that posts the output must have a verdict to post, even if nothing could be counted.
+    let comparison = match compare(args, positions, environment) {
+        Ok(comparison) => comparison,
+        Err(error) => Comparison {
+            error: Some(error),
+            ..Comparison::default()
         },
-        environment,
-    )?;
-    let code = match gates.iter().map(|judgement| judgement.status).max() {
-        Some(GateStatus::Above) => 1,
+    };
+    let judgements = gate::judge(&comparison.gates, &comparison.contenders);
+    let report = Report {
+        contenders: &comparison.contenders,
+        judgements: &judgements,
+        notes: &comparison.notes,
+        has_gate: args.has_gate(),
+        trouble: comparison.trouble(),
+    };
+    let shown = show(&report, args.format(), environment);
+    let worst = judgements.iter().map(Judgement::status).max();
+
+    if let Some(error) = comparison.error {
+        return Err(error);
+    }
+    shown?;
+    if let Some(signal) = comparison.interrupt {
+        return Ok(Exit::Signal(signal));
+    }
+    Ok(Exit::Code(match worst {
+        Some(GateStatus::Above | GateStatus::Below) => 1,
         Some(GateStatus::Unmeasured) => UNMEASURED,
         Some(GateStatus::Within) | None => 0,
-    };
-    Ok(series
-        .ending
-        .interrupt
-        .map_or(Exit::Code(code), Exit::Signal))
+    }))
 }
 
-/// Runs the series, and gives each command's counted runs with what it came to.
-fn measure(
-    args: &Args,
-    program: &Arc<Program>,
-    launches: &[Launch],
-    signals: &Signals,
-    environment: &Environment,
-) -> (Vec<Vec<Frame>>, Series) {
-    let warmup = u64::from(args.warmup);
-    let counted = u64::from(args.runs);
-    let progress = terminal::progress(&environment.stderr);
-    progress.set_length((warmup + counted) * launches.len() as u64);
-    let mut recorder = Recorder {
-        args,
-        progress,
-        turns: 0,
-        frames: vec![Vec::new(); launches.len()],
+fn compare(args: &Args, positions: &Positions, environment: &Environment) -> Result<Comparison> {
+    let options = args.check(positions, &environment.stdout)?;
+    let mut comparison = Comparison {
+        gates: options.gates.clone(),
+        notes: options.notes.clone(),
+        ..Comparison::default()
     };
-    let rounds = Rounds {
-        warmup,
-        counted: Some(counted),
-        ignore_failure: args.ignore_failure,
-    };
-    let mut runner = Runner {
-        program,
-        timing: Timing::default(),
-        signals,
-        control: None,
-    };
-    let series = runner.repeat(launches, rounds, &mut recorder);
-    recorder.progress.finish_and_clear();
-    (recorder.frames, series)
-}
-
-/// The notes on a series, or the error that makes it worthless.
-fn conclude(args: &Args, program: &Program, series: &mut Series) -> Result<Vec<Note>> {
-    if let Some((turn, error)) = series.error.take() {
-        return Err(error.context(format!("`{}`", Printable(&args.commands[turn.command]))));
+    if options.sides.iter().any(|side| side.command().is_some()) {
+        comparison.measure(&options, environment)?;
+    } else {
+        comparison.contenders = contenders::gather(&options, None);
     }
-    let mut notes = wording::notes(program, &series.findings);
-    for &incident in &series.incidents {
-        if let Incident::SeriesStopped {
-            command, status, ..
-        } = incident
-        {
-            let failure = wording::failure(&args.commands[command], status);
-            bail!(
-                "{failure}\n--show-output shows what it said, and --ignore-failure counts it anyway."
+    let doubts = contenders::doubts(&options, &comparison.contenders, &comparison.notes);
+    comparison.notes.extend(doubts);
+    let mut seen = HashSet::new();
+    comparison.notes.retain(|note| seen.insert(note.clone()));
+    Ok(comparison)
+}
+
+impl Comparison {
+    /// Runs the commands. Whatever stops them, the runs before that are shown and saved.
+    fn measure(&mut self, options: &Options, environment: &Environment) -> Result<()> {
+        let signals = Signals::catch()?;
+        let file = options.save.as_deref().map(ComparisonFile::create);
+        let file = file.transpose()?;
+        let measured = measure::run(options, &signals, environment)?;
+        let saved = match file {
+            Some(file) => file.finish(&options.sides, &measured),
+            None => Ok(()),
+        };
+
+        let has_runs = measured.commands.iter().any(|runs| !runs.frames.is_empty());
+        if has_runs || measured.error.is_none() {
+            self.contenders = contenders::gather(options, Some(&measured));
+        }
+        self.notes.extend(measured.notes_before);
+        self.notes.extend(measured.notes_after);
+        self.interrupt = measured.interrupt;
+        self.error = measured.error;
+        match saved {
+            Err(error) if self.error.is_none() => self.error = Some(error),
+            Err(error) => self.notes.push(Note::Warning(wording::error(&error))),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn trouble(&self) -> Option<String> {
+        if let Some(error) = &self.error {
+            return Some(
+                wording::error(error)
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .into(),
             );
         }
-        notes.push(wording::incident(incident, &args.commands));
+        let signal = self.interrupt?;
+        Some(format!("it was stopped by signal {}", signal.number()))
     }
-    if let (Some(total), None) = (series.runs.total(), series.ending.interrupt) {
-        let mut sheet = Sheet::new(program.layout.clone());
-        sheet.fill_runs(&series.runs);
-        notes.extend(wording::notes(
-            program,
-            &program.findings_after(total, &sheet),
-        ));
-    }
-    Ok(notes)
 }
 
-/// The baseline first, and the others with their changes from it.
-fn contenders(
-    args: &Args,
-    saved: Option<&SavedRun>,
-    program: &Program,
-    frames: &[Vec<Frame>],
-) -> Vec<Contender> {
-    let mut all = Vec::new();
-    if let Some(run) = saved {
-        all.push(Contender {
-            saved_in: args
-                .baseline
-                .as_ref()
-                .map(|path| path.display().to_string()),
-            ..Contender::new(
-                run.command.join(" "),
-                &run.layout,
-                run.frames(FrameKind::Run),
-            )
-        });
+fn show(report: &Report, format: Format, environment: &Environment) -> io::Result<()> {
+    environment.notes(format != Format::Json).show(report.notes);
+    if report.contenders.is_empty() && !report.has_gate {
+        return Ok(());
     }
-    for (command, frames) in args.commands.iter().zip(frames) {
-        all.push(Contender::new(command.clone(), &program.layout, frames));
-    }
-    if let [baseline, others @ ..] = &mut all[..] {
-        for contender in others {
-            contender.compare_with(baseline);
-        }
-    }
-    all
-}
-
-fn show(args: &Args, document: &Document, environment: &Environment) -> Result<()> {
-    environment.notes(!args.json).show(document.notes);
     let mut screen = Screen::new(&environment.stdout);
-    if args.json {
-        screen.json(document)?;
-    } else if args.markdown {
-        print::markdown(document.commands, &mut screen)?;
-    } else {
-        print::text(document.commands, &mut screen)?;
+    match format {
+        Format::Text => text::print(report, &mut screen)?,
+        Format::Markdown => markdown::print(report, &mut screen)?,
+        Format::Json => json::print(report, &mut screen)?,
     }
     screen.flush()?;
-    for judgement in document
-        .gates
-        .iter()
-        .filter(|judgement| judgement.is_worth_telling())
-    {
-        writeln!(environment.stderr.clone(), "pmuctl: {}", judgement.message)?;
+    for judgement in report.judgements {
+        // That no limit was judged goes without saying, when the comparison itself failed.
+        let is_moot = report.trouble.is_some() && judgement.status() == GateStatus::Unmeasured;
+        if judgement.is_worth_telling() && !is_moot {
+            let message = words::ruling(judgement, Markup::Plain);
+            // The verdict has been printed, and the status must go on agreeing with it.
+            let _ = writeln!(environment.stderr.clone(), "pmuctl: {message}");
+        }
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ pub use json::escape_controls;
 pub use prometheus::Prometheus;
 pub use saved_file::SavedFile;
 pub use stream::Stream;
-pub use whole_file::replaceable;
+pub use whole_file::{WholeFile, replaceable};
 
 use crate::results::{Layout, LayoutMetric, Note, Rows, Sheet};
 use crate::text::Printable;

@@ -7,7 +7,7 @@ use proptest::sample::Index;
 use serde_json::{Value, json};
 
 use super::{Format, Printer, Prometheus, Stream, sparkline};
-use crate::results::comparison::Contender;
+use crate::results::comparison::{Contender, Label};
 use crate::results::ranks::Job;
 use crate::results::reading::Tally;
 use crate::results::saved::tests::{FIXTURE, any_run, fixture};
@@ -32,7 +32,7 @@ fn print_in_every_format(sheet: &Sheet) {
 }
 
 fn contender(run: &SavedRun) -> Contender {
-    Contender::new(String::new(), &run.layout, run.frames(FrameKind::Run))
+    Contender::new(Label::default(), &run.layout, run.frames(FrameKind::Run))
 }
 
 /// Does all that `report` and `compare` do with a run.

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 pub use args::Args;
+pub use destination::expand;
 
 use super::events::EventArgs;
 use super::output::Format;

@@ -1,11 +1,8 @@
-//! The words for what is found in saved runs, merged ranks, baselines and gates.
+//! The words for what is found in saved runs and merged ranks.
 
 use std::error::Error;
 use std::ops::RangeInclusive;
 
-use crate::results::baseline::Mismatch;
-use crate::results::change::Change;
-use crate::results::gate::{Certainty, Gate, Ruling};
 use crate::results::ranks::{Job, JobFinding, MergeError};
 use crate::results::saved::{Damage, ReadError};
 use crate::results::{Gap, Note};
@@ -30,7 +27,7 @@ fn read_error(error: &ReadError) -> String {
         ),
         ReadError::Utf16 => format!("{error}; convert it with `iconv -f UTF-16 -t UTF-8`"),
         ReadError::Truncated => format!("{error}; {GET_IT_AGAIN}"),
-        ReadError::Newer(_) => format!("{error}; upgrade pmuctl"),
+        ReadError::Newer(_) | ReadError::NewerComparison(_) => format!("{error}; upgrade pmuctl"),
         ReadError::Damaged(what) => {
             format!("{error}: {}; {GET_IT_AGAIN}", Printable(&damage(what)))
         }
@@ -142,70 +139,5 @@ fn rank_range(ranks: &RangeInclusive<u32>) -> String {
         ranks.start().to_string()
     } else {
         format!("{}-{}", ranks.start(), ranks.end())
-    }
-}
-
-pub fn mismatch(mismatch: &Mismatch) -> Note {
-    Note::Warning(match mismatch {
-        Mismatch::OtherCpu { saved, here } => {
-            let saved = saved.as_deref().unwrap_or("unknown");
-            let here = here.as_deref().unwrap_or("unknown");
-            format!("the baseline was counted on another CPU ({saved}; this is {here})")
-        }
-        Mismatch::OtherEncoding(names) => format!(
-            "the baseline has another encoding of {}, so the counts may not be comparable",
-            listing(names)
-        ),
-        Mismatch::NotCounted(names) => format!(
-            "the baseline did not count {}; save it again with the same events and privileges",
-            listing(names)
-        ),
-        Mismatch::NotACommand { subject } => {
-            format!("the baseline counted {subject}, and not a command")
-        }
-        Mismatch::Failed { exit_status } => {
-            format!("the baseline's run ended with status {exit_status}")
-        }
-    })
-}
-
-pub fn ruling(ruling: Ruling, gate: &Gate, command: &str) -> String {
-    let name = Printable(&gate.name);
-    let command = Printable(command);
-    match ruling {
-        Ruling::Measured {
-            change,
-            is_above,
-            certainty,
-        } => {
-            let moved = movement(&change);
-            let mark = if certainty == Certainty::Counted {
-                ""
-            } else {
-                " (an estimate)"
-            };
-            let side = if is_above { "above" } else { "within" };
-            let limit = gate.limit_percent;
-            let doubt = match certainty {
-                Certainty::Counted | Certainty::Clear => "",
-                Certainty::Straddles => {
-                    "; its error bar straddles the limit, and --exact would settle it"
-                }
-                Certainty::Unbounded => "; it has no error bar, so the truth may be on either side",
-            };
-            format!("{name} {moved}{mark} for `{command}`, {side} the limit of {limit}%{doubt}")
-        }
-        Ruling::BaselineUnknown => {
-            format!("{name} could not be measured: the baseline has no value for it")
-        }
-        Ruling::ContenderUnknown => format!("{name} could not be measured for `{command}`"),
-    }
-}
-
-fn movement(change: &Change) -> String {
-    match change.percent {
-        Some(percent) => format!("changed by {percent:+.2}%"),
-        None if change.difference > 0.0 => "rose from 0".into(),
-        None => "fell from 0".into(),
     }
 }

@@ -3,6 +3,7 @@
 //! Every released version must stay readable. A change that an older reader would misread needs a
 //! new version number, and a migration from the old one.
 
+mod comparison;
 mod document;
 mod migrate;
 mod read;
@@ -14,6 +15,7 @@ mod write;
 
 use serde::{Deserialize, Serialize};
 
+pub use comparison::{SavedSide, open_sides, write_sides};
 pub use document::Damage;
 pub use read::ReadError;
 pub use write::{Head, Saver};

@@ -25,35 +25,38 @@ pub enum ReadError {
     Truncated,
     #[error("it has format version {0}, and this pmuctl reads up to version {VERSION}")]
     Newer(u64),
+    #[error("it is a comparison in format version {0}, which is newer than this pmuctl")]
+    NewerComparison(u64),
     #[error("the saved run is damaged")]
     Damaged(Damage),
     #[error("it is larger than the limit of {} GiB", MAX_BYTES >> 30)]
     TooLarge,
 }
 
-impl SavedRun {
-    pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        let mut reader = BufReader::new(file);
-        // A look at the start spares reading all of some large file of another kind.
-        match content(reader.fill_buf()?) {
-            [] | [b'{', ..] => {}
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(ReadError::Utf16),
-            _ => return Err(ReadError::Foreign),
-        }
-        if size > MAX_BYTES {
-            return Err(ReadError::TooLarge);
-        }
-        // A pipe has no size, so the limit is checked again after reading.
-        let mut bytes = Vec::with_capacity(size as usize);
-        reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(ReadError::TooLarge);
-        }
-        Self::parse(&bytes)
+/// Reads a file, unless its start or its size shows that it holds no saved run.
+pub(super) fn whole_file(path: &Path) -> Result<Vec<u8>, ReadError> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut reader = BufReader::new(file);
+    // A look at the start spares reading all of some large file of another kind.
+    match content(reader.fill_buf()?) {
+        [] | [b'{', ..] => {}
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(ReadError::Utf16),
+        _ => return Err(ReadError::Foreign),
     }
+    if size > MAX_BYTES {
+        return Err(ReadError::TooLarge);
+    }
+    // A pipe has no size, so the limit is checked again after reading.
+    let mut bytes = Vec::with_capacity(size as usize);
+    reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(ReadError::TooLarge);
+    }
+    Ok(bytes)
+}
 
+impl SavedRun {
     pub fn parse(bytes: &[u8]) -> Result<Self, ReadError> {
         let bytes = content(bytes);
         let document: Document = match serde_json::from_slice(bytes) {
@@ -66,7 +69,7 @@ impl SavedRun {
 }
 
 /// A file without the byte-order mark and the white space that an editor may have put first.
-fn content(bytes: &[u8]) -> &[u8] {
+pub(super) fn content(bytes: &[u8]) -> &[u8] {
     let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     unmarked.trim_ascii_start()
 }
@@ -84,9 +87,9 @@ fn check_identity(format: &str, version: u64) -> Result<(), ReadError> {
 
 /// These two keys are all that every version of the format is sure to have.
 #[derive(Deserialize)]
-struct Identity {
-    format: String,
-    version: u64,
+pub(super) struct Identity {
+    pub format: String,
+    pub version: u64,
 }
 
 /// A file of another kind or a later version fails in some `detail` that is not the real reason.

@@ -1,97 +1,56 @@
-//! Several commands' runs, measurement by measurement, against the first's.
+//! One quantity's value in each of a command's runs.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::change::{Change, Verdict, outliers};
-use super::reading::Value;
-use super::statistics::Sample;
-use super::{Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Sheet, Source, View, When};
+use super::definition::{Definition, Likeness};
+use super::{PEAK_MEMORY, WALL_TIME};
+use crate::results::change::{Change, Verdict, outliers};
+use crate::results::reading::Value;
+use crate::results::statistics::Sample;
+use crate::results::{
+    Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Sheet, Source, View, When,
+};
 
-pub const WALL_TIME: &str = "wall_time";
-pub const PEAK_MEMORY: &str = "peak_memory";
-
-/// A contender is one of the commands in a comparison, with all that was measured of it.
-#[derive(Debug, Clone, Serialize)]
-pub struct Contender {
-    pub command: String,
-    /// The file, for a saved run.
-    pub saved_in: Option<String>,
-    pub runs: usize,
-    pub measurements: Vec<Measurement>,
-}
-
-impl Contender {
-    /// `frames` has the totals of each of the command's runs.
-    pub fn new<'a>(
-        command: String,
-        layout: &Layout,
-        frames: impl IntoIterator<Item = &'a Frame>,
-    ) -> Self {
-        let mut sheet = Sheet::new(Arc::new(as_compared(layout)));
-        let quantities = Quantity::all_in(&sheet.layout);
-        let mut measurements: Vec<Measurement> = quantities
-            .iter()
-            .map(|&quantity| Measurement::new(quantity, &sheet.layout))
-            .collect();
-        let mut runs = 0;
-        for frame in frames {
-            sheet.fill(&frame.collapsed(layout), When::Total);
-            for (measurement, quantity) in measurements.iter_mut().zip(&quantities) {
-                measurement.add_run(*quantity, &sheet);
-            }
-            runs += 1;
-        }
-        for measurement in &mut measurements {
-            measurement.summary = measurement.known_values().as_deref().map(Summary::of);
-        }
-        Self {
-            command,
-            saved_in: None,
-            runs,
-            measurements,
-        }
-    }
-
-    pub fn measurement(&self, name: &str) -> Option<&Measurement> {
-        self.measurements
-            .iter()
-            .find(|measurement| measurement.name.eq_ignore_ascii_case(name))
-    }
-
-    /// Gives a change to each measurement that is known on both sides.
-    pub fn compare_with(&mut self, baseline: &Self) {
-        for measurement in &mut self.measurements {
-            measurement.change = measurement.change_from(baseline);
-        }
-    }
-
-    /// The names of the measurements whose change has this verdict.
-    pub fn names_judged(&self, verdict: Verdict) -> Vec<&str> {
-        self.measurements
-            .iter()
-            .filter(|measurement| measurement.verdict() == Some(verdict))
-            .map(|measurement| measurement.name.as_str())
-            .collect()
-    }
-}
-
-/// A comparison sums the rows, and scales the counts however they were first printed.
-fn as_compared(layout: &Layout) -> Layout {
+/// The measurements of whole runs. They sum the rows, and scale the counts however those were first
+/// printed.
+pub(super) fn of_totals(layout: &Layout, runs: &[&Frame]) -> Vec<Measurement> {
     let mut compared = layout.collapsed();
     compared.view = View::default();
-    for column in &mut compared.columns {
-        column.name = layout.distinct_name(column);
+    let mut sheet = Sheet::new(Arc::new(compared));
+
+    let mut quantities = Vec::new();
+    let mut measurements = Vec::new();
+    for quantity in Quantity::all_in(layout) {
+        if let Some(measurement) = Measurement::new(quantity, layout).set_apart(&measurements) {
+            quantities.push(quantity);
+            measurements.push(measurement);
+        }
     }
-    compared
+    for run in runs {
+        sheet.fill(&run.collapsed(layout), When::Total);
+        for (measurement, quantity) in measurements.iter_mut().zip(&quantities) {
+            measurement.add_run(*quantity, &sheet);
+        }
+    }
+    for measurement in &mut measurements {
+        measurement.summary = measurement.known_values().as_deref().map(Summary::of);
+    }
+    measurements
 }
 
 /// A measurement is one quantity's value in each run of one command.
 #[derive(Debug, Clone, Serialize)]
 pub struct Measurement {
+    /// The quantity's name, with as much more as it takes to tell it from others of that name.
     pub name: String,
+    /// The name as `stat` prints it, which others may share.
+    #[serde(skip)]
+    pub shared_name: String,
+    /// The name of the piece of the target that it is confined to, such as a cgroup. Measurements
+    /// are matched only within one scope, and a gate judges each scope by itself.
+    pub scope: Option<String>,
     pub unit: String,
     /// A value is `None` where the run gave none.
     pub values: Vec<Option<f64>>,
@@ -102,19 +61,67 @@ pub struct Measurement {
     pub estimate_margin: Option<f64>,
     pub summary: Option<Summary>,
     pub change: Option<Change>,
+    #[serde(skip)]
+    pub counterpart: Option<Counterpart>,
+    #[serde(skip)]
+    definition: Definition,
+}
+
+/// A counterpart is the baseline's measurement that counts the same as another contender's.
+#[derive(Debug, Clone, Copy)]
+pub struct Counterpart {
+    pub(super) index: usize,
+    pub likeness: Likeness,
 }
 
 impl Measurement {
     fn new(quantity: Quantity, layout: &Layout) -> Self {
+        let shared_name = quantity.name(layout).to_owned();
+        let name = match quantity {
+            Quantity::Event(column) => layout.distinct_name(&layout.columns[column]),
+            _ => shared_name.clone(),
+        };
         Self {
-            name: quantity.name(layout).to_owned(),
+            name,
+            shared_name,
+            scope: quantity.cgroup(layout).map(str::to_owned),
             unit: quantity.unit(layout).to_owned(),
             values: Vec::new(),
             estimated: false,
             estimate_margin: Some(0.0),
             summary: None,
             change: None,
+            counterpart: None,
+            definition: quantity.definition(layout),
         }
+    }
+
+    /// Gives it another name if an earlier measurement has its own, and `None` if it only repeats
+    /// that one, as an event does that is both asked for and read by a metric.
+    fn set_apart(mut self, earlier: &[Self]) -> Option<Self> {
+        for other in earlier {
+            if other.name != self.name || other.scope != self.scope {
+                continue;
+            }
+            if self.likeness(other, true) == Likeness::Same {
+                return None;
+            }
+            self.name = self.definition.spelling()?;
+        }
+        Some(self)
+    }
+
+    /// Its name and its scope.
+    pub fn title(&self) -> String {
+        match &self.scope {
+            Some(scope) => format!("{} [{scope}]", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    /// Whether its values are numbers of events, and not times, sizes or ratios.
+    pub fn is_count(&self) -> bool {
+        matches!(self.definition, Definition::Event(_)) && self.unit.is_empty()
     }
 
     fn add_run(&mut self, quantity: Quantity, sheet: &Sheet) {
@@ -150,8 +157,31 @@ impl Measurement {
         self.values.iter().copied().collect()
     }
 
-    fn change_from(&self, baseline: &Contender) -> Option<Change> {
-        let earlier = baseline.measurement(&self.name)?;
+    fn likeness(&self, other: &Self, is_same_cpu: bool) -> Likeness {
+        if self.scope != other.scope {
+            return Likeness::Different;
+        }
+        self.definition.likeness(&other.definition, is_same_cpu)
+    }
+
+    /// Finds its counterpart among a baseline's measurements, and its change from that. The name
+    /// decides only between those that count the same.
+    pub(super) fn compare_among(&mut self, baseline: &[Self], is_same_cpu: bool) {
+        let mut best = (Likeness::Different, true);
+        for (index, candidate) in baseline.iter().enumerate() {
+            let likeness = self.likeness(candidate, is_same_cpu);
+            let fit = (likeness, candidate.name == self.name);
+            if fit > best {
+                best = fit;
+                self.counterpart = Some(Counterpart { index, likeness });
+            }
+        }
+        if let Some(counterpart) = self.counterpart {
+            self.change = self.change_from(&baseline[counterpart.index]);
+        }
+    }
+
+    fn change_from(&self, earlier: &Self) -> Option<Change> {
         let before = Sample::from_iter(earlier.known_values()?);
         let after = Sample::from_iter(self.known_values()?);
         // A side with no error bar still leaves the other's to go by.
@@ -206,10 +236,24 @@ impl Quantity {
                 all.push(Self::Metric(id));
             }
         }
-        // An event may be both asked for and read by a metric.
-        let mut seen = HashSet::new();
-        all.retain(|quantity| seen.insert(quantity.name(layout)));
         all
+    }
+
+    fn definition(self, layout: &Layout) -> Definition {
+        match self {
+            Self::WallTime => Definition::WallTime,
+            Self::PeakMemory => Definition::PeakMemory,
+            Self::Event(column) => Definition::of_event(&layout.columns[column]),
+            Self::Metric(metric) => Definition::of_metric(&layout.metrics[metric], layout),
+        }
+    }
+
+    fn cgroup(self, layout: &Layout) -> Option<&str> {
+        match self {
+            Self::WallTime | Self::PeakMemory => None,
+            Self::Event(column) => layout.columns[column].cgroup.as_deref(),
+            Self::Metric(metric) => layout.metrics[metric].cgroup.as_deref(),
+        }
     }
 
     fn name(self, layout: &Layout) -> &str {

@@ -1,5 +1,10 @@
 //! `compare`, its baselines and its gates.
 
+mod matching;
+mod saved;
+mod sweeps;
+mod verdicts;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -9,10 +14,25 @@ use crate::support::saved::{FIXTURE, read_json};
 use crate::support::script::Folder;
 use crate::support::{Ran, Run, WORK};
 
+/// What `--json` printed.
+#[track_caller]
+fn document(ran: &Ran) -> Value {
+    serde_json::from_str(&ran.stdout).unwrap_or_else(|error| panic!("{error} in {ran:#?}"))
+}
+
+/// A folder with a saved run for each name, of a workload whose count is given beside it.
+fn with_saved_work(runs: &[(&str, u32)]) -> Folder {
+    let folder = Folder::new();
+    for (name, units) in runs {
+        let line = format!("stat -e WORK --save {name} ./work {units}");
+        folder.pmuctl(&line).succeed();
+    }
+    folder
+}
+
 /// A measurement of the command at `index`, from `--json`.
 fn measurement(ran: &Ran, index: usize, name: &str) -> Value {
-    let document: Value = serde_json::from_str(&ran.stdout).unwrap();
-    for measurement in document["commands"][index]["measurements"]
+    for measurement in document(ran)["commands"][index]["measurements"]
         .as_array()
         .unwrap()
     {
@@ -183,6 +203,9 @@ fn failing_commands_and_mistakes_stop_it_with_a_next_step() {
         ("true 'true | true'", 2, "add --shell"),
         ("true 'true 2>/dev/null'", 2, "add --shell"),
         ("true 'true; true'", 2, "add --shell"),
+        ("true 'echo a>b'", 2, "add --shell"),
+        ("true 'echo $HOME'", 2, "add --shell"),
+        ("--shell true 'echo a>b'", 0, ""),
         ("true 'sh -c \"true | true\"'", 0, ""),
         ("true 'echo \"open'", 2, "never closed"),
         ("true ''", 2, "empty"),
