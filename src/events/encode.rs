@@ -168,7 +168,7 @@ fn value_of(term: &Term) -> Result<u64, Fault> {
 
 /// The field of `pmu` that `typed` is most likely a slip for.
 pub(super) fn near_field(pmu: &Pmu, typed: &str) -> Option<String> {
-    let names = pmu.format().iter().map(|field| &field.name);
+    let names = pmu.format().into_iter().map(|field| &field.name);
     nearest(typed, names).into_iter().next()
 }
 

@@ -17,7 +17,7 @@ pub fn decode(part: &Part) -> Vec<(&Field, u64)> {
     if part.is_generic() {
         return Vec::new();
     }
-    let mut candidates: Vec<&Field> = part.pmu.format().iter().collect();
+    let mut candidates = part.pmu.format();
     candidates.sort_by_key(|field| (!has_term_for(part, field), Reverse(field.mask.count_ones())));
 
     let mut fields = Vec::new();

@@ -38,7 +38,7 @@ pub struct Pmu {
     pub kinds_of_core: usize,
     /// Its folder in sysfs, if it has one.
     dir: Option<PathBuf>,
-    format: OnceLock<Vec<Field>>,
+    format: OnceLock<Vec<LazyField>>,
     alias_names: OnceLock<Vec<String>>,
     pub(super) facts: OnceLock<Vec<&'static PmuFacts>>,
     tick: OnceLock<Nanos>,
@@ -48,6 +48,14 @@ impl PartialEq for Pmu {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
+}
+
+/// A lazy field is one of a PMU's fields, whose file is read only if an event uses it.
+#[derive(Debug)]
+struct LazyField {
+    name: String,
+    /// It holds `None` if the file is not in a form that pmuctl knows.
+    field: OnceLock<Option<Field>>,
 }
 
 /// An event that the PMU's driver names in sysfs.
@@ -123,40 +131,46 @@ impl Pmu {
         }
     }
 
-    /// Its fields in the order of their bits, from sysfs or else from pmus.json. There are none if
-    /// neither knows this PMU.
-    pub fn format(&self) -> &[Field] {
+    /// Its fields, from sysfs or else from pmus.json. There are none if neither knows this PMU.
+    fn lazy_fields(&self) -> &[LazyField] {
         self.format.get_or_init(|| {
-            let mut fields = self.format_in_sysfs();
-            if fields.is_empty() {
-                fields = self.built_in_format();
+            let mut fields = Vec::new();
+            for name in self.list("format") {
+                let field = OnceLock::new();
+                fields.push(LazyField { name, field });
             }
-            fields.sort_by_key(|field| {
-                (field.word, field.mask.trailing_zeros(), Reverse(field.mask))
-            });
+            if fields.is_empty() {
+                for field in self.built_in_format() {
+                    fields.push(LazyField {
+                        name: field.name.clone(),
+                        field: OnceLock::from(Some(field)),
+                    });
+                }
+            }
             fields
         })
     }
 
-    fn format_in_sysfs(&self) -> Vec<Field> {
-        let mut fields = Vec::new();
-        for name in self.list("format") {
-            if let Some(bits) = self.read(&format!("format/{name}"))
-                && let Some(field) = Field::parse(&name, &bits)
-            {
-                fields.push(field);
-            }
-        }
+    fn load<'a>(&self, lazy: &'a LazyField) -> Option<&'a Field> {
+        let read = || Field::parse(&lazy.name, &self.read(&format!("format/{}", lazy.name))?);
+        lazy.field.get_or_init(read).as_ref()
+    }
+
+    /// All its fields, in the order of their bits.
+    pub fn format(&self) -> Vec<&Field> {
+        let lazy = self.lazy_fields().iter();
+        let mut fields: Vec<&Field> = lazy.filter_map(|lazy| self.load(lazy)).collect();
+        fields.sort_by_key(|field| (field.word, field.mask.trailing_zeros(), Reverse(field.mask)));
         fields
     }
 
     /// Whether it must have fields somewhere, but nothing here tells which.
     pub fn lacks_format(&self) -> bool {
-        self.is_absent() && self.format().is_empty()
+        self.is_absent() && self.lazy_fields().is_empty()
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
-        self.format().iter().find(|field| field.name == name)
+        self.load(self.lazy_fields().iter().find(|lazy| lazy.name == name)?)
     }
 
     /// Its name without the number that tells its instances apart.

@@ -35,6 +35,8 @@ struct Bench {
     site: Site,
     /// The CPUs to try, with the one that last crowded a group out first.
     cpus: Vec<u32>,
+    /// Whether the target can run on every CPU that the calling thread can.
+    covers_caller: bool,
     verdicts: HashMap<(Vec<Attr>, Reach), Verdict>,
     admitted: HashMap<Vec<Attr>, usize>,
 }
@@ -77,12 +79,18 @@ impl<'a> Prober<'a> {
                 )
             }
         };
+        let covers_caller = home.pmu.class == Class::Core
+            && self
+                .kernel
+                .affinity(0)
+                .is_ok_and(|ours| ours.iter().all(|cpu| cpus.contains(cpu)));
         let step = cpus.len().div_ceil(MOST_CPUS).max(1);
         let cpus = cpus.into_iter().step_by(step).collect();
         Bench {
             home,
             site,
             cpus,
+            covers_caller,
             verdicts: HashMap::new(),
             admitted: HashMap::new(),
         }
@@ -153,6 +161,15 @@ enum Failure {
 
 impl Bench {
     fn run(&mut self, kernel: &dyn Kernel, attrs: &[Attr], reach: Reach) -> Verdict {
+        // A first trial of one event may be on any CPU, and this one saves starting a thread.
+        let is_first_and_lone = self.verdicts.is_empty() && attrs.len() == 1;
+        if is_first_and_lone
+            && reach == Reach::TightestCpu
+            && self.covers_caller
+            && runs_here(kernel, attrs)
+        {
+            return Verdict::Runs;
+        }
         let count = if reach == Reach::AllCpus {
             self.cpus.len()
         } else {
@@ -178,6 +195,14 @@ impl Bench {
                 Verdict::CrowdedOut
             }
         }
+    }
+}
+
+/// Whether the group gets on the counters of the CPU that the caller is on.
+fn runs_here(kernel: &dyn Kernel, attrs: &[Attr]) -> bool {
+    match Trial::open(kernel, attrs, &Site::CALLER) {
+        Ok(mut trial) => matches!(trial.gets_on(), Ok(true)),
+        Err(_) => false,
     }
 }
 
