@@ -78,6 +78,7 @@ impl KnownNames<'_> {
 
     fn is_event(&self, name: &str) -> bool {
         generic::lookup(name).is_some()
+            || generic::Fact::named(name).is_some()
             || self
                 .sysfs_events
                 .iter()

@@ -12,6 +12,8 @@ mod error;
 mod event;
 mod family;
 pub mod fields;
+#[cfg(test)]
+mod formula_tests;
 mod literals;
 mod mapping;
 mod metric;

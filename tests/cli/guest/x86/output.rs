@@ -224,6 +224,17 @@ impl Output {
             .unwrap()
     }
 
+    /// The metric's `status` in the saved run. On a hybrid CPU its name there ends with its PMU.
+    #[track_caller]
+    pub fn metric_status(&self, name: &str) -> &Value {
+        for figure in items(&self.saved["runs"][0]["total"]["metrics"]) {
+            if figure["metric"].as_str().unwrap().split(' ').next() == Some(name) {
+                return &figure["status"];
+            }
+        }
+        panic!("the saved run has no metric {name}")
+    }
+
     #[track_caller]
     pub fn assert_marked(&self, name: &str, status: &str) {
         assert_eq!(

@@ -40,14 +40,17 @@ pub fn cases(model: &Model) -> Vec<Case> {
     });
     let mut cases = vec![one, all];
     if *model == SAPPHIRE_RAPIDS {
-        let run = "-M TopdownL4 -- x86-probe u300";
-        let commands = format!("count {run}; witness {run}");
+        // The CPU states the TSC's rate, which is all that level 4 needs of it.
+        let run = "-- x86-probe u300";
+        let commands =
+            format!("count -M TopdownL4,cpu_utilization {run}; witness -M TopdownL4 {run}");
         cases.push(Case::new(
             "level 4 of top-down does without the TSC",
             &commands,
             |output| {
                 assert_forbidden(output, "msr/tsc/");
                 assert_has_perfs_metrics(output);
+                assert_eq!(output.metric_status("tma_l3_hit_latency"), "estimated");
             },
         ));
     }
