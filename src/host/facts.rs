@@ -102,14 +102,10 @@ impl Pmu {
     }
 
     /// The name and number of the registers of which a generic cache event takes one, if it does.
-    pub fn register_of_cache_event(
-        &self,
-        kind: Option<u32>,
-        config: u64,
-    ) -> Option<(&'static str, u8)> {
+    pub fn register_of_cache_event(&self, config: u64) -> Option<(&'static str, u8)> {
         let cache = Some(Code::Cache(config & 0xff));
         let mut caches = self.facts().flat_map(|facts| facts.offcore_caches);
-        if kind != Some(Attr::CACHE) || !caches.any(|name| generic::lookup(name) == cache) {
+        if !caches.any(|name| generic::lookup(name) == cache) {
             return None;
         }
         for rule in self.facts().flat_map(|facts| facts.rules) {

@@ -1,8 +1,9 @@
 //! What one event needs of its PMU, as far as the tables say.
 
-use crate::events::Part;
+use crate::events::{Origin, Part};
 use crate::host::Class;
 use crate::table::facts::Effect;
+use crate::table::generic::Code;
 
 /// The counters and registers that an event takes while it is counted.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -79,11 +80,13 @@ impl Demand {
             }
         }
         // Only the kernel knows the value behind a generic cache event, but each has its own.
-        if let Some((name, count)) = part.pmu.register_of_cache_event(part.kind, config[0]) {
+        if let Some(code) = cache_code(part)
+            && let Some((name, count)) = part.pmu.register_of_cache_event(code)
+        {
             demand.register = Some(RegisterUse {
                 name,
                 count,
-                value: !config[0],
+                value: !code,
             });
         }
         demand
@@ -109,6 +112,15 @@ impl Demand {
             self.register.is_none(),
             self.mask.count_ones(),
         )
+    }
+}
+
+/// The code of a generic cache event. It is known even where the config is not, which on a hybrid
+/// CPU also holds the PMU's type.
+fn cache_code(part: &Part) -> Option<u64> {
+    match part.origin {
+        Origin::Generic(Code::Cache(code)) => Some(code),
+        _ => None,
     }
 }
 

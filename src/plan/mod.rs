@@ -6,6 +6,7 @@
 //! form a pool, in which those that must stay together are blocks (`pool`). If they do not all fit
 //! (`judge`), the blocks are packed into groups (`pack`), which `schedule` adds to the [`Plan`].
 //! Groups that take turns keep `pairs` together, and get `anchors` where those are worth their cost.
+//! Each also gets a copy of what the upper levels of Intel's top-down need.
 
 mod anchors;
 mod capacity;
@@ -255,8 +256,9 @@ impl Plan {
 
     fn of_columns(request: &Request, options: &Options, wanted: &dyn Fn(ColumnId) -> bool) -> Self {
         let mut plan = Self::empty(request);
+        let levels = schedule::UpperLevels::of(request);
         for (home, claims) in claims::by_home(request, wanted) {
-            schedule::schedule(&home, claims, options, &mut plan);
+            schedule::schedule(&home, claims, &levels, options, &mut plan);
         }
         let homes_take_turns = overlap::settle(&mut plan, options);
         // With another home's groups between them, one home's copies would not add up.

@@ -25,6 +25,10 @@ impl<'a> Claim<'a> {
         }
     }
 
+    pub fn can_be_parted(&self) -> bool {
+        matches!(self.bundle, Some(BundleKind::Weak | BundleKind::Metric))
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.parts.iter().any(|each| each.part.flags.pinned)
     }

@@ -31,6 +31,67 @@ fn every_level_can_be_planned_for_another_machine() {
 }
 
 #[test]
+fn the_upper_levels_never_take_turns() {
+    let level_1 = [
+        "frontend_bound",
+        "bad_speculation",
+        "backend_bound",
+        "retiring",
+    ];
+    let level_2 = [
+        "fetch_latency",
+        "fetch_bandwidth",
+        "branch_mispredicts",
+        "machine_clears",
+        "memory_bound",
+        "core_bound",
+        "light_operations",
+        "heavy_operations",
+    ];
+    // Ice Lake's level 2 has more ordinary events than the core has counters.
+    for (model, nodes) in [
+        ("icelakex", level_1.to_vec()),
+        ("sapphirerapids", [&level_1[..], &level_2].concat()),
+        ("graniterapids", [&level_1[..], &level_2].concat()),
+    ] {
+        let plan = plan(&format!("--model {model} --topdown --td-level 0"));
+        assert_eq!(plan["multiplexed"], true);
+        let dropping = named(&plan["events"], "INT_MISC.UOP_DROPPING");
+        assert_eq!(dropping["coverage"], 1.0, "{model}");
+        for node in nodes {
+            let metric = named(&plan["metrics"], &format!("tma_{node}"));
+            assert_eq!(metric["together"], true, "{model}: {node}");
+        }
+        for group in plan["groups"].as_array().unwrap() {
+            assert!(
+                group["coverage"].as_f64().unwrap() > 0.0,
+                "{model}: {group}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_core_takes_an_offcore_register_for_the_last_level_cache() {
+    let ran = pmuctl(["describe", "--model", "alderlake", "LLC-loads"]).succeed();
+    let mentions = ran.stdout.matches("a register for offcore response");
+    assert_eq!(mentions.count(), 2, "{ran:#?}");
+}
+
+#[test]
+fn knights_landings_dram_events_are_on_the_pmu_that_linux_calls_imc() {
+    let ran = pmuctl([
+        "describe",
+        "--model",
+        "knightslanding",
+        "unc_m_cas_count.rd",
+    ])
+    .succeed();
+    let mut words = ran.stdout.split_whitespace();
+    assert!(words.any(|word| word == "uncore_imc"), "{ran:#?}");
+}
+
+#[test]
 fn a_latency_takes_the_tables_figure_or_gives_no_value() {
     let stated = plan("--model graniterapids -M tma_l3_hit_latency");
     assert_eq!(

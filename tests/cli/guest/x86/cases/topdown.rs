@@ -171,14 +171,77 @@ pub fn every_level(model: &Model) -> Vec<Case> {
         model.only(Kind::Core)
     );
     let name = "top-down goes to its deepest level";
-    vec![Case::new(name, &commands, |output| {
+    let deepest = Case::new(name, &commands, |output| {
         output.assert_succeeded();
         for (metric, share) in perf_metrics().shares {
             output.stat.assert_metric(metric, share, 0.5);
         }
         // This is a node of level 6, and the hashed rates give it no meaning but a value.
         output.stat.assert_metric("tma_port_0", 50.0, 50.0);
-    })]
+    });
+    vec![
+        deepest,
+        upper_levels_among_rotating_groups(model),
+        frequency_on_all_cpus(model),
+    ]
+}
+
+/// The nodes that turn nanoseconds into cycles rest on this figure.
+fn frequency_on_all_cpus(model: &Model) -> Case {
+    let commands = format!(
+        "count -a {} -M tma_info_system_core_frequency -- x86-probe u100",
+        model.only(Kind::Core)
+    );
+    let name = "top-down's core frequency is that of one CPU";
+    Case::new(name, &commands, |output| {
+        output.assert_succeeded();
+        // The TSC runs at 1 GHz, and there are four cycles to three reference cycles.
+        let frequency = "tma_info_system_core_frequency";
+        output.stat.assert_metric(frequency, 4.0 / 3.0, 0.02);
+    })
+}
+
+/// Intel's formulas take the dropped uops off the front end's share, and so must have them all.
+fn upper_levels_among_rotating_groups(model: &Model) -> Case {
+    let slots = model.width * 2 * MILLION;
+    let mut pipeline = Pipeline {
+        rates: vec![
+            ("int_misc.uop_dropping", slots / 20),
+            ("int_misc.clears_count", 0),
+        ],
+        shares: vec![
+            ("tma_retiring", 20.0),
+            ("tma_bad_speculation", 15.2),
+            ("tma_frontend_bound", 24.8),
+            ("tma_backend_bound", 40.0),
+        ],
+    };
+    if *model != ICE_LAKE {
+        pipeline.shares.extend([
+            ("tma_heavy_operations", 4.0),
+            ("tma_light_operations", 16.0),
+            ("tma_branch_mispredicts", 7.8),
+            ("tma_machine_clears", 7.4),
+            ("tma_fetch_latency", 15.0),
+            ("tma_fetch_bandwidth", 9.8),
+            ("tma_memory_bound", 31.4),
+            ("tma_core_bound", 8.6),
+        ]);
+    }
+    let commands = format!(
+        "x86-probe {} t51,26,76,102,10,20,51,80; count {} --topdown --td-level 4 -- x86-probe u300",
+        steps(model, &pipeline),
+        model.only(Kind::Core)
+    );
+    let name = "the upper levels of top-down are counted while deeper ones take turns";
+    Case::new(name, &commands, move |output| {
+        output.assert_succeeded();
+        for &(metric, share) in &pipeline.shares {
+            output.stat.assert_metric(metric, share, 0.5);
+            assert_eq!(output.metric_status(metric), "counted", "{metric}");
+        }
+        assert_eq!(output.metric_status("tma_l2_hit_latency"), "estimated");
+    })
 }
 
 /// pmuctl is told that the CPU is one that it has never heard of, so it has only sysfs to go by.

@@ -1,21 +1,31 @@
 //! Turns the claims on one PMU into groups, and adds them to the plan.
 
+mod topdown;
+mod viable;
+
+pub(super) use topdown::UpperLevels;
+
 use super::anchors::{self, Anchoring};
 use super::draft::{Block, CounterId, Draft, Tie};
 use super::judge::{Judge, demands};
 use super::pack::{Authority, Packer};
-use super::pool::{Claim, Pool, extract_common};
+use super::pool::{Claim, Pool};
 use super::{
-    Capacity, Group, GroupId, Home, Options, Oversized, Plan, Reach, Rotation, Schedule, Shortage,
-    Verdict, pairs,
+    Capacity, Group, GroupId, Home, Options, Plan, Reach, Rotation, Schedule, Shortage, Verdict,
+    pairs,
 };
-use crate::events::{BundleKind, ColumnId};
 use crate::host::Class;
 
 /// A read of a larger group more often meets a child's half-built copy, and has to be retried.
 const MAX_GROUP: usize = 128;
 
-pub(super) fn schedule(home: &Home, claims: Vec<Claim>, options: &Options, plan: &mut Plan) {
+pub(super) fn schedule(
+    home: &Home,
+    claims: Vec<Claim>,
+    levels: &UpperLevels,
+    options: &Options,
+    plan: &mut Plan,
+) {
     let mut pool = Pool::new(home.clone(), &claims);
     let mut resident = Vec::new();
     if let Some(reserved) = options.reserved.filter(|part| part.pmu == home.pmu) {
@@ -25,6 +35,7 @@ pub(super) fn schedule(home: &Home, claims: Vec<Claim>, options: &Options, plan:
     let mut scheduler = Scheduler {
         pool,
         judge,
+        levels,
         options,
         plan,
         resident,
@@ -37,6 +48,7 @@ pub(super) fn schedule(home: &Home, claims: Vec<Claim>, options: &Options, plan:
 struct Scheduler<'a> {
     pool: Pool,
     judge: Judge<'a>,
+    levels: &'a UpperLevels,
     options: &'a Options<'a>,
     plan: &'a mut Plan,
     /// Counters that are on the PMU all the time: a reference, and then those that are pinned.
@@ -149,21 +161,23 @@ impl Scheduler<'_> {
             claims = pairs::join(claims);
         }
         let asked = claims.len();
-        let claims = self.viable(claims, crowding);
+        let mut claims = self.viable(claims, crowding);
         // Pinned groups outrank whoever holds the counters, so to them alone it is no shortage.
         let is_felt = claims.len() != asked || claims.iter().any(|claim| !claim.is_pinned());
         if is_felt && let Some(shortage) = shortage {
             self.plan.add_shortage(shortage);
+        }
+        let mut in_every_group = Vec::new();
+        if is_packed {
+            in_every_group = self.topdown_counters(&claims, crowding);
+            claims = self.make_room(&in_every_group, claims, crowding);
         }
         let (pinned, mut blocks): (Vec<Block>, Vec<Block>) = self
             .pool
             .blocks(&claims)
             .into_iter()
             .partition(|block| block.pinned && !exact);
-        let mut common = Block::default();
-        if is_packed {
-            common = self.common_block(&mut blocks, crowding);
-        }
+        let common = topdown::common_block(&mut blocks, in_every_group);
         let packer = self.packer(&common, &blocks, crowding);
 
         if exact {
@@ -282,121 +296,6 @@ impl Scheduler<'_> {
     /// Groups on whole CPUs rank with other tools' and rotate with them, where a task's rank below.
     fn shares_turns(&self, crowding: Crowding) -> bool {
         crowding.has_rival && (self.options.on_cpus || self.pool.home.pmu.class == Class::Uncore)
-    }
-
-    /// What can be in every group, and so be counted all the time: Intel's top-down events.
-    fn common_block(&self, blocks: &mut Vec<Block>, crowding: Crowding) -> Block {
-        let Some(members) = self.pool.leader_and_followers(blocks) else {
-            return Block::default();
-        };
-        let has_others = blocks
-            .iter()
-            .flat_map(|block| &block.members)
-            .any(|member| !members.contains(member));
-        // If a rival has the leader's counter, a copy in every group would starve them all.
-        if has_others && self.verdict(&members, crowding) == Verdict::Runs {
-            extract_common(blocks, members)
-        } else {
-            Block::default()
-        }
-    }
-
-    /// Whether `members` can be on the counters beside the resident ones.
-    fn verdict(&self, members: &[CounterId], crowding: Crowding) -> Verdict {
-        let all = [&self.resident, members].concat();
-        self.judge
-            .verdict(&self.pool.get(&all), Reach::TightestCpu, || {
-                crowding.capacity
-            })
-    }
-
-    /// Whether the claim would get on the counters as one group.
-    fn can_run(&mut self, claim: &Claim, crowding: Crowding) -> bool {
-        let members = self.pool.block(claim).members;
-        let can_be_parted = matches!(claim.bundle, Some(BundleKind::Weak | BundleKind::Metric));
-        if can_be_parted
-            && !self
-                .judge
-                .may_share_group(&demands(&self.pool.get(&members)))
-        {
-            return false;
-        }
-        if claim.bundle.is_none() && !claim.is_pinned() {
-            // One event needs no trial unless it looks too large. With no counter free at all it
-            // starves nobody, and may yet get one.
-            let all = [&self.resident[..], &members].concat();
-            if crowding.capacity.general == 0
-                || crowding.capacity.fits(&demands(&self.pool.get(&all)))
-            {
-                return true;
-            }
-        }
-        match self.verdict(&members, crowding) {
-            Verdict::Runs => true,
-            Verdict::Refused => false,
-            // A trial ranks below every other user, so as to disturb none. The real group may not.
-            Verdict::CrowdedOut if claim.is_pinned() => crowding.has_rival,
-            Verdict::CrowdedOut => !can_be_parted && self.shares_turns(crowding),
-        }
-    }
-
-    /// Breaks up, or leaves out, what could never run: an open group that does not fit would
-    /// starve those behind it. Pinned groups choose first, and become resident.
-    fn viable<'c>(&mut self, mut claims: Vec<Claim<'c>>, crowding: Crowding) -> Vec<Claim<'c>> {
-        claims.sort_by_key(|claim| !claim.is_pinned());
-        let mut kept = Vec::new();
-        for claim in claims {
-            if self.can_run(&claim, crowding) {
-                if claim.is_pinned() && !self.options.exact {
-                    let members = self.pool.block(&claim).members;
-                    self.resident.extend(members);
-                }
-                kept.push(claim);
-            } else if claim.is_pinned() || matches!(claim.bundle, None | Some(BundleKind::Braces)) {
-                let oversized = Oversized {
-                    columns: claim.parts.iter().map(|each| each.id).collect(),
-                    pmu: self.pool.home.pmu.clone(),
-                    free: crowding.capacity.general,
-                    split: self.split(&claim, crowding),
-                };
-                self.plan.add_oversized(oversized);
-            } else {
-                for each in claim.parts {
-                    if each.part.pmu == self.pool.home.pmu {
-                        kept.push(Claim::lone(each));
-                    } else {
-                        // A software event was in this group only for its company.
-                        schedule(
-                            &each.home(),
-                            vec![Claim::lone(each)],
-                            self.options,
-                            self.plan,
-                        );
-                    }
-                }
-            }
-        }
-        kept
-    }
-
-    /// Cuts a claim, in the order typed, into groups that run.
-    fn split(&mut self, claim: &Claim, crowding: Crowding) -> Vec<Vec<ColumnId>> {
-        let columns = |claim: &Claim| claim.parts.iter().map(|each| each.id).collect::<Vec<_>>();
-        let mut groups = Vec::new();
-        let mut growing = Claim {
-            parts: Vec::new(),
-            bundle: claim.bundle,
-        };
-        for &each in &claim.parts {
-            growing.parts.push(each);
-            if growing.parts.len() > 1 && !self.can_run(&growing, crowding) {
-                growing.parts.pop();
-                groups.push(columns(&growing));
-                growing.parts = vec![each];
-            }
-        }
-        groups.push(columns(&growing));
-        groups
     }
 
     fn add_schedule(&mut self, capacity: Option<Capacity>, pinned: &[Draft], packing: Packing) {
