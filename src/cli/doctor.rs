@@ -9,7 +9,7 @@ use super::terminal::{self, Screen};
 use super::wording::causes::{self, Diagnosis};
 use super::{Environment, Exit, SUCCESS};
 use crate::events::catalog::{Catalog, Nicknames};
-use crate::host::{Host, PmuRef, TracefsError};
+use crate::host::{Host, PmuRef, Procfs, TracefsError};
 use crate::measure::checkup::{Ability, Checkup};
 use crate::results::saved::Machine;
 use crate::text::listing;
@@ -182,8 +182,11 @@ fn event_table(machine: &Machine) -> String {
 fn print_machine(report: &Report, screen: &mut Screen) -> io::Result<()> {
     let machine = &report.machine;
     let watchdog = match report.nmi_watchdog {
-        true => "on, and may hold a counter; `sudo sysctl kernel.nmi_watchdog=0` frees it",
-        false => "off",
+        true => {
+            let command = causes::stop_watchdog(Procfs::default().privileges());
+            format!("on, and may hold a counter; {command} frees it")
+        }
+        false => "off".to_owned(),
     };
     let paranoid = report.perf_event_paranoid.map(|level| level.to_string());
     let capabilities = match &report.capabilities[..] {
@@ -204,7 +207,7 @@ fn print_machine(report: &Report, screen: &mut Screen) -> io::Result<()> {
                 .filter(|name| !name.is_empty())
                 .unwrap_or("none seen"),
         ),
-        ("NMI watchdog", watchdog),
+        ("NMI watchdog", &watchdog),
         (
             "perf_event_paranoid",
             paranoid.as_deref().unwrap_or("unknown"),

@@ -48,6 +48,14 @@ pub struct EventArgs {
     #[arg(long, value_name = "core|atom")]
     cputype: Option<String>,
 
+    /// Count an event that several PMUs have only on this one, such as uncore_imc_0
+    #[arg(long, value_name = "PMU")]
+    pmu_filter: Option<String>,
+
+    /// Make one group of all the events that are not in braces
+    #[arg(short = 'g', long, conflicts_with = "no_group")]
+    group: bool,
+
     /// Give each event a kernel group of its own, as perf does
     #[arg(long)]
     pub no_group: bool,
@@ -151,6 +159,7 @@ impl EventArgs {
             topdown,
             detail: self.detailed.into(),
             ungrouped_metrics: self.metric_no_group,
+            one_group: self.group,
             no_thresholds: self.metric_no_threshold,
             ..Query::default()
         })
@@ -162,10 +171,13 @@ impl EventArgs {
         Ok(catalog)
     }
 
-    /// Applies `--cputype`.
+    /// Applies `--cputype` and `--pmu-filter`.
     pub fn restrict(&self, catalog: &mut Catalog) -> Result<()> {
         if let Some(kind) = &self.cputype {
             catalog.restrict_to(kind)?;
+        }
+        if let Some(pmu) = &self.pmu_filter {
+            catalog.narrow_to(pmu)?;
         }
         Ok(())
     }

@@ -73,6 +73,7 @@ impl FormatArgs {
             Some(separator) => Format::Csv {
                 separator: separator.clone(),
                 summary_label: !self.no_csv_summary,
+                rows_first: name == Name::Perf,
             },
             None if self.json_output => Format::Json,
             None => Format::Text {

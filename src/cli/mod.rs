@@ -11,6 +11,7 @@ mod format;
 mod list;
 mod manual;
 pub mod output;
+mod perf;
 mod plan;
 mod prepare;
 mod report;
@@ -23,7 +24,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use environment::{Environment, Name};
@@ -109,10 +109,6 @@ enum Command {
     Man(manual::Args),
 }
 
-/// `perf stat`'s flags that pmuctl does not have.
-const LACKING: &str = "-T --transaction -g --group -b --bpf-prog --bpf-counters --bpf-attr-map --pfm-events --iostat \
-    --smi-cost --percore-show-thread --metric-no-merge --record --affinity --no-affinity";
-
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
     complete::complete_if_asked();
@@ -124,9 +120,17 @@ pub fn run() -> ExitCode {
 
 /// Runs one command line. All that it takes from outside is in `environment`.
 pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
-    let parsed = match parse_everyday(&args) {
+    match environment.name {
+        Name::Pmuctl => serve(&args, environment),
+        Name::Perf => perf::main(&args, environment),
+    }
+}
+
+/// Runs a command line for one of our own commands.
+fn serve(args: &[OsString], environment: &Environment) -> Exit {
+    let parsed = match parse_everyday(args) {
         Some(parsed) => Ok(parsed),
-        None => parse(&args, environment),
+        None => parse(args, environment),
     };
     let (positions, cli) = match parsed {
         Ok(parsed) => parsed,
@@ -137,7 +141,7 @@ pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
         Command::Compare(args) if args.has_gate() => Convention::Gate,
         _ => Convention::Plain,
     };
-    match dispatch(cli, &positions, &args, environment) {
+    match dispatch(cli, &positions, args, environment) {
         Ok(exit) => exit,
         Err(error) => {
             let exit = fail(&error, convention, environment);
@@ -171,18 +175,19 @@ fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli
             .display_name("perf")
             .version(concat!("version 7.3.pmuctl-", env!("CARGO_PKG_VERSION")));
     }
-    // perf's other spellings of `--version`.
-    let args = match args {
-        [program, only] if only == "-v" || only == "version" => {
+    let respelled = perf::respell(args, environment.name);
+    let is_stat = respelled.is_some();
+    let args = match (respelled, args) {
+        (Some(Ok(args)), _) => args,
+        (Some(Err(refused)), _) => {
+            return Err(fail(&refused.into(), Convention::Stat, environment));
+        }
+        // perf's other spellings of `--version`.
+        (None, [program, only]) if only == "-v" || only == "version" => {
             vec![program.clone(), "--version".into()]
         }
-        _ => args.to_vec(),
+        (None, _) => args.to_vec(),
     };
-    let is_stat = args
-        .iter()
-        .skip(1)
-        .find_map(|word| command.find_subcommand(word))
-        .is_some_and(|found| found.get_name() == "stat");
     let parsed = command
         .try_get_matches_from_mut(&args)
         .and_then(|mut matches| {
@@ -191,7 +196,14 @@ fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli
                 Cli::from_arg_matches_mut(&mut matches)?,
             ))
         });
-    parsed.map_err(|error| refuse(&error, is_stat, environment))
+    parsed.map_err(|error| {
+        let status = match environment.name {
+            _ if !is_stat => WRONG_USAGE,
+            Name::Pmuctl => STAT_FAILED,
+            Name::Perf => perf::status::of_mistake(&error),
+        };
+        refuse(&error, status, environment)
+    })
 }
 
 fn dispatch(
@@ -205,7 +217,10 @@ fn dispatch(
         ..environment.clone()
     };
     match cli.command {
-        Command::Stat(args) => stat::main(&args.check(positions, words)?, environment),
+        Command::Stat(args) => {
+            let options = args.check(positions, words).map_err(as_usage)?;
+            stat::main(&options, environment)
+        }
         Command::List(args) => list::main(&args, environment),
         Command::Describe(args) => describe::main(&args, environment),
         Command::Plan(args) => plan::main(&args, positions, environment),
@@ -217,37 +232,28 @@ fn dispatch(
     }
 }
 
-/// Answers a request for help or the version, or a command line that does not parse.
-fn refuse(error: &clap::Error, is_stat: bool, environment: &Environment) -> Exit {
-    let (mut stream, code) = match (error.use_stderr(), is_stat) {
-        (false, _) => (environment.stdout.clone(), 0),
-        (true, true) => (environment.stderr.clone(), STAT_FAILED),
-        (true, false) => (environment.stderr.clone(), WRONG_USAGE),
-    };
-    // There is nowhere to report that this could not be written.
-    let _ = match lacking_flag(error) {
-        Some(flag) if is_stat => {
-            writeln!(
-                stream,
-                "pmuctl: perf's {flag} is not supported; `pmuctl stat --help` lists the flags that are"
-            )
-        }
-        _ if stream.takes_colour() => write!(stream, "{}", error.render().ansi()),
-        _ => write!(stream, "{}", error.render()),
-    };
-    Exit::Code(code)
+/// Marks a complaint about flags as one. An error about an event stays what it is.
+fn as_usage(error: anyhow::Error) -> anyhow::Error {
+    if error.is::<crate::events::Error>() {
+        return error;
+    }
+    Usage(wording::error(&error)).into()
 }
 
-/// The flag that clap did not know, if it is one of perf's.
-fn lacking_flag(error: &clap::Error) -> Option<String> {
-    if error.kind() != ErrorKind::UnknownArgument {
-        return None;
-    }
-    let flag = error.get(ContextKind::InvalidArg)?.to_string();
-    LACKING
-        .split(' ')
-        .any(|lacking| lacking == flag)
-        .then_some(flag)
+/// Answers a request for help or the version, or with `status` a command line that does not parse.
+fn refuse(error: &clap::Error, status: u8, environment: &Environment) -> Exit {
+    let (mut stream, code) = if error.use_stderr() {
+        (environment.stderr.clone(), status)
+    } else {
+        (environment.stdout.clone(), 0)
+    };
+    // There is nowhere to report that this could not be written.
+    let _ = if stream.takes_colour() {
+        write!(stream, "{}", error.render().ansi())
+    } else {
+        write!(stream, "{}", error.render())
+    };
+    Exit::Code(code)
 }
 
 /// Prints an error, and chooses the exit status for it.
@@ -271,14 +277,17 @@ fn fail(error: &anyhow::Error, convention: Convention, environment: &Environment
     let _ = writeln!(environment.stderr.clone(), "{prefix}{}", lines.join("\n"));
 
     Exit::Code(match convention {
-        Convention::Stat => status_of_failed_stat(error),
+        Convention::Stat => status_of_failed_stat(error, environment.name),
         _ if error.is::<Usage>() => WRONG_USAGE,
         Convention::Gate => compare::UNMEASURED,
         Convention::Plain => FAILED,
     })
 }
 
-fn status_of_failed_stat(error: &anyhow::Error) -> u8 {
+fn status_of_failed_stat(error: &anyhow::Error, name: Name) -> u8 {
+    if name == Name::Perf {
+        return perf::status::of_failure(error).unwrap_or(STAT_FAILED);
+    }
     match error.downcast_ref::<ExecError>() {
         Some(exec) => exec.code(),
         None => STAT_FAILED,

@@ -13,7 +13,7 @@ pub enum Caveat {
     SamplingOnly,
     /// Its table entry has keys that pmuctl does not know, which may have been meant to encode.
     UnknownKeys(&'static str),
-    /// It has perf's `percore` term, which changes nothing here.
+    /// It has perf's `percore` term, and the query does not ask for that to be heeded.
     PercoreIgnored,
     /// It asks for kernel mode, but all events are counted in user mode only.
     KernelModeOverridden,

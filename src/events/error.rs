@@ -70,6 +70,14 @@ pub enum Error {
     OfflineCoreKind { kind: String, pmu: String },
     #[error("there is no kind of core called `{}`", Printable(kind))]
     UnknownCoreKind { kind: String, pmus: Vec<String> },
+    /// Events were to be narrowed to a PMU that the machine does not have.
+    #[error("there is no PMU called `{}`", Printable(name))]
+    UnknownPmu { name: String, pmus: Vec<String> },
+
+    #[error("no PMU of this machine counts the traffic of a PCIe root port")]
+    NoRootPorts,
+    #[error("there is no PCIe root port at `{}`", Printable(address))]
+    UnknownRootPort { address: String },
 }
 
 impl Error {

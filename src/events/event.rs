@@ -1,6 +1,7 @@
 //! An event that has been looked up.
 
 use super::{Caveat, Origin, Part};
+use crate::host::CpuList;
 use crate::table::generic::{KERNEL_ONLY, Tool};
 
 /// One thing to count, which gives one number: the sum over all the PMUs that count it.
@@ -19,6 +20,8 @@ pub struct Event {
     pub unit: String,
     /// Whether the user chose privilege levels, which a fallback to user mode must not override.
     pub levels_chosen: bool,
+    /// The cores whose CPUs each show the whole core's count. Most events have none.
+    pub summed_cores: Vec<CpuList>,
     /// Whether a colon must come between the name and a modifier that is added to it.
     pub(super) needs_colon: bool,
     /// Whether it is a tracepoint that fires with a program's own registers, and so in user mode.
@@ -38,6 +41,7 @@ impl Event {
             tool: None,
             scale,
             levels_chosen: false,
+            summed_cores: Vec::new(),
             needs_colon: true,
             fires_in_user_mode: false,
             remarks: Vec::new(),
@@ -109,6 +113,7 @@ impl Event {
         let is_encoded = self.parts.iter().all(|part| part.config.is_ok());
         self.tool == other.tool
             && self.remarks == other.remarks
+            && self.summed_cores == other.summed_cores
             && self.parts.len() == other.parts.len()
             && self
                 .parts

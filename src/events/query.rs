@@ -26,6 +26,12 @@ pub struct Query {
     pub no_thresholds: bool,
     /// Whether an event gets a column for each PMU, in place of one for their sum.
     pub unmerged: bool,
+    /// Whether the events that are in no group are made one.
+    pub one_group: bool,
+    /// Whether an event with the `percore` term shows its whole core's count on each CPU.
+    pub sums_cores: bool,
+    /// The addresses of the PCIe root ports whose traffic is wanted, where none means all.
+    pub root_ports: Option<Vec<String>>,
     pub extent: Extent,
 }
 
@@ -54,7 +60,8 @@ impl Query {
 
     /// Whether it names nothing, and so gets the default events.
     pub fn is_default(&self) -> bool {
-        self.lists.is_empty() && self.metrics.is_empty() && self.topdown.is_none() && !self.nothing
+        let names_metrics = !self.metrics.is_empty() || self.topdown.is_some();
+        self.lists.is_empty() && !names_metrics && self.root_ports.is_none() && !self.nothing
     }
 }
 

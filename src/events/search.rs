@@ -6,7 +6,7 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::catalog::Catalog;
-use super::{Error, NamedEvent, Origin, Resolver};
+use super::{Error, NamedEvent, Origin, Resolver, Unsupported};
 use crate::table::{Table, TableMetric};
 use crate::text::listing;
 
@@ -39,6 +39,8 @@ pub struct Item {
     pub event: Option<NamedEvent>,
     /// The metric, if it is one.
     pub metric: Option<TableMetric>,
+    /// Why the event cannot be counted here, once the kernel has been asked.
+    pub obstacle: Option<Unsupported>,
     /// The group, if it is one.
     pub group: Option<Group>,
 }
@@ -55,6 +57,7 @@ impl Item {
             deprecated: false,
             event: None,
             metric: None,
+            obstacle: None,
             group: None,
         }
     }

@@ -18,6 +18,10 @@ pub struct Privileges {
     pub cap_sys_admin: bool,
     /// Capabilities inside a user namespace do not count for perf events.
     pub in_user_namespace: bool,
+    /// Whether the process has `CAP_PERFMON` or `CAP_SYS_ADMIN`, even if only inside such a namespace.
+    pub has_capability: bool,
+    /// Whether the effective user is root, who in a container may still lack every capability.
+    pub is_root: bool,
     /// Whether a seccomp filter is in force.
     pub seccomp: bool,
 }
@@ -52,16 +56,21 @@ impl Procfs {
         const CAP_PERFMON: u64 = 1 << 38;
         let status = self.read("self/status").unwrap_or_default();
         let in_user_namespace = self.is_in_user_namespace();
-        let capabilities = match status_field(&status, "CapEff:") {
-            Some(hex) if !in_user_namespace => u64::from_str_radix(hex, 16).unwrap_or(0),
-            _ => 0,
+        let held = match status_field(&status, "CapEff:") {
+            Some(hex) => u64::from_str_radix(hex, 16).unwrap_or(0),
+            None => 0,
         };
+        let capabilities = if in_user_namespace { 0 } else { held };
+        // The real user comes first, and then the effective one.
+        let user = status_field(&status, "Uid:").and_then(|ids| ids.split_whitespace().nth(1));
         let paranoid = self.read("sys/kernel/perf_event_paranoid");
         Privileges {
             paranoid: paranoid.and_then(|level| level.parse().ok()),
             cap_perfmon: capabilities & CAP_PERFMON != 0,
             cap_sys_admin: capabilities & CAP_SYS_ADMIN != 0,
             in_user_namespace,
+            has_capability: held & (CAP_PERFMON | CAP_SYS_ADMIN) != 0,
+            is_root: user == Some("0"),
             seccomp: status_field(&status, "Seccomp:").is_some_and(|mode| mode != "0"),
         }
     }

@@ -1,6 +1,6 @@
 //! Which core, socket, cache or node a CPU belongs to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{CpuList, Host};
 
@@ -131,6 +131,17 @@ impl Host {
             .iter()
             .find_map(|name| name.strip_prefix("node")?.parse().ok());
         node.unwrap_or(0)
+    }
+
+    /// The online CPUs of each core that has more than one.
+    pub fn cores_with_threads(&self) -> Vec<CpuList> {
+        let mut cores: BTreeMap<Domain, Vec<u32>> = BTreeMap::new();
+        for cpu in self.online().iter() {
+            let core = self.domain(cpu, TopologyLevel::Core);
+            cores.entry(core).or_default().push(cpu);
+        }
+        let shared = cores.into_values().filter(|cpus| cpus.len() > 1);
+        shared.map(CpuList::from_iter).collect()
     }
 
     /// One online CPU of each domain at this level.

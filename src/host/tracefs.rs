@@ -73,6 +73,17 @@ impl Tracefs {
         }
     }
 
+    /// The kernel's description of a tracepoint's fields.
+    pub fn format(&self, system: &str, name: &str) -> Option<String> {
+        read(
+            self.root
+                .join("events")
+                .join(system)
+                .join(name)
+                .join("format"),
+        )
+    }
+
     /// Whether a tracepoint counts when the kernel is left out. System calls and probes in programs
     /// do, because they fire with the program's own registers.
     pub fn fires_in_user_mode(&self, system: &str, name: &str) -> bool {

@@ -8,6 +8,7 @@ use super::Settings;
 use super::target::Located;
 use crate::events::{BoundMetric, Column, ColumnId, Part, Request, selection};
 use crate::grammar::expr::{self, Expr};
+use crate::host::CpuList;
 use crate::plan::{Place, Plan};
 use crate::results::{Encoding, Layout, LayoutColumn, LayoutColumnId, LayoutMetric, Source};
 use crate::table::generic::Tool;
@@ -52,7 +53,8 @@ pub(super) fn build(
 /// What makes a column's counts those of another.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity<'a> {
-    Counters(&'a [Place]),
+    /// It has these counters, and adds them up over these cores.
+    Counters(&'a [Place], &'a [CpuList]),
     Tool(Tool),
     /// It is not counted, and is known by its name in lower case and its cgroup.
     Uncounted(String, &'a Option<String>),
@@ -63,7 +65,7 @@ fn identity<'a>(request: &'a Request, plan: &'a Plan, id: ColumnId) -> Identity<
     match (column.event.tool, &plan.places[id][..]) {
         (Some(tool), _) => Identity::Tool(tool),
         (None, []) => Identity::Uncounted(column.event.name.to_ascii_lowercase(), &column.cgroup),
-        (None, places) => Identity::Counters(places),
+        (None, places) => Identity::Counters(places, &column.event.summed_cores),
     }
 }
 
@@ -169,6 +171,28 @@ fn distinct_name(request: &Request, metric: &BoundMetric) -> String {
     }
 }
 
+/// The column on whose line a metric is shown, which must show a count that it uses. The line that
+/// has an operand's name may be that of another counter, which ran at other times or never.
+fn column_beside(request: &Request, plan: &Plan, metric: &BoundMetric) -> Option<ColumnId> {
+    let is_used = |&shown: &ColumnId| {
+        metric.operands.iter().any(|&operand| {
+            let mut places = plan.places[operand].iter();
+            identity(request, plan, operand) == identity(request, plan, shown)
+                || places.any(|place| plan.places[shown].contains(place))
+        })
+    };
+    let named = metric.row?;
+    if is_used(&named) {
+        return Some(named);
+    }
+    // A time has no line of its own on each CPU.
+    let mut counters = request.columns.indices().filter(|&id| {
+        let column = &request.columns[id];
+        column.shown && column.event.tool.is_none()
+    });
+    counters.find(is_used)
+}
+
 fn layout_metric(
     request: &Request,
     plan: &Plan,
@@ -200,7 +224,7 @@ fn layout_metric(
             .threshold
             .as_ref()
             .and_then(|threshold| compile(threshold, positions)),
-        beside: metric.row.map(|column| positions[column]),
+        beside: column_beside(request, plan, metric).map(|column| positions[column]),
         cgroup: metric.cgroup.clone(),
         staggered: plan.is_staggered(request, &metric.operands),
         assumed_latencies: metric.assumed.clone(),

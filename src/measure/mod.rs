@@ -4,6 +4,8 @@
 //! then opens one pass of that program, and its caller drives the read loop. What either finds that
 //! a user should know is a [`Finding`].
 
+#[cfg(feature = "cli")]
+mod availability;
 pub mod checkup;
 pub mod counters;
 mod detached;
@@ -17,6 +19,8 @@ mod target;
 mod timetable;
 
 pub use crate::results::End;
+#[cfg(feature = "cli")]
+pub use availability::Availability;
 pub use findings::{Concern, Finding, NoValue};
 pub use layout::encoding;
 pub use outcome::{CommandUsage, Outcome};

@@ -211,7 +211,7 @@ fn a_failing_repeat_stops_the_series_and_says_so() {
         let folder = Folder::new();
         let ran = folder
             .sh(&format!(
-                "perf stat -x, -r5 -e $WORK sh -c '{GROWING}; [ $n != {failing} ]'"
+                "pmuctl stat -x, -r5 -e $WORK sh -c '{GROWING}; [ $n != {failing} ]'"
             ))
             .run();
         assert_eq!((ran.code, folder.read("runs").len()), (1, failing));

@@ -75,16 +75,22 @@ fn a_containers_filter_is_named() {
     for errno in [libc::EPERM, libc::ENOSYS] {
         let findings = findings(&format!("workload {errno} filtered"));
         assert_eq!(findings["seccomp"], true);
+        // Only a process that lacks the capability is told to get it.
+        let remedy = if findings["capabilities"] == json!([]) {
+            "start the container with `--cap-add PERFMON`"
+        } else {
+            "start the container with a seccomp profile"
+        };
         assert_matches(
             &check(&findings, "software events").to_string(),
-            "seccomp filter.*--cap-add PERFMON",
+            &format!("seccomp filter.*{remedy}"),
         );
         for target in ["", "-a", "-p $$", "-t $$"] {
             let ran = sh(&format!(
                 "workload {errno} filtered pmuctl stat {target} echo ran"
             ));
             assert_eq!((ran.code, &ran.stdout[..]), (125, ""));
-            assert_matches(&ran.stderr, "seccomp filter.*\n.*--cap-add PERFMON");
+            assert_matches(&ran.stderr, &format!("seccomp filter.*\n.*{remedy}"));
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::events::Resolver;
 use crate::events::catalog::{Catalog, nearest};
 use crate::events::search::{self, Item, ItemKind, Search};
 use crate::host::matches_pmu;
+use crate::measure::Availability;
 use crate::results::Note;
 use crate::text::Printable;
 use clap::builder::PossibleValue;
@@ -77,7 +78,9 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     let mut items = gather(args, &catalog)?;
     let mut hidden: Vec<Item> = items.extract_if(.., |item| !args.passes(item)).collect();
     let found = ranking::find(items, &search);
-    let shown = found.listed;
+    let mut shown = found.listed;
+    let availability = Availability::new(&*environment.kernel, Resolver::new(&catalog));
+    obstacles::find(&availability, &mut shown);
     if args.json {
         print::json(&shown, Resolver::new(&catalog), &mut screen)?;
     } else if let Some(width) = screen.width {
@@ -91,8 +94,8 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         return Err(nothing_found(args, &catalog, &search, &hidden));
     }
 
-    let obstacles = obstacles::find(&catalog, &shown);
-    let hints: Vec<Note> = obstacles.into_iter().map(Note::Hint).collect();
+    let notes = obstacles::notes(&catalog, &availability, &shown);
+    let hints: Vec<Note> = notes.into_iter().map(Note::Hint).collect();
     environment.notes(!args.json).show(&hints);
     Ok(SUCCESS)
 }

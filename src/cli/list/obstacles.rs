@@ -3,14 +3,31 @@
 use std::collections::BTreeSet;
 
 use crate::cli::wording::causes;
-use crate::events::Need;
 use crate::events::catalog::Catalog;
 use crate::events::search::Item;
-use crate::host::{Class, Pmu, Privileges};
+use crate::events::{Need, Unsupported};
+use crate::measure::Availability;
 use crate::text::alternatives;
 
-/// The obstacles that show without opening an event, the first of which can take 10 ms.
-pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
+/// Gives each event that cannot be opened here the reason.
+pub fn find(availability: &Availability, items: &mut [Item]) {
+    for item in items {
+        if let Some(event) = &item.event {
+            item.obstacle = availability.obstacle(event);
+        }
+    }
+}
+
+/// What a listing says of an event that cannot be opened.
+pub fn mark(why: &Unsupported) -> &'static str {
+    match why {
+        Unsupported::Forbidden(_) | Unsupported::KernelOnly => "not permitted",
+        _ => "not supported",
+    }
+}
+
+/// What lies behind the marks, once for each cause.
+pub fn notes(catalog: &Catalog, availability: &Availability, items: &[Item]) -> Vec<String> {
     let host = &catalog.host;
     let mut notes = Vec::new();
     if catalog.own_table().is_none() {
@@ -20,40 +37,37 @@ pub fn find(catalog: &Catalog, items: &[Item]) -> Vec<String> {
             catalog.cpu_name()
         ));
     }
-    if !host.is_local() {
-        return notes;
-    }
 
-    let pmus = items
-        .iter()
-        .filter_map(|item| item.event.as_ref()?.pmu.as_deref());
-    let (absent, present): (Vec<&Pmu>, Vec<&Pmu>) = pmus.partition(|pmu| pmu.is_absent());
+    let mut absent = BTreeSet::new();
+    let mut denials = Vec::new();
+    for why in items.iter().filter_map(|item| item.obstacle.as_ref()) {
+        match why {
+            Unsupported::NoPmu(pmu) => {
+                absent.insert(pmu.as_str());
+            }
+            Unsupported::Forbidden(denial) if !denials.contains(denial) => denials.push(*denial),
+            _ => {}
+        }
+    }
     if !absent.is_empty() {
-        let names: BTreeSet<&str> = absent.iter().map(|pmu| pmu.name.as_str()).collect();
-        let why = causes::no_pmu(host, &alternatives(names));
+        let why = causes::no_pmu(host, &alternatives(absent));
         notes.push(format!("hardware events cannot be counted here: {why}"));
     }
 
     let privileges = host.procfs.privileges();
-    if let Some(why) = first_forbidden(privileges, &present) {
-        notes.push(why);
-    }
-    if privileges.seccomp && !privileges.cap_perfmon && !privileges.cap_sys_admin {
-        let note = "a seccomp filter is in force, and may block all counting; `pmuctl doctor` \
-                    will tell";
-        notes.push(note.to_owned());
+    if let Some(denial) = availability.total_denial() {
+        notes.push(causes::nothing_countable(host, denial));
+    } else if host.is_local() {
+        // This holds even if nothing is marked, since every event is then counted in user mode only.
+        if let Some(why) = causes::paranoid(privileges, Need::KernelMode) {
+            notes.push(why.to_string());
+        }
+        for denial in denials {
+            let why = causes::denial(privileges, denial).to_string();
+            if !notes.contains(&why) {
+                notes.push(why);
+            }
+        }
     }
     notes
-}
-
-/// The least that `perf_event_paranoid` forbids, of what it takes to count on these PMUs.
-fn first_forbidden(privileges: Privileges, pmus: &[&Pmu]) -> Option<String> {
-    let mut needs = vec![Need::UserMode, Need::KernelMode];
-    if pmus.iter().any(|pmu| pmu.class == Class::Uncore) {
-        needs.push(Need::WholeCpus);
-    }
-    let why = needs
-        .into_iter()
-        .find_map(|need| causes::paranoid(privileges, need))?;
-    Some(why.to_string())
 }

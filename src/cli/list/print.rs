@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::obstacles::mark;
 use super::ranking::Order;
 use crate::cli::describe::json::Identity;
 use crate::cli::terminal::{self, Screen};
@@ -22,6 +23,8 @@ struct Object {
     kind: ItemKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     formula: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unavailable: Option<&'static str>,
 }
 
 pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<()> {
@@ -36,6 +39,7 @@ pub fn json(items: &[Item], resolver: Resolver, screen: &mut Screen) -> Result<(
             identity: Identity::new(&item.name, part.as_ref(), item.topic, description),
             kind: item.kind,
             formula: item.metric.map(|metric| metric.formula()),
+            unavailable: item.obstacle.as_ref().map(mark),
         });
     }
     Ok(screen.json(&objects)?)
@@ -49,7 +53,7 @@ pub fn for_pipe(items: &[Item], stream: impl Write) -> io::Result<()> {
         let item = &same[0];
         let name = Printable(&item.name);
         let pmus = pmus(same);
-        let summary = summary(item);
+        let summary = summary(same);
         // Control characters were taken out of the tables' texts when they were compiled.
         if table_event(item).is_some() || item.metric.is_some() {
             writeln!(
@@ -94,7 +98,7 @@ pub fn for_terminal(
             writeln!(screen, "{}", screen.paint(terminal::HEADING, item.topic))?;
             last_section = section;
         }
-        let mut text = summary(item);
+        let mut text = summary(same);
         if is_off_some_cores(same) {
             text += &format!(" [{}]", pmus(same));
         }
@@ -160,8 +164,9 @@ fn pmus(same: &[Item]) -> String {
     names.join(",")
 }
 
-/// An item's description, with its other names and what replaces it.
-fn summary(item: &Item) -> String {
+/// A line's description, with its other names, what replaces it, and whether it can be opened.
+fn summary(same: &[Item]) -> String {
+    let item = &same[0];
     let mut text = item.description.clone();
     if !item.aliases.is_empty() {
         text += &format!(" Also: {}.", item.aliases.join(", "));
@@ -170,6 +175,19 @@ fn summary(item: &Item) -> String {
         match table_event(item).and_then(|event| event.replaced_by()) {
             Some(new) => text += &format!(" Deprecated: use {new}."),
             None => text += " Deprecated.",
+        }
+    }
+    let is_barred = |item: &Item| item.obstacle.is_some();
+    if let Some(why) = &item.obstacle
+        && same.iter().all(is_barred)
+    {
+        text += &format!(" [{}]", mark(why));
+    } else {
+        // One kind of core may lack a generic event that the other has.
+        for each in same {
+            if let (Some(why), Some(pmu)) = (&each.obstacle, &each.pmu) {
+                text += &format!(" [{} on {pmu}]", mark(why));
+            }
         }
     }
     text

@@ -106,6 +106,7 @@ impl RunningFields {
 pub(super) struct Csv {
     separator: Separator,
     summary_label: bool,
+    rows_first: bool,
     /// Each row's label, with the separator after it.
     rows: IndexVec<RowId, String>,
     /// Each event's unit, name and perhaps cgroup, with the separator after each.
@@ -122,7 +123,12 @@ pub(super) struct Csv {
 }
 
 impl Csv {
-    pub fn new(layout: &Layout, separator: Separator, summary_label: bool) -> Self {
+    pub fn new(
+        layout: &Layout,
+        separator: Separator,
+        summary_label: bool,
+        rows_first: bool,
+    ) -> Self {
         let has_cgroups = layout.has_cgroups();
         let columns = layout.columns.iter();
         let metrics = layout.metrics.iter();
@@ -130,6 +136,7 @@ impl Csv {
         let room_for_two_numbers = 64 + 2 * separator.text.len();
         Self {
             summary_label,
+            rows_first,
             rows: row_fields(layout, &separator),
             columns: columns
                 .map(|column| column_fields(column, has_cgroups, &separator))
@@ -268,12 +275,8 @@ impl Writer for Csv {
     }
 
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
-        // A new field would shift perf's, and a warning does not follow the counts into a file.
-        if let Some(end) = sheet.cut_short_by() {
-            writeln!(out, "# cut-short: {}", end.name())?;
-        }
-        if sheet.has_other_runs_than_asked() {
-            writeln!(out, "# runs: {}", sheet.runs)?;
+        if !self.rows_first {
+            comments(sheet, out)?;
         }
         if let Some(header) = self.header.take() {
             writeln!(out, "{header}")?;
@@ -288,8 +291,22 @@ impl Writer for Csv {
                 self.line(sheet, line, out)?;
             }
         }
+        if self.rows_first {
+            comments(sheet, out)?;
+        }
         Ok(())
     }
+}
+
+/// A new field would shift perf's, and a warning does not follow the counts into a file.
+fn comments(sheet: &Sheet, out: &mut Out) -> io::Result<()> {
+    if let Some(end) = sheet.cut_short_by() {
+        writeln!(out, "# cut-short: {}", end.name())?;
+    }
+    if sheet.has_other_runs_than_asked() {
+        writeln!(out, "# runs: {}", sheet.runs)?;
+    }
+    Ok(())
 }
 
 fn row_fields(layout: &Layout, separator: &Separator) -> IndexVec<RowId, String> {

@@ -45,6 +45,8 @@ pub enum Format {
         separator: String,
         /// Whether totals after intervals get `summary` where the time was.
         summary_label: bool,
+        /// Whether the comments on a whole sheet follow its rows, where perf has nothing before them.
+        rows_first: bool,
     },
     Json,
 }
@@ -123,9 +125,15 @@ impl Printer {
             Format::Csv {
                 separator,
                 summary_label,
+                rows_first,
             } => {
                 let separator = csv::Separator::new(separator, on_terminal);
-                Box::new(csv::Csv::new(layout, separator, *summary_label))
+                Box::new(csv::Csv::new(
+                    layout,
+                    separator,
+                    *summary_label,
+                    *rows_first,
+                ))
             }
             Format::Json => Box::new(json::Json::new(layout)),
         };

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, ValueHint};
 
 use super::process_names::{self, ProcessArg};
+use super::studies::StudyArgs;
 use crate::cli::duration;
 use crate::cli::events::EventArgs;
 use crate::cli::format::FormatArgs;
@@ -32,6 +33,8 @@ pub struct Args {
 
     #[command(flatten)]
     pub(super) events: EventArgs,
+    #[command(flatten)]
+    pub(super) studies: StudyArgs,
 
     /// Count nothing, and only time the command
     #[arg(short = 'n', long, conflicts_with_all = ["events", "metrics", "topdown", "detailed"])]
@@ -113,6 +116,9 @@ pub(super) struct RowArgs {
     /// A row for each NUMA node
     #[arg(long)]
     pub per_node: bool,
+    /// With -A, show on each CPU its whole core's count of an event that has the percore term
+    #[arg(long)]
+    pub percore_show_thread: bool,
     /// A row for each PMU of an uncore or hybrid event
     #[arg(long)]
     pub no_merge: bool,
@@ -135,6 +141,10 @@ pub(super) struct TimingArgs {
     /// Run the command N times and print the means; 0 repeats until Ctrl-C
     #[arg(short = 'r', long, value_name = "N", value_parser = number::<u64>)]
     pub repeat: Option<u64>,
+
+    /// With -r, go on after a run that exits non-zero, and count it like any other
+    #[arg(long)]
+    pub ignore_failure: bool,
 
     /// With -r, list each run's wall time
     #[arg(long)]

@@ -19,9 +19,11 @@ use crate::time::Nanos;
 
 impl Args {
     /// `words` is the whole command line.
-    pub fn check(self, positions: &Positions, words: &[OsString]) -> Result<Options> {
+    pub fn check(mut self, positions: &Positions, words: &[OsString]) -> Result<Options> {
         self.refuse_perfs_subcommands(words)?;
         let has_command = !self.command.is_empty();
+        // The traffic of a port is no one command's.
+        self.target.all_cpus |= self.studies.iostat.is_some();
         let target = self.target.target(has_command)?;
         let rows_by = self.rows.rows_by(&target)?;
         let timing = self.timing.timing()?;
@@ -42,10 +44,16 @@ impl Args {
         );
 
         let notes = self.idle_flags(&target, timing);
+        let manners = self.manners(Name::of(words.first()), repeats);
+        let shown_repeats = if manners.prints_each_run {
+            Some(1)
+        } else {
+            repeats
+        };
         let view = self.format.over(View {
             intervals: timing.interval.is_some(),
-            repeats: repeats != Some(1),
-            runs_asked: match repeats {
+            repeats: shown_repeats != Some(1),
+            runs_asked: match shown_repeats {
                 Some(1) => None,
                 Some(runs) => Some(runs),
                 None => Some(0),
@@ -72,8 +80,10 @@ impl Args {
             each_cgroup: self.target.for_each_cgroup,
             nothing: self.null,
             unmerged: self.rows.no_merge,
+            sums_cores: self.rows.percore_show_thread,
             ..self.events.query(positions)?
         };
+        self.studies.add_to(&mut query);
         positions.add_cgroups(&self.target.cgroup, &mut query)?;
         Ok(Options {
             command: self.command,
@@ -82,6 +92,8 @@ impl Args {
             settings,
             timing,
             repeats,
+            manners,
+            studies: self.studies,
             control: self.timing.control,
             hooks: Hooks {
                 pre: self.timing.pre,

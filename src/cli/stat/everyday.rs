@@ -23,8 +23,8 @@ pub fn parse(words: &[OsString]) -> Option<Args> {
         if value.is_empty() {
             value = words.next()?.to_str()?;
         }
-        // clap has rules of its own for such values.
-        if value.is_empty() || value.starts_with(['-', '=']) {
+        // What such values mean depends on the program's name.
+        if value.is_empty() || value.starts_with(['-', '=']) || value.contains(['\'', '"', '%']) {
             return None;
         }
         match flag {

@@ -11,8 +11,10 @@ mod destination;
 pub mod everyday;
 mod hooks;
 mod idle;
+mod manners;
 mod process_names;
 mod sinks;
+mod studies;
 mod verbose;
 
 use std::ffi::OsString;
@@ -26,7 +28,7 @@ pub use destination::expand;
 
 use super::events::EventArgs;
 use super::output::Format;
-use super::{Environment, Exit, wording};
+use super::{Environment, Exit, SUCCESS, wording};
 use crate::events::catalog::Catalog;
 use crate::events::{Query, Request};
 use crate::host::cgroup::Hierarchy;
@@ -36,7 +38,9 @@ use crate::results::Note;
 use crate::sys::{Launch, Signals};
 use destination::Destination;
 use hooks::Hooks;
+use manners::Manners;
 use sinks::Sinks;
+use studies::{FreezeOnSmi, StudyArgs};
 
 /// What `stat` is to do. Nothing that reads these need ask whether two flags agree.
 pub struct Options {
@@ -48,6 +52,9 @@ pub struct Options {
     timing: Timing,
     /// `None` repeats until a signal comes.
     repeats: Option<u64>,
+    manners: Manners,
+    /// Only for what they do beside choosing events.
+    studies: StudyArgs,
     control: Option<String>,
     hooks: Hooks,
     format: Format,
@@ -60,12 +67,21 @@ pub struct Options {
 }
 
 pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
+    if options.studies.lists_root_ports() {
+        studies::list_root_ports(environment)?;
+        return Ok(SUCCESS);
+    }
     collision::refuse(options, &environment.stderr)?;
     let signals = Signals::catch()?;
     let control = options.control.as_deref().map(control::open).transpose()?;
     let mut catalog = environment.catalog_without_warnings(None)?;
     options.events.restrict(&mut catalog)?;
     let program = Arc::new(prepare(options, &catalog, environment)?);
+    let _until_the_end = if options.studies.smi_cost {
+        Some(FreezeOnSmi::turn_on(&catalog, environment)?)
+    } else {
+        None
+    };
 
     let mut notes = options.notes.clone();
     notes.extend(wording::missing_table(&catalog));
@@ -92,7 +108,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
     let rounds = Rounds {
         warmup: 0,
         counted: options.repeats,
-        ignore_failure: false,
+        ignore_failure: options.manners.ignore_failure,
     };
     let mut runner = Runner {
         program: &program,
@@ -108,7 +124,7 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
         if options.verbose {
             verbose::show_raw_counts(&program.layout, total, &options.format, environment);
         }
-        conclude(&program, sinks, &mut series)?;
+        conclude(options, &program, sinks, &mut series)?;
     }
     if let Some((_, error)) = series.error {
         return Err(error);
@@ -140,13 +156,20 @@ fn prepare(options: &Options, catalog: &Catalog, environment: &Environment) -> R
     Ok(program)
 }
 
-fn conclude(program: &Program, mut sinks: Sinks, series: &mut Series) -> Result<()> {
+fn conclude(
+    options: &Options,
+    program: &Program,
+    mut sinks: Sinks,
+    series: &mut Series,
+) -> Result<()> {
     sinks.sheet.fill_runs(&series.runs);
     let mut notes = wording::notes(program, &series.findings);
+    let command = options.command.join(" ".as_ref());
+    let commands = [command.to_string_lossy().into_owned()];
     for &incident in &series.incidents {
         // One run's failure is plain from the exit status.
         if program.layout.view.repeats || !matches!(incident, Incident::SeriesStopped { .. }) {
-            notes.push(wording::incident(incident, &[]));
+            notes.push(wording::incident(incident, &commands));
         }
     }
     if let Some(total) = series.runs.total() {

@@ -7,11 +7,12 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use super::destination::expand;
+use super::manners::TimedNotes;
 use super::{Hooks, Options};
 use crate::cli::output::terminal::Guide;
-use crate::cli::output::{Notes, Printer, Prometheus, SavedFile};
+use crate::cli::output::{Printer, Prometheus, SavedFile};
 use crate::cli::wording::Troubled;
-use crate::cli::{Environment, status_of_failed_stat, terminal, wording};
+use crate::cli::{Environment, Name, status_of_failed_stat, terminal, wording};
 use crate::events::catalog::Catalog;
 use crate::measure::counters::Trouble;
 use crate::measure::{Outcome, Program};
@@ -55,8 +56,12 @@ impl<W> SideFile<W> {
 /// All of `stat`'s outputs, and the hooks that run between them.
 pub struct Sinks<'a> {
     pub sheet: Sheet,
-    pub notes: Notes,
+    pub notes: TimedNotes,
     printer: Printer,
+    prints_each_run: bool,
+    /// Why such a run could not be printed, until that has ended the series.
+    unprinted: Option<io::Error>,
+    name: Name,
     /// This names the bottleneck at the end, where a terminal shows a top-down tree.
     guide: Option<Guide>,
     saver: Option<SideFile<SavedFile>>,
@@ -108,8 +113,14 @@ impl<'a> Sinks<'a> {
         let shows_progress = program.plan.passes() > 1 && options.format.is_text();
         Ok(Self {
             sheet: Sheet::new(layout.clone()),
-            notes: environment.notes(options.format.is_text()),
+            notes: TimedNotes::new(
+                environment.notes(options.format.is_text()),
+                options.manners.notes,
+            ),
             printer: Printer::new(layout, &options.format, stream),
+            prints_each_run: options.manners.prints_each_run,
+            unprinted: None,
+            name: environment.name,
             guide,
             saver,
             prometheus,
@@ -148,7 +159,6 @@ impl<'a> Sinks<'a> {
         ending: &mut Ending,
         error: Option<&anyhow::Error>,
     ) -> Result<()> {
-        // Notes come first, since scripts read the totals from the end of stderr.
         let told: Vec<Note> = self
             .told
             .iter()
@@ -158,6 +168,7 @@ impl<'a> Sinks<'a> {
             .show(notes.iter().filter(|note| !told.contains(note)));
         let mut printed = match ending.write_error.take() {
             Some(error) => Err(error),
+            None if self.prints_each_run => Ok(()),
             None if self.sheet.layout.view.has_totals() => self.printer.print(&self.sheet),
             None => Ok(()),
         };
@@ -174,7 +185,7 @@ impl<'a> Sinks<'a> {
             let mut status = ending.code();
             if let Some(error) = written.as_ref().err().or(error) {
                 notes.push(Note::Warning(wording::error(error)));
-                status = status_of_failed_stat(error);
+                status = status_of_failed_stat(error, self.name);
             }
             saver.finish(|saver| saver.finish(&notes, status))?;
         }
@@ -197,6 +208,9 @@ impl Observer for Sinks<'_> {
     }
 
     fn after_command(&mut self) -> Result<Option<Signal>> {
+        if let Some(error) = self.unprinted.take() {
+            return Err(error).context("cannot write the counts");
+        }
         self.hooks.after(self.signals)
     }
 
@@ -204,6 +218,7 @@ impl Observer for Sinks<'_> {
         self.sheet.fill(frame, When::Interval);
         self.record(FrameKind::Interval, frame);
         self.printer.print(&self.sheet)?;
+        self.notes.rows_are_out();
         // A dashboard would go on showing the last good file as if it were current.
         match &self.prometheus {
             Some(SideFile {
@@ -224,6 +239,11 @@ impl Observer for Sinks<'_> {
     }
 
     fn counted(&mut self, _turn: Turn, outcome: &Outcome) {
+        if self.prints_each_run {
+            self.sheet.fill(&outcome.total, When::Total);
+            self.unprinted = self.printer.print(&self.sheet).err();
+            self.notes.rows_are_out();
+        }
         if self.saver.is_some() || self.prometheus.is_some() {
             self.sheet.fill(&outcome.total, When::Total);
             self.record(FrameKind::Run, &outcome.total);

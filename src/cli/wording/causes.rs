@@ -42,6 +42,26 @@ impl Display for Diagnosis {
     }
 }
 
+/// A command that takes the machine's root, as this user would have to type it.
+pub fn privileged(privileges: Privileges, command: &str) -> String {
+    if privileges.is_root && !privileges.in_user_namespace {
+        format!("`{command}`")
+    } else {
+        format!("`sudo {command}`")
+    }
+}
+
+/// How this process could get the capability that it lacks. A container's root is root already.
+fn way_to_get(privileges: Privileges, capability: &str) -> String {
+    if privileges.in_user_namespace {
+        "run outside this user namespace".to_owned()
+    } else if privileges.is_root {
+        format!("run with {capability}")
+    } else {
+        "run as root".to_owned()
+    }
+}
+
 /// `None` unless it is `perf_event_paranoid` that forbids what is needed.
 pub fn paranoid(privileges: Privileges, need: Need) -> Option<Diagnosis> {
     let level = need.paranoid_level();
@@ -55,14 +75,27 @@ pub fn paranoid(privileges: Privileges, need: Need) -> Option<Diagnosis> {
         (_, Need::WholeCpus) => "counting whole CPUs",
         (_, Need::WholeCore) => "events that count for both threads of a core (AnyThread)",
     };
-    let place = if privileges.in_user_namespace {
+    // A root that is denied anything is all but surely in a container, where the setting is read-only.
+    let place = if privileges.in_user_namespace || privileges.is_root {
         " on the host"
     } else {
         ""
     };
+    let sysctl = privileged(
+        privileges,
+        &format!("sysctl kernel.perf_event_paranoid={level}"),
+    );
+    let capability = if current > 2 {
+        "CAP_SYS_ADMIN"
+    } else {
+        "CAP_PERFMON"
+    };
     Some(Diagnosis::new(
         format!("kernel.perf_event_paranoid is {current}, which denies this user {forbidden}"),
-        format!("run `sudo sysctl kernel.perf_event_paranoid={level}`{place}, or run as root"),
+        format!(
+            "run {sysctl}{place}, or {}",
+            way_to_get(privileges, capability)
+        ),
     ))
 }
 
@@ -70,8 +103,15 @@ pub fn paranoid(privileges: Privileges, need: Need) -> Option<Diagnosis> {
 pub fn denial(privileges: Privileges, denial: Denial) -> Diagnosis {
     let filter = Diagnosis::new(
         "a seccomp filter, as containers have, blocks perf_event_open",
-        "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows the call",
+        if privileges.has_capability {
+            "start the container with a seccomp profile that allows the call"
+        } else {
+            "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows the call"
+        },
     );
+    // Either capability lets a process count any task.
+    let is_capable = privileges.cap_perfmon || privileges.cap_sys_admin;
+    let to_be_capable = way_to_get(privileges, "CAP_PERFMON");
     // The kernel's own checks answer EACCES; a filter usually answers EPERM or ENOSYS.
     if privileges.seccomp && denial.errno != Errno::ACCESS {
         filter
@@ -82,29 +122,51 @@ pub fn denial(privileges: Privileges, denial: Denial) -> Diagnosis {
         )
     } else if let Some(setting) = paranoid(privileges, denial.need) {
         setting
-    } else if let Some(task) = denial.task {
+    } else if let Some(task) = denial.task
+        && !is_capable
+    {
         let cause = format!("task {task} belongs to another user, or may not be traced");
-        Diagnosis::new(cause, "run as that user, or as root")
+        Diagnosis::new(cause, format!("run as that user, or {to_be_capable}"))
     } else if privileges.seccomp {
         filter
     } else {
-        Diagnosis::new(
-            "a security module or the kernel's lockdown denies it",
-            "run as root, or look for the denial in the audit log",
-        )
+        let cause = "a security module or the kernel's lockdown denies it";
+        let look = "look for the denial in the audit log";
+        if is_capable {
+            Diagnosis::new(cause, look)
+        } else {
+            Diagnosis::new(cause, format!("{to_be_capable}, or {look}"))
+        }
     }
+}
+
+/// The words for a denial of even the least that there is to ask.
+pub fn nothing_countable(host: &Host, why: Denial) -> String {
+    let diagnosis = denial(host.procfs.privileges(), why);
+    format!("nothing can be counted here: {diagnosis}")
 }
 
 pub fn no_pmu(host: &Host, pmu: &str) -> Diagnosis {
     let cause = format!("this machine has no {pmu} PMU");
+    let as_root = |command| privileged(host.procfs.privileges(), command);
     match host.hypervisor() {
         Some(hypervisor) => Diagnosis::new(
             format!("{cause}, which its hypervisor ({hypervisor}) does not pass through"),
             "enable the VM's virtual PMU (QEMU: `-cpu host,pmu=on`), or use bare metal",
         ),
-        None if pmu.starts_with("amd_") => Diagnosis::new(cause, "try `sudo modprobe amd_uncore`"),
-        None => Diagnosis::new(cause, "`sudo dmesg | grep -i -e pmu -e perf` may say why"),
+        None if pmu.starts_with("amd_") => {
+            Diagnosis::new(cause, format!("try {}", as_root("modprobe amd_uncore")))
+        }
+        None => Diagnosis::new(
+            cause,
+            format!("{} may say why", as_root("dmesg | grep -i -e pmu -e perf")),
+        ),
     }
+}
+
+/// The command that frees the NMI watchdog's counter.
+pub fn stop_watchdog(privileges: Privileges) -> String {
+    privileged(privileges, "sysctl kernel.nmi_watchdog=0")
 }
 
 /// Names only those who can be holding the counters that are missing.
@@ -119,11 +181,11 @@ pub fn shortage(host: &Host, shortage: &Shortage) -> Diagnosis {
     let mut remedies = Vec::new();
     if shortage.watchdog {
         holders.push("the NMI watchdog holds one".to_owned());
-        remedies.push("run `sudo sysctl kernel.nmi_watchdog=0`");
+        remedies.push(format!("run {}", stop_watchdog(host.procfs.privileges())));
     }
     if shortage.rival {
         holders.push("another program is counting".to_owned());
-        remedies.push("stop the other perf, profiler or monitoring agent");
+        remedies.push("stop the other perf, profiler or monitoring agent".to_owned());
     }
     if capacity.installed < *made_with {
         let holder = if host.hypervisor().is_some() {
@@ -135,7 +197,7 @@ pub fn shortage(host: &Host, shortage: &Shortage) -> Diagnosis {
             "{holder} gives the kernel only {}",
             capacity.installed
         ));
-        remedies.push("give this machine the whole PMU");
+        remedies.push("give this machine the whole PMU".to_owned());
     }
     let verb = if capacity.general == 1 { "is" } else { "are" };
     let mut state = format!(
@@ -264,6 +326,34 @@ mod tests {
         );
         assert!(cause(filtered, Errno::PERM, Need::WholeCpus, None).contains("seccomp"));
         assert!(cause(filtered, Errno::ACCESS, Need::WholeCpus, None).contains("paranoid"));
+    }
+
+    #[test]
+    fn nobody_is_advised_a_privilege_that_they_have() {
+        let errnos = [Errno::ACCESS, Errno::PERM, Errno::NOSYS];
+        for bits in 0..64 {
+            let bit = |index: u32| bits >> index & 1 == 1;
+            let privileges = Privileges {
+                paranoid: Some(if bit(0) { 2 } else { 3 }),
+                has_capability: bit(1),
+                cap_perfmon: bit(1) && !bit(2),
+                cap_sys_admin: false,
+                in_user_namespace: bit(2),
+                is_root: bit(3),
+                seccomp: bit(4),
+            };
+            let task = bit(5).then_some(7);
+            for errno in errnos {
+                for need in [Need::UserMode, Need::WholeCpus] {
+                    let said = cause(privileges, errno, need, task);
+                    assert!(!(privileges.is_root && said.contains("as root")), "{said}");
+                    assert!(
+                        !(privileges.has_capability && said.contains("PERFMON")),
+                        "{said}"
+                    );
+                }
+            }
+        }
     }
 
     #[test]

@@ -2,13 +2,13 @@
 
 use std::error::Error;
 
-use super::causes::Diagnosis;
+use super::causes::{Diagnosis, privileged};
 use crate::events::catalog::Leads;
 use crate::events::{self, Caveat, Fault, LITERALS, Mistake, Suggestion};
 use crate::grammar::Problem;
 use crate::grammar::expr::Function;
-use crate::host::TracefsError;
 use crate::host::cgroup::CgroupError;
+use crate::host::{Procfs, TracefsError};
 use crate::table::{self, Cause};
 use crate::text::{Pointed, Printable, listing};
 
@@ -75,6 +75,17 @@ fn lookup_error(error: &events::Error) -> String {
         UnknownCoreKind { kind, pmus } => {
             format!("--cputype {kind}: the core PMUs here are {}", listing(pmus))
         }
+        UnknownPmu { name, pmus } => {
+            format!(
+                "--pmu-filter {}: the PMUs here are {}",
+                Printable(name),
+                listing(pmus)
+            )
+        }
+        NoRootPorts => {
+            format!("--iostat: {error}; it takes the I/O stacks' PMUs of an Intel server")
+        }
+        UnknownRootPort { .. } => format!("{error}; --iostat=list shows those that there are"),
         Table(error) => table_error(error),
         GroupUnavailable { .. }
         | NoTopdown { .. }
@@ -215,17 +226,23 @@ pub fn did_you_mean(names: &[String]) -> String {
 /// Why tracepoints cannot be looked up, and what would let them be.
 pub fn tracefs(error: &TracefsError) -> Diagnosis {
     let cause = error.to_string();
+    let privileges = Procfs::default().privileges();
     match error {
         TracefsError::OtherMachine => {
             Diagnosis::without_remedy(format!("{cause}, so --model cannot look them up"))
         }
-        TracefsError::NotMounted => Diagnosis::new(
-            cause,
-            "mount it with `sudo mount -t tracefs nodev /sys/kernel/tracing`",
-        ),
+        TracefsError::NotMounted => {
+            let mount = privileged(privileges, "mount -t tracefs nodev /sys/kernel/tracing");
+            Diagnosis::new(cause, format!("mount it with {mount}"))
+        }
         TracefsError::Denied(path) => {
-            let command = format!("sudo mount -o remount,mode=755,gid=$(id -g) {path}");
-            Diagnosis::new(cause, format!("run as root, or open it with `{command}`"))
+            let remount = format!("mount -o remount,mode=755,gid=$(id -g) {path}");
+            let remedy = format!("open it with {}", privileged(privileges, &remount));
+            if privileges.is_root {
+                Diagnosis::new(cause, remedy)
+            } else {
+                Diagnosis::new(cause, format!("run as root, or {remedy}"))
+            }
         }
     }
 }
@@ -253,7 +270,9 @@ pub fn caveat(caveat: &Caveat) -> String {
              encoding"
         ),
         Caveat::PercoreIgnored => {
-            "the percore term has no effect; --per-core adds up the threads of each core".to_owned()
+            "the percore term has no effect without --percore-show-thread; --per-core adds up the \
+             threads of each core"
+                .to_owned()
         }
         Caveat::KernelModeOverridden => {
             "--all-user overrides its :k, so it counts user mode and not the kernel".to_owned()

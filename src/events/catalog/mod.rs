@@ -5,6 +5,7 @@ mod memo;
 mod models;
 mod pmus;
 mod published;
+mod root_ports;
 mod suggest;
 mod table_set;
 
@@ -26,6 +27,8 @@ pub struct Catalog {
     pub tables: Arc<TableSet>,
     /// The PMU of the only kind of core to count on, if there is such a restriction.
     only_core: Option<String>,
+    /// The PMUs to which an event is narrowed if it is counted on any of them.
+    pub(super) only_pmus: Vec<PmuRef>,
     cores: OnceLock<Vec<PmuRef>>,
     /// How many core PMUs the kernel has, online or not.
     registered_kinds: OnceLock<usize>,
@@ -41,6 +44,7 @@ impl Catalog {
             host: Arc::new(host),
             tables,
             only_core: None,
+            only_pmus: Vec::new(),
             cores: OnceLock::new(),
             registered_kinds: OnceLock::new(),
             pmus: Memo::new(),

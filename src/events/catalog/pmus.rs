@@ -92,6 +92,18 @@ impl Catalog {
         names
     }
 
+    /// Counts an event that several PMUs have only on those that `name` means.
+    pub fn narrow_to(&mut self, name: &str) -> Result<(), crate::events::Error> {
+        self.only_pmus = self.pmus_named(name)?;
+        if self.only_pmus.is_empty() {
+            return Err(crate::events::Error::UnknownPmu {
+                name: name.to_owned(),
+                pmus: self.pmu_names(),
+            });
+        }
+        Ok(())
+    }
+
     /// The PMUs that a name before a slash means: itself, its instances, or a glob's matches.
     pub fn pmus_named(&self, text: &str) -> Result<Vec<PmuRef>, Error> {
         if let Some((_, kind)) = FIXED_TYPES.iter().find(|(name, _)| *name == text) {

@@ -3,12 +3,13 @@
 mod cgroups;
 mod defaults;
 mod metrics;
+mod traffic;
 
 use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
 
-use super::{BoundMetric, Error, Event, Lacking, Query, Resolver, Unsupported};
+use super::{BoundMetric, Caveat, Error, Event, Lacking, Query, Resolver, Unsupported};
 use crate::grammar::spec;
 use crate::sys::Attr;
 
@@ -81,7 +82,11 @@ impl Request {
                 builder.add_filter(last_item.clone(), filter)?;
             }
         }
+        builder.add_traffic()?;
         builder.add_defaults()?;
+        if query.one_group {
+            builder.group_the_rest();
+        }
         builder.add_requested_metrics()?;
 
         let list_ends: Vec<ColumnId> = last_items.iter().map(|item| item.end).collect();
@@ -125,7 +130,13 @@ impl RequestBuilder<'_> {
             events = events.into_iter().flat_map(Event::split).collect();
         }
         let mut columns = Vec::new();
-        for event in events {
+        for mut event in events {
+            if self.query.sums_cores && event.remarks.contains(&Caveat::PercoreIgnored) {
+                event
+                    .remarks
+                    .retain(|remark| *remark != Caveat::PercoreIgnored);
+                event.summed_cores = self.resolver.catalog.host.cores_with_threads();
+            }
             columns.push(self.request.add_event(event, true));
         }
         if let Some(modifiers) = item.braces {
@@ -139,6 +150,23 @@ impl RequestBuilder<'_> {
             self.request.bundles.push(Bundle { columns, kind });
         }
         Ok(())
+    }
+
+    /// Groups the events that have stood in no braces.
+    fn group_the_rest(&mut self) {
+        let Request {
+            columns, bundles, ..
+        } = &mut self.request;
+        let mut loose = Vec::new();
+        for (id, column) in columns.iter_enumerated() {
+            if column.shown && !bundles.iter().any(|bundle| bundle.columns.contains(&id)) {
+                loose.push(id);
+            }
+        }
+        bundles.push(Bundle {
+            columns: loose,
+            kind: BundleKind::Braces,
+        });
     }
 
     /// Adds a condition to the tracepoints among `columns`, of which there must be some.

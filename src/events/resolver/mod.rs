@@ -118,7 +118,8 @@ impl<'a> Resolver<'a> {
             spec,
             terms: spec.terms.iter().flatten().collect(),
         };
-        let meanings = self.meanings(&typed)?;
+        let mut meanings = self.meanings(&typed)?;
+        self.narrow(&mut meanings);
         let chosen_cpus = self.chosen_cpus(&typed)?;
         let modifiers = spec.modifiers.join(group).unwrap_or(group);
         let has_percore = typed
@@ -170,6 +171,18 @@ impl<'a> Resolver<'a> {
                 typed.refuse_fields()?;
                 let event = self.breakpoint(address, length, access);
                 Ok(vec![Meaning::new(typed.text(), event)])
+            }
+        }
+    }
+
+    /// Keeps only the parts on the PMUs that the catalog is narrowed to, if there are such parts.
+    fn narrow(self, meanings: &mut Vec<Meaning>) {
+        let is_chosen = |part: &Part| self.catalog.only_pmus.contains(&part.pmu);
+        let has_chosen = |meaning: &Meaning| meaning.event.parts.iter().any(is_chosen);
+        if meanings.iter().any(has_chosen) {
+            meanings.retain(has_chosen);
+            for meaning in meanings {
+                meaning.event.parts.retain(is_chosen);
             }
         }
     }

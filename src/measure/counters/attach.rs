@@ -140,6 +140,9 @@ impl Counters {
             let first_track = self.tracks.len();
             for copies in attachment.plan.places_by_pmu(column) {
                 self.tracks.extend(wiring.tracks(copies, cell));
+                let cores = &attachment.request.columns[column].event.summed_cores;
+                self.tracks
+                    .extend(wiring.tracks_to_siblings(copies, cores, cell));
             }
             // Only the pass that counts the column has missed anything of it.
             if self.tracks.len() > first_track {

@@ -7,7 +7,7 @@ use index_vec::IndexVec;
 use super::copies::{Anchors, Copies, GroupAnchors, Member};
 use super::track::{Aid, Estimator, Source, Track};
 use super::{OpenGroupId, OpenGroups};
-use crate::host::Class;
+use crate::host::{Class, CpuList};
 use crate::plan::{Anchor, GroupId, Place, Plan};
 use crate::results::RowId;
 use crate::results::reading::{RateSeries, Turns};
@@ -45,6 +45,31 @@ impl<'a> Wiring<'a> {
         let mut tracks = Vec::new();
         for &(id, row) in &self.opened[copies[0].group] {
             tracks.push(self.track(copies, id, cell(row)));
+        }
+        tracks
+    }
+
+    /// Further tracks, by which each CPU of these cores also adds to the rows of the others.
+    pub fn tracks_to_siblings(
+        &self,
+        copies: &[Place],
+        cores: &[CpuList],
+        cell: impl Fn(RowId) -> usize,
+    ) -> Vec<Track> {
+        let mut tracks = Vec::new();
+        for core in cores {
+            let mut threads = self.opened[copies[0].group].clone();
+            threads.retain(|&(id, _)| {
+                self.groups[id]
+                    .site
+                    .cpu()
+                    .is_some_and(|cpu| core.contains(cpu))
+            });
+            for &(id, own_row) in &threads {
+                for &(_, row) in threads.iter().filter(|(_, row)| *row != own_row) {
+                    tracks.push(self.track(copies, id, cell(row)));
+                }
+            }
         }
         tracks
     }

@@ -2,8 +2,8 @@
 
 use super::{Concern, Finding, NoValue, about, distinct, has_part};
 use crate::events::{Column, ColumnId, Part, Request};
-use crate::host::Class;
-use crate::measure::{Program, Timing};
+use crate::host::{Class, TopologyLevel};
+use crate::measure::{Program, RowsBy, Timing};
 use crate::results::Target;
 use crate::table::generic::Tool;
 
@@ -139,7 +139,11 @@ impl Program {
         }
         let wider = with_part(&|part| self.located.sites.splits_a_domain(&part.pmu));
         findings.extend(about(wider, Concern::WiderThanCpus));
-        let whole_core = with_part(&Part::counts_whole_core);
+        let mut whole_core = with_part(&Part::counts_whole_core);
+        if self.settings.rows_by == RowsBy::Cpus(TopologyLevel::Cpu) {
+            let is_summed = |column: &&Column| !column.event.summed_cores.is_empty();
+            whole_core.extend(self.counted().filter(is_summed));
+        }
         if !whole_core.is_empty() && self.host.smt_on() {
             findings.extend(about(whole_core, Concern::WholeCore));
         }
