@@ -202,10 +202,22 @@ fn with_prefix(value: f64, multiples: Multiples) -> String {
 
 /// A measurement's change, if it has one, with the digits that its judgements need.
 pub fn change_of(measurement: &Measurement, judgements: &[&Judgement]) -> String {
-    match &measurement.change {
-        Some(by) => change(by, &measurement.unit, judgements),
-        None => String::new(),
+    let (Some(by), Some(counterpart)) = (measurement.change, measurement.counterpart) else {
+        return String::new();
+    };
+    if !counterpart.is_unbounded {
+        return change(&by, &measurement.unit, judgements);
     }
+    // The spread of the runs is only a part of the error, and may well be 0.
+    let bare = Change {
+        margin: None,
+        percent_margin: None,
+        ..by
+    };
+    format!(
+        "{} ± {UNKNOWN}",
+        change(&bare, &measurement.unit, judgements)
+    )
 }
 
 /// How many decimal places a change needs, from `least` up, so that rounding does not take it to

@@ -41,9 +41,10 @@ impl Args {
         let operands = self.operands();
         let mut sides = self.sides(&operands)?;
         let has_commands = sides.iter().any(|side| side.command().is_some());
-        let only_saves = has_commands && self.save.is_some() && !self.has_gate();
+        // One side by itself can be saved or shown, but not judged.
+        let may_be_alone = (self.save.is_some() || !has_commands) && !self.has_gate();
         ensure!(
-            sides.len() > 1 || only_saves,
+            sides.len() > 1 || may_be_alone,
             Usage(
                 "compare needs two commands or saved runs; \
                  to keep one for later, use --save FILE and no limit"

@@ -82,7 +82,8 @@ fn starts_like_json(path: &Path) -> bool {
 /// If that stands for several sides and others follow, like is compared with like: each of the
 /// others gets the one with its title, or else with its parameters.
 pub fn pair(sides: &mut [Side]) -> Result<()> {
-    let mut baselines = sides.partition_point(|side| side.operand == sides[0].operand);
+    let is_first = |side: &&Side| side.operand == sides[0].operand;
+    let mut baselines = sides.iter().take_while(is_first).count();
     if baselines == sides.len() {
         baselines = 1;
     }

@@ -72,6 +72,8 @@ pub struct Measurement {
 pub struct Counterpart {
     pub(super) index: usize,
     pub likeness: Likeness,
+    /// Whether either side is an estimate with no error bar, which the change's margin then lacks.
+    pub is_unbounded: bool,
 }
 
 impl Measurement {
@@ -173,7 +175,11 @@ impl Measurement {
             let fit = (likeness, candidate.name == self.name);
             if fit > best {
                 best = fit;
-                self.counterpart = Some(Counterpart { index, likeness });
+                self.counterpart = Some(Counterpart {
+                    index,
+                    likeness,
+                    is_unbounded: self.estimate_margin_from(candidate).is_none(),
+                });
             }
         }
         if let Some(counterpart) = self.counterpart {

@@ -295,6 +295,20 @@ fn an_estimated_baseline_is_marked() {
 }
 
 #[test]
+fn noise_that_is_unknown_is_not_shown_as_zero() {
+    let folder = with_saved_work(&[("one.json", 5)]);
+    let single = folder.pmuctl("compare one.json one.json").succeed().stdout;
+    let row = single.lines().rfind(|line| line.contains(WORK)).unwrap();
+    assert!(row.ends_with(" 0.0%") && !row.contains('±'), "{row}");
+
+    // The fixture's estimates have error bars that are too old to be carried over.
+    let line = format!("compare {FIXTURE} {FIXTURE}");
+    let text = folder.pmuctl(&line).succeed().stdout;
+    let row = text.lines().rfind(|line| line.contains("instructions"));
+    assert!(row.unwrap().ends_with("0.0% ± unknown"), "{text}");
+}
+
+#[test]
 fn events_of_one_name_are_not_confused() {
     let line = "compare --json -r 2 -e '{mem:0x20000000/name=w/}:u,{mem:0x20001000/name=w/}:u' \
         './work 7' './work 7'";

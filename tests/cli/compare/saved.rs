@@ -48,6 +48,20 @@ fn what_is_saved_opens_again_in_compare_and_report() {
 }
 
 #[test]
+fn one_command_can_be_saved_and_shown_but_not_judged() {
+    let folder = Folder::new();
+    let line = "compare -r 2 -e WORK --save one.json './work 3'";
+    folder.pmuctl(line).succeed();
+    let ran = folder.pmuctl("compare --json one.json").succeed();
+    assert_eq!(measurement(&ran, 0, WORK)["values"], json!([3.0, 3.0]));
+    let ran = folder.pmuctl("compare one.json --fail-above WORK=1%").run();
+    assert!(
+        ran.code == 2 && ran.stdout.starts_with("FAILED"),
+        "{ran:#?}"
+    );
+}
+
+#[test]
 fn two_saved_sweeps_are_compared_like_with_like() {
     let folder = Folder::new();
     for line in [
