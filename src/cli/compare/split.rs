@@ -19,7 +19,7 @@ enum ShellSyntax {
 
 pub fn words(command: &str) -> Result<Vec<String>> {
     let shown = Printable(command);
-    let words = shlex::split(command).unwrap_or_default();
+    let words = shlex::split(&join_lines(command)).unwrap_or_default();
     if words.is_empty() {
         bail!(Usage(format!(
             "`{shown}` is empty, or has a quote that is never closed"
@@ -37,6 +37,31 @@ pub fn words(command: &str) -> Result<Vec<String>> {
             Printable(&word)
         ))),
     }
+}
+
+/// Removes each backslash that ends a line, with its newline, as a shell does. shlex would make an
+/// empty word of one that stands between spaces.
+fn join_lines(command: &str) -> String {
+    let mut joined = String::new();
+    let mut open_quote = None;
+    let mut characters = command.chars();
+    while let Some(character) = characters.next() {
+        if character == '\\' && open_quote != Some('\'') {
+            match characters.next() {
+                Some('\n') => {}
+                Some(escaped) => joined.extend([character, escaped]),
+                None => joined.push(character),
+            }
+            continue;
+        }
+        if open_quote == Some(character) {
+            open_quote = None;
+        } else if open_quote.is_none() && matches!(character, '\'' | '"') {
+            open_quote = Some(character);
+        }
+        joined.push(character);
+    }
+    joined
 }
 
 /// Whether a shell would take `text` for one word, just as it stands.
@@ -201,6 +226,7 @@ mod tests {
             r#"a~ a#b x=1 --n=2 {} [ ] $ "^a$" 5% a,b"#,
             "a \\\n b # c | d",
             "a\n",
+            "'a\\\nb' \"it's\\\nc\" d\\\ne",
         ] {
             let command = format!("printf '<%s>' {arguments}");
             let by_shell = Command::new("sh").args(["-c", &command]).output().unwrap();
