@@ -161,6 +161,7 @@ impl Warning {
             | Finding::AssumedLatencies { .. }
             | Finding::SetuidCommand
             | Finding::DetachedDescendant
+            | Finding::Task(_)
             | Finding::PassesDisagree { .. } => Vec::new(),
         }
     }

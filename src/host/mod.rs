@@ -13,6 +13,7 @@ mod procfs;
 pub mod tasks;
 mod topology;
 mod tracefs;
+pub mod tracing;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -16,15 +16,17 @@ mod program;
 mod reference;
 mod run;
 mod target;
+mod tasks;
 mod timetable;
 
 pub use crate::results::End;
 #[cfg(feature = "cli")]
 pub use availability::Availability;
-pub use findings::{Concern, Finding, NoValue};
+pub use findings::{Concern, Finding, NoValue, TaskFinding};
 pub use layout::encoding;
 pub use outcome::{CommandUsage, Outcome};
 pub use program::{Basis, NothingToCount, PrepareError, Program, Settings};
 pub use run::{HeldCommand, Run, Step};
 pub use target::{RowsBy, TargetError, extent};
+pub use tasks::{Arrival, SharedTaskTable, TaskError};
 pub use timetable::{Start, Timing};

@@ -23,6 +23,8 @@ pub struct Settings {
     pub has_command: bool,
     /// Whether the threads and children that a task starts are counted too.
     pub inherit: bool,
+    /// Whether the caller traces the tasks, so that each one that is born can have a row.
+    pub traced: bool,
     /// Whether to rerun the command in place of multiplexing.
     pub exact: bool,
     /// Whether the passes of an exact count share an event that shows if they did the same work.
@@ -38,6 +40,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether the caller adds each task to the run's task table, and no row is known before that.
+    pub fn has_task_table(&self) -> bool {
+        self.traced || self.rows_by == RowsBy::Process
+    }
+
     /// Counts all of `target` in one row, with what it starts.
     pub fn of(target: Target) -> Self {
         Self {
@@ -45,6 +52,7 @@ impl Settings {
             target,
             rows_by: RowsBy::Global,
             inherit: true,
+            traced: false,
             exact: false,
             checks_passes: true,
             ungrouped: false,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::counters::{Attachment, Counters, OpenError, Scope, Sites, Trouble};
 use super::outcome::{CommandUsage, Outcome};
 use super::timetable::{Due, Start, Timetable, Timing};
-use super::{Finding, Program, detached, target};
+use super::{Finding, Program, SharedTaskTable, detached, target};
 use crate::host::tasks::CpuTimes;
 use crate::results::{Aggregation, Clock, Cover, End, Frame, Gap, Layout, RowId, Source, Target};
 use crate::sys::{Pid, TaskEnd, Watch};
@@ -45,6 +45,8 @@ pub struct Run {
     pass: usize,
     layout: Arc<Layout>,
     counters: Counters,
+    /// If there is one, it has all of the counters and the rows.
+    task_table: Option<SharedTaskTable>,
     /// The threads or CPUs that the counters were opened on, each with its row.
     scope: Scope,
     timing: Timing,
@@ -86,6 +88,7 @@ impl Run {
             program: program.clone(),
             pass,
             counters: Counters::new(program.kernel.clone()),
+            task_table: None,
             scope: sites.scope.clone(),
             timing,
             timetable: Timetable::new(timing, Nanos::ZERO),
@@ -102,7 +105,11 @@ impl Run {
             has_paused: timing.start != Start::AtOnce,
             stopped: None,
         };
-        run.attach(&sites)?;
+        if program.settings.has_task_table() {
+            run.task_table = Some(SharedTaskTable::new(program, pass));
+        } else {
+            run.attach(&sites)?;
+        }
 
         let is_cpu_time = |source| matches!(source, Source::Time(Tool::User | Tool::System));
         match command {
@@ -135,7 +142,8 @@ impl Run {
             columns: &self.program.columns,
             sites,
             command: self.command.map_or(0, |command| command.pid),
-            on_exec: self.timing.start == Start::AtOnce,
+            on_exec: self.timing.start == Start::AtOnce && matches!(sites.scope, Scope::Command),
+            with_fallbacks: true,
         })
     }
 
@@ -144,6 +152,7 @@ impl Run {
     pub fn begin(&mut self) {
         let on = self.timing.start == Start::AtOnce;
         self.counters.set_enabled(on);
+        self.switch_tasks(on);
         self.timetable = Timetable::new(self.timing, self.program.kernel.now());
         // Unlike a held command and the calling thread, other tasks may be forking just now.
         if on && self.program.settings.inherit && matches!(self.layout.target, Target::Tasks { .. })
@@ -246,6 +255,32 @@ impl Run {
     pub fn set_enabled(&mut self, on: bool) {
         self.has_paused |= !on;
         self.counters.switch(on);
+        self.switch_tasks(on);
+    }
+
+    /// The table to which the caller must add each task, if the settings ask for one.
+    pub fn task_table(&self) -> Option<&SharedTaskTable> {
+        self.task_table.as_ref()
+    }
+
+    fn switch_tasks(&self, on: bool) {
+        if let Some(table) = &self.task_table {
+            table.lock().counters.set_enabled(on);
+        }
+    }
+
+    fn poll_due(&self) -> Option<Nanos> {
+        match &self.task_table {
+            Some(table) => table.lock().counters.poll_due(),
+            None => self.counters.poll_due(),
+        }
+    }
+
+    fn poll(&mut self) {
+        match &self.task_table {
+            Some(table) => table.lock().counters.poll(),
+            None => self.counters.poll(),
+        }
     }
 
     /// The counts of the latest interval.
@@ -288,7 +323,7 @@ impl Run {
             return Some(Step::Ended(End::TargetEnded));
         }
 
-        let poll = self.counters.poll_due();
+        let poll = self.poll_due();
         kernel.wait(
             &mut self.watches,
             self.timetable.next_due().into_iter().chain(poll).min(),
@@ -308,13 +343,13 @@ impl Run {
             return Some(Step::Ready(slot));
         }
         match self.timetable.take_due(now) {
-            Some(Due::Start) => self.counters.switch(true),
+            Some(Due::Start) => self.set_enabled(true),
             Some(Due::Timeout) => return Some(Step::Ended(End::TimedOut)),
             Some(Due::Interval) => {
                 self.read_frame(now, self.cpu_times.as_ref().and_then(CpuTimes::read));
                 self.has_untold_interval = true;
             }
-            None if poll.is_some_and(|due| due <= now) => self.counters.poll(),
+            None if poll.is_some_and(|due| due <= now) => self.poll(),
             None => {}
         }
         None
@@ -347,6 +382,11 @@ impl Run {
             detached::mark(&self.program, &mut self.frame, lost);
         }
         self.total.extend(&self.frame, &self.layout);
+        if let Some(table) = &self.task_table {
+            let frame = self.timing.interval.and(Some(&mut self.frame));
+            self.counters
+                .adopt_troubles(table.lock().end_interval(frame));
+        }
     }
 
     /// Whether the command is one that its own counters cannot follow.
@@ -360,6 +400,7 @@ impl Run {
     pub fn stop(&mut self, end: End) {
         self.stopped = Some((self.program.kernel.now(), end));
         self.counters.set_enabled(false);
+        self.switch_tasks(false);
     }
 
     fn cover(&self, end: End) -> Cover {
@@ -406,6 +447,10 @@ impl Run {
         self.total.cover = Some(self.cover(end));
         let troubles = self.counters.troubles();
         let mut findings: Vec<Finding> = troubles.iter().copied().map(Finding::Trouble).collect();
+        if let Some(table) = &self.task_table {
+            let of_tasks = table.lock().finish(&mut self.total);
+            findings.extend(of_tasks.into_iter().map(Finding::Task));
+        }
         if self.is_detached() {
             findings.push(Finding::SetuidCommand);
         } else if end == End::TargetEnded

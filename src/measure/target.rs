@@ -22,7 +22,14 @@ pub enum RowsBy {
     #[default]
     Global,
     Thread,
+    Process,
     Cpus(TopologyLevel),
+}
+
+impl RowsBy {
+    pub fn is_task(self) -> bool {
+        matches!(self, Self::Thread | Self::Process)
+    }
 }
 
 /// Why a target could not be found.
@@ -51,7 +58,7 @@ pub fn extent(target: &Target, host: &Host, rows_by: RowsBy) -> Extent {
     let Target::Cpus(chosen) = target else {
         return Extent::default();
     };
-    if rows_by == RowsBy::Thread {
+    if rows_by.is_task() {
         return Extent::default();
     }
     let splits_a_core = |cpus: &CpuList| {
@@ -85,10 +92,10 @@ pub(super) fn locate(
     settings: &Settings,
     request: &Request,
 ) -> Result<Located, TargetError> {
-    let per_thread = settings.rows_by == RowsBy::Thread;
+    let per_thread = settings.rows_by.is_task();
     let mut task_ends = Vec::new();
     let mut domains = HashMap::new();
-    let (scope, rows) = match &settings.target {
+    let (scope, mut rows) = match &settings.target {
         Target::Command => (Scope::Command, one_row(1)),
         Target::CallingThread => by_thread(host, vec![0], false),
         Target::Tasks { processes, threads } => {
@@ -114,6 +121,9 @@ pub(super) fn locate(
             by_cpu(host, chosen, settings.rows_by)?
         }
     };
+    if settings.has_task_table() {
+        rows.clear();
+    }
     let sites = Sites {
         scope,
         cgroups: open_cgroups(host, request)?,
@@ -170,6 +180,7 @@ fn aggregation(rows_by: RowsBy) -> Aggregation {
     match rows_by {
         RowsBy::Global => Aggregation::Global,
         RowsBy::Thread => Aggregation::Thread,
+        RowsBy::Process => Aggregation::Process,
         RowsBy::Cpus(TopologyLevel::Cpu) => Aggregation::Cpu,
         RowsBy::Cpus(TopologyLevel::Core) => Aggregation::Core,
         RowsBy::Cpus(TopologyLevel::Cluster) => Aggregation::Cluster,

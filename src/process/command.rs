@@ -1,10 +1,10 @@
 //! Starting a command, waiting for it, and ending it with all that it started.
 
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use anyhow::{Context, Result};
@@ -236,7 +236,7 @@ fn wait_or_kill(
 
 /// Whether running `program` changes the user or the group, which detaches all counters.
 pub(super) fn changes_identity(program: &OsStr) -> bool {
-    let Some(file) = find_program(program) else {
+    let Some(Ok(file)) = find_program(program).map(fs::metadata) else {
         return false;
     };
     let sets_user = file.mode() & libc::S_ISUID != 0;
@@ -249,7 +249,7 @@ pub(super) fn changes_identity(program: &OsStr) -> bool {
 }
 
 /// Finds the file that an exec of `program` would run.
-fn find_program(program: &OsStr) -> Option<Metadata> {
+pub(super) fn find_program(program: &OsStr) -> Option<PathBuf> {
     if program.as_encoded_bytes().contains(&b'/') {
         return executable(Path::new(program));
     }
@@ -262,11 +262,11 @@ pub fn is_program(word: &OsStr) -> bool {
     find_program(word).is_some()
 }
 
-fn executable(path: &Path) -> Option<Metadata> {
+fn executable(path: &Path) -> Option<PathBuf> {
     const EXECUTE_BITS: u32 = libc::S_IXUSR | libc::S_IXGRP | libc::S_IXOTH;
     let file = fs::metadata(path).ok()?;
     if file.is_file() && file.mode() & EXECUTE_BITS != 0 {
-        Some(file)
+        Some(path.to_owned())
     } else {
         None
     }

@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use anyhow::Result;
 
 use super::{Attempt, Incident, Observer, Runner};
+use crate::measure::{Finding, TaskFinding};
 use crate::results::Gap;
 use crate::sys::Launch;
 
@@ -101,15 +102,12 @@ impl Runner<'_> {
                     .push(Incident::PassesEndedApart { pass, passes });
                 break;
             }
-            for (cell, more) in first
-                .outcome
-                .total
-                .cells
-                .iter_mut()
-                .zip(&next.outcome.total.cells)
-            {
-                cell.merge(more);
+            let total = &mut first.outcome.total;
+            if !total.add_pass(&next.outcome.total, &self.program.layout) {
+                let finding = Finding::Task(TaskFinding::PassesHadOtherTasks);
+                first.outcome.findings.push(finding);
             }
+            first.error = first.error.or(next.error);
             first.outcome.findings.extend(next.outcome.findings);
             done += 1;
         }

@@ -5,9 +5,12 @@
 mod command;
 mod control;
 mod exact;
+mod following;
+mod newcomers;
 pub mod outlet;
 mod pass;
 mod repeat;
+mod tracer;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -19,6 +22,7 @@ use anyhow::Result;
 pub use command::{ExecError, is_program, run_uncounted};
 pub use control::Control;
 pub use repeat::{Rounds, Series, Turn};
+pub use tracer::TraceError;
 
 use crate::measure::counters::Trouble;
 use crate::measure::{Outcome, Program, Timing};

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::command::{self, Family, TERMINATE};
 use super::control::Order;
+use super::following::Following;
 use super::outlet::Backlog;
 use super::{Attempt, Ending, Observer, Ran, Runner, shell_status};
 use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Step};
@@ -18,6 +19,7 @@ use crate::sys::{Caught, Child, Launch, Reaped};
 const SIGNALS: usize = 0;
 const CONTROL: usize = 1;
 const COMMAND: usize = 2;
+const SUSPENSION: usize = 3;
 
 /// Why the loop was left, with what is needed to act on it.
 enum Stop {
@@ -48,6 +50,13 @@ impl Runner<'_> {
             held = Some((child, launch, family));
         }
         let mut run = Run::open(self.program, pass, command, self.timing)?;
+        let held_command = held
+            .as_ref()
+            .map(|(child, launch, _)| (child.pid(), *launch));
+        let following = self.follow(&run, held_command)?;
+        if let Some(suspension) = following.suspension() {
+            run.watch(SUSPENSION, Some(suspension));
+        }
         // Its slot is made now, so that nothing is allocated once counting is on.
         run.watch(COMMAND, None);
         run.watch(SIGNALS, Some(self.signals.as_fd()));
@@ -70,15 +79,23 @@ impl Runner<'_> {
         let child = running.as_ref().map(|(child, _)| child);
         run.watch(COMMAND, child.map(Child::as_fd));
         let timeout = run.deadline();
-        let (stop, backlog) = Backlog::during(timeout, || self.drive(&mut run, child, observer));
-        let mut ran = self.conclude(run, stop, running)?;
+        let (stop, backlog) = Backlog::during(timeout, || {
+            self.drive(&mut run, child, &following, observer)
+        });
+        let mut ran = self.conclude(run, following, stop, running)?;
         let written = tell_the_rest(backlog, &ran.outcome, observer);
         ran.ending.write_error = ran.ending.write_error.or(written.err());
         Ok(Attempt::Ran(Box::new(ran)))
     }
 
     /// The read loop. Nothing in here allocates.
-    fn drive(&mut self, run: &mut Run, child: Option<&Child>, observer: &mut dyn Observer) -> Stop {
+    fn drive(
+        &mut self,
+        run: &mut Run,
+        child: Option<&Child>,
+        following: &Following,
+        observer: &mut dyn Observer,
+    ) -> Stop {
         loop {
             match run.next() {
                 Step::Interval => {
@@ -89,9 +106,10 @@ impl Runner<'_> {
                 Step::Trouble(trouble) => observer.trouble(trouble),
                 Step::Ready(SIGNALS) => match (self.signals.take(), child) {
                     (Some(caught), _) => return Stop::Interrupted(caught),
-                    (None, Some(child)) => child.reap_others(),
-                    (None, None) => {}
+                    (None, Some(child)) if !following.is_tracing() => child.reap_others(),
+                    (None, _) => {}
                 },
+                Step::Ready(SUSPENSION) => following.suspend(),
                 Step::Ready(CONTROL) => {
                     if self.obey(run) {
                         return Stop::Ended(End::Stopped);
@@ -129,6 +147,7 @@ impl Runner<'_> {
     fn conclude(
         &mut self,
         mut run: Run,
+        following: Following,
         stop: Stop,
         running: Option<(Child, Family)>,
     ) -> Result<Ran> {
@@ -148,6 +167,7 @@ impl Runner<'_> {
             }
         };
         run.stop(end);
+        let followed = following.stop(self.program);
         ending.was_told_to_end = matches!(end, End::TimedOut | End::Stopped);
 
         let exit: Option<Reaped> = match (running, to_send) {
@@ -170,6 +190,7 @@ impl Runner<'_> {
         });
 
         let mut outcome = run.finish(usage);
+        outcome.findings.extend(followed.findings);
         if let Some(status) = ending.status {
             outcome.record_exit(shell_status(status), status.signal().is_some());
         }
@@ -177,7 +198,7 @@ impl Runner<'_> {
             outcome,
             ending,
             incidents: Vec::new(),
-            error: None,
+            error: followed.error,
         })
     }
 }

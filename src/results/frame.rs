@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::reading::Tally;
-use super::{Cover, Layout, Rows, Source};
+use super::{Cover, Layout, Roster, Rows, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 
@@ -103,6 +103,22 @@ impl Frame {
         if self.cells.len() < layout.cells() {
             self.cells.resize(layout.cells(), Tally::default());
         }
+    }
+
+    /// Adds the tallies of another pass of the same run, and says whether both had the same rows.
+    #[cfg(feature = "cli")]
+    pub fn add_pass(&mut self, pass: &Self, layout: &Layout) -> bool {
+        let mut roster = Roster::default();
+        roster.align(self, layout.columns.len());
+        let aligned = roster.align(pass, layout.columns.len());
+        let cells = aligned.cells.len();
+        let had_same_rows = self.cells.len() == cells && pass.cells.len() == cells;
+        self.cells.resize(cells, Tally::default());
+        for (cell, more) in self.cells.iter_mut().zip(&aligned.cells) {
+            cell.merge(more);
+        }
+        self.rows = aligned.rows;
+        had_same_rows
     }
 
     /// Adds the next interval's tallies.

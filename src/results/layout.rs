@@ -115,6 +115,7 @@ pub enum Aggregation {
     Global,
     Cpu,
     Thread,
+    Process,
     Core,
     Cluster,
     Cache,
@@ -130,6 +131,7 @@ impl Aggregation {
             Self::Global => None,
             Self::Cpu => Some("cpu"),
             Self::Thread => Some("thread"),
+            Self::Process => Some("process"),
             Self::Core => Some("core"),
             Self::Cluster => Some("cluster"),
             Self::Cache => Some("cache"),
@@ -139,9 +141,17 @@ impl Aggregation {
         }
     }
 
+    /// Whether each row is a thread or a process.
+    pub fn is_by_task(self) -> bool {
+        matches!(self, Self::Thread | Self::Process)
+    }
+
     /// Whether a row holds several CPUs, and its lines say how many.
     pub fn is_domain(self) -> bool {
-        !matches!(self, Self::Global | Self::Cpu | Self::Thread)
+        !matches!(
+            self,
+            Self::Global | Self::Cpu | Self::Thread | Self::Process
+        )
     }
 }
 

@@ -43,9 +43,7 @@ pub use layout::{
     Source, View,
 };
 pub use roster::Roster;
-#[cfg(test)]
-pub use row::RowTask;
-pub use row::{Row, RowId, Rows};
+pub use row::{Row, RowId, RowTask, Rows};
 pub use runs::Runs;
 pub use sheet::{Cell, Figure, Line, Missing, Sheet, Spread, When};
 pub use target::Target;

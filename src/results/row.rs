@@ -37,6 +37,13 @@ impl Row {
             task: None,
         }
     }
+
+    /// The row of one task, labelled as perf labels a thread's.
+    pub fn of_task(task: RowTask) -> Self {
+        let mut row = Self::new(format!("{}-{}", task.name, task.id), 1);
+        row.task = Some(task);
+        row
+    }
 }
 
 /// A row's task is the traced thread or process that the row stands for.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::reading::Tally;
 use super::statistics::Sample;
-use super::{Aggregation, Clock, End, Frame, Gap, Layout, Roster, Source};
+use super::{Clock, End, Frame, Gap, Layout, Roster, Source};
 use crate::time::Nanos;
 
 /// A run's standing says how fit it is to be averaged. A series keeps only its fittest runs.
@@ -188,6 +188,6 @@ impl Runs {
 fn was_missed(tally: &Tally, clock: &Clock, layout: &Layout) -> bool {
     let was_never_on = clock.counting.is_zero() && tally.enabled.is_zero();
     // A thread that has no counters in some run did not exist then, and so did nothing.
-    let had_no_counters = tally.sources == 0 && layout.aggregation != Aggregation::Thread;
+    let had_no_counters = tally.sources == 0 && !layout.aggregation.is_by_task();
     was_never_on || had_no_counters
 }

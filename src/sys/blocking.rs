@@ -81,7 +81,8 @@ pub fn open_briefly(path: &Path, old: OldContents) -> Result<Option<File>, Errno
     }
 }
 
-fn within_a_tick<T>(call: impl FnOnce() -> T) -> T {
+/// Has a call that blocks fail with `EINTR` after a tick at most.
+pub(super) fn within_a_tick<T>(call: impl FnOnce() -> T) -> T {
     TIMER.with(|timer| {
         let Some(timer) = timer else {
             return call();

@@ -110,7 +110,12 @@ fn watch_from_thread(pid: Pid) -> Result<OwnedFd, Errno> {
     let watcher = move || {
         let ended = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         // This fails only if the child has been reaped already, and so has ended too.
-        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), ended));
+        while let Ok(Some(status)) = retry_on_intr(|| waitid(WaitId::Pid(pid), ended))
+            && status.trapped()
+        {
+            // A child that we trace reports its stops too, until its tracer has taken them.
+            thread::sleep(Nanos::from_millis(1).into());
+        }
         let _ = write(&writer, &1u64.to_ne_bytes());
     };
     match thread::Builder::new().spawn(watcher) {

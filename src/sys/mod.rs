@@ -23,7 +23,11 @@ pub mod process;
 pub mod scripted;
 #[cfg(feature = "cli")]
 mod signals;
+#[cfg(feature = "cli")]
+mod suspension;
 mod task_end;
+#[cfg(feature = "cli")]
+pub mod trace;
 mod watch;
 
 use std::ffi::c_int;
@@ -39,6 +43,8 @@ pub use linux::Linux;
 pub use rustix::io::Errno;
 #[cfg(feature = "cli")]
 pub use signals::{Caught, Signal, Signals};
+#[cfg(feature = "cli")]
+pub use suspension::DeferredSuspension;
 pub use task_end::TaskEnd;
 pub use watch::Watch;
 

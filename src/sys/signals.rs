@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 use std::mem::{self, offset_of};
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
 
@@ -98,11 +98,18 @@ impl Signals {
         blocked.add(libc::SIGXFSZ);
         blocked.apply(libc::SIG_BLOCK);
 
-        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
-        // SAFETY: the set outlives the call. Given -1, `signalfd` returns a new descriptor, which
-        // nothing else owns.
-        let fd = unsafe { OwnedFd::from_raw_fd(check(libc::signalfd(-1, &caught.0, flags))?) };
-        Ok(Self(fd))
+        Ok(Self(caught.descriptor()?))
+    }
+
+    /// Sets whether the descriptor becomes ready when a child ends. A traced task's every stop
+    /// counts as that, and would wake whoever waits on it for nothing.
+    pub fn heed_child_ends(&self, heed: bool) {
+        let mut caught = SignalSet::of(CAUGHT.get_or_init(signals_to_catch));
+        if heed {
+            caught.add(libc::SIGCHLD);
+        }
+        // SAFETY: the set outlives the call, which cannot fail for a descriptor that it has made.
+        unsafe { libc::signalfd(self.0.as_raw_fd(), &caught.0, 0) };
     }
 
     /// Takes the next signal that asks us to stop, without waiting for one.
@@ -253,7 +260,15 @@ impl SignalSet {
         set
     }
 
-    fn contains(&self, signal: c_int) -> bool {
+    /// Opens a descriptor that is ready while one of these signals is blocked and waiting.
+    pub(super) fn descriptor(&self) -> Result<OwnedFd, Errno> {
+        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+        // SAFETY: the set outlives the call. Given -1, `signalfd` returns a new descriptor, which
+        // nothing else owns.
+        Ok(unsafe { OwnedFd::from_raw_fd(check(libc::signalfd(-1, &self.0, flags))?) })
+    }
+
+    pub(super) fn contains(&self, signal: c_int) -> bool {
         // SAFETY: the set is initialised, and the call checks the number.
         unsafe { libc::sigismember(&self.0, signal) == 1 }
     }

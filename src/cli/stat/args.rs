@@ -87,6 +87,10 @@ pub(super) struct TargetArgs {
     /// Leave out the threads and children that the target starts
     #[arg(short = 'i', long)]
     pub no_inherit: bool,
+
+    /// With -p or -t, trace the tasks, so that each new thread or process gets a row of its own
+    #[arg(long)]
+    pub trace: bool,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -98,6 +102,9 @@ pub(super) struct RowArgs {
     /// A row for each thread
     #[arg(long)]
     pub per_thread: bool,
+    /// A row for each process
+    #[arg(long)]
+    pub per_process: bool,
     /// A row for each core
     #[arg(long)]
     pub per_core: bool,

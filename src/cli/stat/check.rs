@@ -39,9 +39,10 @@ impl Args {
             );
         }
         ensure!(
-            rows_by != RowsBy::Thread || !self.target.has_cgroups(),
-            "cgroups are counted on CPUs, so they cannot go with --per-thread"
+            !rows_by.is_task() || !self.target.has_cgroups(),
+            "cgroups are counted on CPUs, so they cannot go with --per-thread or --per-process"
         );
+        let traced = self.target.is_traced(&target, rows_by, has_command)?;
 
         let notes = self.idle_flags(&target, timing);
         let manners = self.manners(Name::of(words.first()), repeats);
@@ -61,7 +62,7 @@ impl Args {
             marks: true,
             table: self.timing.table,
             // As in perf: most of a machine's threads sleep.
-            hide_zeros: rows_by == RowsBy::Thread && matches!(target, Target::Cpus(_)),
+            hide_zeros: rows_by.is_task() && matches!(target, Target::Cpus(_)),
             cpu_times: target == Target::Command,
             ..View::default()
         });
@@ -70,6 +71,7 @@ impl Args {
             rows_by,
             has_command,
             inherit: !self.target.no_inherit,
+            traced,
             exact: self.events.exact,
             ungrouped: self.events.no_group,
             anchored: !self.events.no_anchors,
@@ -133,6 +135,19 @@ impl TargetArgs {
         !self.cgroup.is_empty() || !self.for_each_cgroup.is_empty()
     }
 
+    /// A command of pmuctl's own is traced if its tasks are to have rows, and others only on request.
+    fn is_traced(&self, target: &Target, rows_by: RowsBy, has_command: bool) -> Result<bool> {
+        let is_attached = matches!(target, Target::Tasks { .. });
+        if self.trace {
+            ensure!(
+                rows_by.is_task(),
+                "--trace gives new tasks rows of their own, so it needs --per-thread or --per-process"
+            );
+            ensure!(is_attached || has_command, "--trace needs -p or -t");
+        }
+        Ok(self.trace || rows_by.is_task() && has_command && !is_attached)
+    }
+
     fn target(&self, has_command: bool) -> Result<Target> {
         ensure!(
             self.cpu.as_ref().is_none_or(|cpus| cpus.first().is_some()),
@@ -165,6 +180,7 @@ impl RowArgs {
         let mut chosen = vec![
             ("-A", self.no_aggr, RowsBy::Cpus(TopologyLevel::Cpu)),
             ("--per-thread", self.per_thread, RowsBy::Thread),
+            ("--per-process", self.per_process, RowsBy::Process),
             (
                 "--per-core",
                 self.per_core,
@@ -198,8 +214,8 @@ impl RowArgs {
             ),
         };
         match (rows_by, target) {
-            (RowsBy::Thread, Target::Command | Target::Cpus(Some(_))) => {
-                bail!("--per-thread needs -p, -t or -a")
+            (RowsBy::Thread | RowsBy::Process, Target::Cpus(Some(_))) => {
+                bail!("{flag} follows tasks on every CPU, so it cannot go with -C")
             }
             (RowsBy::Cpus(_), Target::Command | Target::Tasks { .. }) => {
                 bail!("{flag} needs -a or -C")

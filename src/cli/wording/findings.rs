@@ -35,6 +35,7 @@ fn is_warning(program: &Program, finding: &Finding) -> bool {
         Finding::UserModeOnly => program.layout.view.metric_only,
         Finding::GuestsExcluded => is_on_cpus,
         Finding::About { concern, .. } => *concern != Concern::IgnoresLevels,
+        Finding::Task(finding) => super::tasks::is_warning(finding),
         Finding::Deprecated { .. } | Finding::NeverRanOn { .. } => false,
         _ => true,
     }
@@ -111,6 +112,7 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
              measure; `pmuctl describe METRIC` gives the figure",
             metrics.join(", ")
         ),
+        Finding::Task(finding) => super::tasks::sentence(finding),
         Finding::Trouble(trouble) => Troubled(*trouble).to_string(),
         Finding::SetuidCommand => detached(
             "the command is setuid or setgid, and the kernel detaches counters from such a program",

@@ -7,6 +7,7 @@ pub mod events;
 mod findings;
 pub mod results;
 mod tables;
+mod tasks;
 
 use std::error::Error;
 
@@ -24,5 +25,7 @@ fn one_cause(cause: &(dyn Error + 'static)) -> String {
     events::error(cause)
         .or_else(|| errors::error(cause))
         .or_else(|| results::error(cause))
+        .or_else(|| cause.downcast_ref().map(tasks::trace_error))
+        .or_else(|| tasks::task_error(cause.downcast_ref()?))
         .unwrap_or_else(|| cause.to_string())
 }

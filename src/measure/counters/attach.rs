@@ -7,7 +7,7 @@ use super::pace::Purpose;
 use super::starvation::Queue;
 use super::track::{Source, Track};
 use super::wiring::{Opened, Wiring};
-use super::{Counters, OpenError, Scope, Sites};
+use super::{Counters, OpenError, Sites};
 use crate::events::{ColumnId, Request};
 use crate::host::Class;
 use crate::plan::{GroupId, Home, Plan};
@@ -25,8 +25,10 @@ pub struct Attachment<'a> {
     pub sites: &'a Sites,
     /// The held command, if that is what the sites are.
     pub command: Pid,
-    /// Whether counting is to start at that command's exec.
+    /// Whether counting is to start at the next exec of the sites' tasks.
     pub on_exec: bool,
+    /// Whether to open the smaller groups that a starved one is split into, if there is room.
+    pub with_fallbacks: bool,
 }
 
 impl Attachment<'_> {
@@ -40,7 +42,7 @@ impl Attachment<'_> {
     }
 
     /// The descriptors that it cannot do without.
-    fn descriptors(&self) -> usize {
+    pub fn descriptors(&self) -> usize {
         let mut needed = 0;
         let mut clocks = HashSet::new();
         for (id, group) in self.plan.groups.iter_enumerated() {
@@ -62,7 +64,7 @@ impl Counters {
         // Fallbacks can double the descriptors, and the rest of the process needs some too.
         let needed = attachment.descriptors();
         let limit = process::file_limit();
-        let has_room = needed as u64 * 4 <= limit;
+        let has_room = attachment.with_fallbacks && needed as u64 * 4 <= limit;
 
         let is_out_of_descriptors = |error: &OpenError| error.errno() == Some(Errno::MFILE);
         let mut opened = self.open_all_or_none(attachment, has_room);
@@ -115,7 +117,7 @@ impl Counters {
             kernel: &*self.kernel,
             sites: attachment.sites,
             clocks: &mut self.clocks,
-            on_exec: attachment.on_exec && matches!(attachment.sites.scope, Scope::Command),
+            on_exec: attachment.on_exec,
             with_fallbacks,
         };
         let mut opened = Opened::new();

@@ -7,6 +7,7 @@ mod admission;
 mod attach;
 mod clocks;
 mod copies;
+mod each_task;
 mod error;
 mod group;
 mod open;
@@ -25,6 +26,7 @@ use index_vec::{IndexVec, define_index_type};
 
 pub use admission::{Admission, admit};
 pub use attach::Attachment;
+pub use each_task::TaskCounters;
 pub use error::{OpenError, Trouble};
 pub use sites::{Scope, Sites};
 pub use trials::Prober;

@@ -71,6 +71,9 @@ impl Program {
                 pmus: distinct(unvisited),
             });
         }
+        if let Some(finding) = super::tasks::missed_turns(total, &sheet.layout) {
+            findings.push(Finding::Task(finding));
+        }
         findings.extend(self.metric_findings(sheet));
         distinct(findings)
     }

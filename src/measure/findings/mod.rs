@@ -2,8 +2,10 @@
 
 mod after;
 mod before;
+mod tasks;
 
 pub(super) use before::{unbound_metrics, unsupported};
+pub use tasks::TaskFinding;
 
 use super::counters::Trouble;
 use crate::events::{Caveat, Column, Part, Unsupported};
@@ -71,6 +73,7 @@ pub enum Finding {
         metrics: Vec<String>,
     },
     Trouble(Trouble),
+    Task(TaskFinding),
     /// The command is setuid or setgid, and the kernel detached its counters.
     SetuidCommand,
     /// The command used far more CPU time than its counters saw.

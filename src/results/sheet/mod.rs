@@ -312,6 +312,12 @@ impl Sheet {
                 Source::Unsupported => Entry::unknown(Cell::UNSUPPORTED),
                 Source::Time(tool) if row == RowId::FIRST => self.of_tool(tool, &sum.clock, size),
                 Source::Time(_) => Entry::ABSENT,
+                // A traced task lacks an event only if the pass that counted it had no such task.
+                Source::Counter
+                    if layout.rows[row].task.is_some() && sum.cells[index].sources == 0 =>
+                {
+                    Entry::unknown(Cell::not_counted(size))
+                }
                 Source::Counter | Source::Level if was_opened => {
                     self.of_counters(&sum.cells[index], &sum.clock, size)
                 }

@@ -125,7 +125,9 @@ impl Text {
         let label = &self.labels.rows[row];
         match sheet.layout.aggregation {
             Aggregation::Global => Ok(()),
-            Aggregation::Cpu | Aggregation::Thread => write!(out, "{label} "),
+            Aggregation::Cpu | Aggregation::Thread | Aggregation::Process => {
+                write!(out, "{label} ")
+            }
             _ => write!(out, "{label} {sources:>8} "),
         }
     }

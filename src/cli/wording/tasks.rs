@@ -1,0 +1,98 @@
+//! The words for tracing, and for rows that stand for tasks.
+
+use crate::host::tracing::{Hindrance, Refusal};
+use crate::measure::{TaskError, TaskFinding};
+use crate::process::TraceError;
+use crate::text::counted;
+
+const WITHOUT_ROWS: &str = "leave out --per-thread and --per-process to count the total";
+
+pub(super) fn is_warning(finding: &TaskFinding) -> bool {
+    !matches!(finding, TaskFinding::ChildrenInParentsRows)
+}
+
+pub(super) fn sentence(finding: &TaskFinding) -> String {
+    match finding {
+        TaskFinding::Hindered { program, hindrance } => hindered(program, *hindrance),
+        TaskFinding::Detached => "the kernel detached the counters from a task that ran a setuid or \
+             unreadable program, so its row is incomplete; root can count it"
+            .to_owned(),
+        TaskFinding::Reattached => "the kernel detached the counters from a task that ran a setuid \
+             or unreadable program; they were opened again before its first instruction, so its row \
+             lacks only some of the kernel's work in that exec"
+            .to_owned(),
+        TaskFinding::CommandUntraced(refusal) => {
+            format!("the command has no rows, since it cannot be traced: {refusal}")
+        }
+        TaskFinding::NewTasksInParentsRows => "threads or processes were started during the count, \
+             and their counts were added to their parent's row; --trace gives each a row of its own"
+            .to_owned(),
+        TaskFinding::NewTasksMissed => "threads or processes were started that are in no row, so \
+             their counts were missed; --trace without -i gives each a row of its own"
+            .to_owned(),
+        TaskFinding::ChildrenInParentsRows => "a process's row includes the children that it \
+             started during the count; --trace gives each a row of its own"
+            .to_owned(),
+        TaskFinding::MissedTurns { rows } => format!(
+            "{} ran too briefly for every event to have a turn, so some are <not counted>; --exact \
+             counts every event for every task",
+            counted(*rows, "task", "tasks")
+        ),
+        TaskFinding::PassesHadOtherTasks => "the passes did not all start the same tasks, so some \
+             rows have counts from only some of the passes"
+            .to_owned(),
+    }
+}
+
+fn hindered(program: &str, hindrance: Hindrance) -> String {
+    let what = match hindrance {
+        Hindrance::Privileges => {
+            "is setuid or setgid or has capabilities, but was traced and so ran without them; its \
+             row is marked incomplete"
+        }
+        Hindrance::Debugger => {
+            "traces its own children, so it was let go; its row is incomplete, and the tasks that \
+             it started have none"
+        }
+        Hindrance::LeakChecker => {
+            "has a leak checker that fails under a tracer, so it was let go; its row is incomplete, \
+             and the tasks that it started have none"
+        }
+    };
+    format!("{program} {what}; {}", remedy(Refusal::Hindered(hindrance)))
+}
+
+fn remedy(refusal: Refusal) -> &'static str {
+    match refusal {
+        Refusal::AlreadyTraced { .. } => "detach that debugger or tracer, or run pmuctl outside it",
+        Refusal::Yama { scope: 3.. } => "reboot without that setting, which cannot be lowered",
+        Refusal::Yama { scope: 2 } => "run pmuctl as root, or set kernel.yama.ptrace_scope=1",
+        Refusal::Yama { .. } => "run pmuctl as root, or let it start the program",
+        Refusal::Seccomp => "use a seccomp profile that allows ptrace",
+        Refusal::Forbidden | Refusal::Hindered(Hindrance::Privileges) => "run pmuctl as root",
+        Refusal::ForeignProcfs => "mount a /proc of its own, as `unshare --mount-proc` does",
+        Refusal::Hindered(Hindrance::LeakChecker) => "set LSAN_OPTIONS=detect_leaks=0",
+        Refusal::Hindered(Hindrance::Debugger) => "count the program without its debugger",
+        Refusal::Other(_) => "use a kernel that has ptrace",
+    }
+}
+
+pub(super) fn trace_error(error: &TraceError) -> String {
+    let otherwise = match error.task {
+        Some(_) => "leave out --trace to count the threads that are there now",
+        None => WITHOUT_ROWS,
+    };
+    let remedy = remedy(error.refusal);
+    format!("{error}\nA row for each task needs ptrace. To fix it, {remedy}; or {otherwise}.")
+}
+
+/// This is `None` for an error that has words of its own elsewhere.
+pub(super) fn task_error(error: &TaskError) -> Option<String> {
+    let TaskError::OutOfDescriptors { live, each, .. } = error else {
+        return None;
+    };
+    let enough = live * each + 64;
+    Some(format!(
+        "{error}\nRaise it with `ulimit -n {enough}`, or count fewer events."
+    ))
+}
