@@ -239,7 +239,7 @@ fn descriptors(catalog: &Catalog) -> Vec<ListedEvent> {
     pmus.sort_by_key(|pmu| pmu.class != Class::Core);
     let mut entries = vec![ListedEvent::new(EventType::Raw, "rNNN")];
     for pmu in pmus {
-        let name = format!("{}/{}/modifier", pmu.family(), first_fields(pmu.format()));
+        let name = format!("{}/{}/modifier", pmu.family(), first_fields(&pmu.format()));
         if entries.iter().all(|entry| entry.name != name) {
             entries.push(ListedEvent::new(EventType::Raw, name));
         }
@@ -252,7 +252,7 @@ fn descriptors(catalog: &Catalog) -> Vec<ListedEvent> {
 }
 
 /// A PMU's first three terms, each with its range.
-fn first_fields(fields: &[Field]) -> String {
+fn first_fields(fields: &[&Field]) -> String {
     const MOST: usize = 3;
     let mut terms = Vec::new();
     for field in fields.iter().take(MOST) {
