@@ -226,11 +226,10 @@ fn core_frequency() -> Case {
     let run = "-M tma_info_system_core_frequency -- x86-probe u100";
     let commands = format!("count {run}; witness {run}");
     Case::new(
-        "a metric that needs the TSC of cpu_core has a value",
+        "a metric of cpu_core that needs the TSC has a value",
         &commands,
         |output| {
-            // Two cycles pass for every 1.5 reference cycles, and the TSC runs at 1 GHz. The formula
-            // divides by the elapsed time, which is a little longer than the task's.
+            // Two cycles pass for every 1.5 reference cycles, and the TSC runs at 1 GHz.
             output
                 .stat
                 .assert_metric("tma_info_system_core_frequency", 2.0 / 1.5, 0.1);
