@@ -17,6 +17,7 @@ mod prepare;
 mod report;
 mod stat;
 mod terminal;
+mod watch;
 pub mod wording;
 
 use std::ffi::OsString;
@@ -82,6 +83,7 @@ const EXAMPLES: &str = "Examples:
   pmuctl list l2 miss                    Find an event
   pmuctl describe ls_ret_cpuid           See what it counts and how it is encoded
   pmuctl stat --topdown -- ./app         Ask why it is slow
+  pmuctl watch -a                        See the whole machine live
   pmuctl compare ./old ./new             See what a change changed
   pmuctl doctor                          Find out why counting fails";
 
@@ -91,6 +93,8 @@ const EXAMPLES: &str = "Examples:
 enum Command {
     /// Count events for a command, running tasks or whole CPUs, as `perf stat` does
     Stat(Box<stat::Args>),
+    /// Show counts live on a full screen, with their means, peaks and history
+    Watch(Box<stat::LiveArgs>),
     /// List or search the events and metrics of this CPU, or of another
     List(list::Args),
     /// Explain events or metrics, and show their encodings
@@ -137,7 +141,7 @@ fn serve(args: &[OsString], environment: &Environment) -> Exit {
         Err(exit) => return exit,
     };
     let convention = match &cli.command {
-        Command::Stat(_) => Convention::Stat,
+        Command::Stat(_) | Command::Watch(_) => Convention::Stat,
         Command::Compare(args) if args.has_gate() => Convention::Gate,
         _ => Convention::Plain,
     };
@@ -198,6 +202,7 @@ fn parse(args: &[OsString], environment: &Environment) -> Result<(Positions, Cli
         });
     parsed.map_err(|error| {
         let status = match environment.name {
+            _ if args.get(1).is_some_and(|verb| verb == "watch") => STAT_FAILED,
             _ if !is_stat => WRONG_USAGE,
             Name::Pmuctl => STAT_FAILED,
             Name::Perf => perf::status::of_mistake(&error),
@@ -221,6 +226,7 @@ fn dispatch(
             let options = args.check(positions, words).map_err(as_usage)?;
             stat::main(&options, environment)
         }
+        Command::Watch(args) => watch::main(*args, positions, words, environment),
         Command::List(args) => list::main(&args, environment),
         Command::Describe(args) => describe::main(&args, environment),
         Command::Plan(args) => plan::main(&args, positions, environment),

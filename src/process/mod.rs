@@ -13,6 +13,8 @@ mod repeat;
 mod tracer;
 
 use std::io;
+use std::ops::ControlFlow;
+use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -59,13 +61,26 @@ pub trait Observer {
         Ok(None)
     }
 
-    /// This is called from the read loop, and must not allocate.
+    /// This is called from the read loop, and must not allocate unless it draws a screen.
     fn interval(&mut self, _frame: &Frame) -> io::Result<()> {
         Ok(())
     }
 
-    /// This is called from the read loop, and must not allocate.
+    /// This is called from the read loop, like `interval`.
     fn trouble(&mut self, _trouble: Trouble) {}
+
+    /// A descriptor that the read loop is also to wake for. It must stay open until `stopped`.
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    /// That descriptor is ready. The answer says whether counting is to go on.
+    fn attend(&mut self) -> io::Result<ControlFlow<()>> {
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// The counters have been stopped, and the command is about to be ended or waited for.
+    fn stopped(&mut self) {}
 
     /// A run has been added to the series.
     fn counted(&mut self, _turn: Turn, _outcome: &Outcome) {}

@@ -1,6 +1,7 @@
 //! One run of the command under one set of counters.
 
 use std::io;
+use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 
@@ -20,6 +21,7 @@ const SIGNALS: usize = 0;
 const CONTROL: usize = 1;
 const COMMAND: usize = 2;
 const SUSPENSION: usize = 3;
+const OBSERVER: usize = 4;
 
 /// Why the loop was left, with what is needed to act on it.
 enum Stop {
@@ -59,6 +61,7 @@ impl Runner<'_> {
         }
         // Its slot is made now, so that nothing is allocated once counting is on.
         run.watch(COMMAND, None);
+        run.watch(OBSERVER, observer.descriptor());
         run.watch(SIGNALS, Some(self.signals.as_fd()));
         run.watch(
             CONTROL,
@@ -82,7 +85,7 @@ impl Runner<'_> {
         let (stop, backlog) = Backlog::during(timeout, || {
             self.drive(&mut run, child, &following, observer)
         });
-        let mut ran = self.conclude(run, following, stop, running)?;
+        let mut ran = self.conclude(run, following, stop, running, observer)?;
         let written = tell_the_rest(backlog, &ran.outcome, observer);
         ran.ending.write_error = ran.ending.write_error.or(written.err());
         Ok(Attempt::Ran(Box::new(ran)))
@@ -102,6 +105,8 @@ impl Runner<'_> {
                     if let Err(error) = observer.interval(run.interval()) {
                         return Stop::WriteFailed(error);
                     }
+                    // The time that output takes is no reason to sample the counters less often.
+                    run.forget_cpu_time();
                 }
                 Step::Trouble(trouble) => observer.trouble(trouble),
                 Step::Ready(SIGNALS) => match (self.signals.take(), child) {
@@ -116,6 +121,11 @@ impl Runner<'_> {
                     }
                 }
                 Step::Ready(COMMAND) => return Stop::Ended(End::TargetEnded),
+                Step::Ready(OBSERVER) => match observer.attend() {
+                    Ok(ControlFlow::Continue(())) => run.forget_cpu_time(),
+                    Ok(ControlFlow::Break(())) => return Stop::Ended(End::Stopped),
+                    Err(error) => return Stop::WriteFailed(error),
+                },
                 Step::Ready(slot) => unreachable!("nothing is watched in slot {slot}"),
                 Step::Ended(end) => return Stop::Ended(end),
             }
@@ -150,6 +160,7 @@ impl Runner<'_> {
         following: Following,
         stop: Stop,
         running: Option<(Child, Family)>,
+        observer: &mut dyn Observer,
     ) -> Result<Ran> {
         let mut ending = Ending::default();
         let (end, to_send) = match stop {
@@ -168,6 +179,7 @@ impl Runner<'_> {
         };
         run.stop(end);
         let followed = following.stop(self.program);
+        observer.stopped();
         ending.was_told_to_end = matches!(end, End::TimedOut | End::Stopped);
 
         let exit: Option<Reaped> = match (running, to_send) {

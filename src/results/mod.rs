@@ -10,6 +10,8 @@ pub mod change;
 #[cfg(feature = "cli")]
 pub mod comparison;
 mod cover;
+#[cfg(feature = "cli")]
+pub mod dashboard;
 mod frame;
 #[cfg(feature = "cli")]
 pub mod gate;

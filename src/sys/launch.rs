@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, OsString, c_char};
 use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
+use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{read, retry_on_intr, write};
@@ -26,6 +27,10 @@ pub struct Launch {
     pub argv: Vec<OsString>,
     /// Which of stdin (0), stdout (1) and stderr (2) become /dev/null.
     pub silenced: &'static [RawFd],
+    /// What the command gets in place of our own stdout, if anything.
+    pub stdout: Option<Arc<OwnedFd>>,
+    /// What it gets in place of our own stderr, if anything.
+    pub stderr: Option<Arc<OwnedFd>>,
     /// Whether [`Reaped::peak_bytes`](super::Reaped::peak_bytes) is wanted.
     pub measure_memory: bool,
 }
@@ -150,6 +155,8 @@ struct Recipe {
     /// /dev/null, which is opened only if something is silenced.
     null: Option<OwnedFd>,
     silenced: &'static [RawFd],
+    stdout: Option<Arc<OwnedFd>>,
+    stderr: Option<Arc<OwnedFd>>,
     measure_memory: bool,
     signals: &'static Inherited,
     file_limit: Option<Rlimit>,
@@ -166,6 +173,8 @@ impl Recipe {
             argv: Argv::new(&launch.argv)?,
             null,
             silenced: launch.silenced,
+            stdout: launch.stdout.clone(),
+            stderr: launch.stderr.clone(),
             measure_memory: launch.measure_memory,
             signals: Inherited::get(),
             file_limit: inherited_file_limit(),
@@ -204,6 +213,12 @@ impl Recipe {
                     _ => return Err(Errno::BADF),
                 }
             }
+        }
+        if let Some(stdout) = &self.stdout {
+            dup2_stdout(stdout)?;
+        }
+        if let Some(stderr) = &self.stderr {
+            dup2_stderr(stderr)?;
         }
         if let Some(limit) = self.file_limit {
             setrlimit(Resource::Nofile, limit)?;

@@ -27,6 +27,8 @@ mod signals;
 mod suspension;
 mod task_end;
 #[cfg(feature = "cli")]
+pub mod terminal;
+#[cfg(feature = "cli")]
 pub mod trace;
 mod watch;
 

@@ -114,14 +114,8 @@ impl Signals {
 
     /// Takes the next signal that asks us to stop, without waiting for one.
     pub fn take(&self) -> Option<Caught> {
-        type Record = libc::signalfd_siginfo;
-        const WORD: usize = size_of::<i32>();
-        let mut record = [0i32; size_of::<Record>() / WORD];
         loop {
-            let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut record);
-            rustix::io::read(&self.0, bytes).ok()?;
-            let number = record[offset_of!(Record, ssi_signo) / WORD];
-            let sender = record[offset_of!(Record, ssi_code) / WORD];
+            let Delivery { number, sender } = next_delivery(self.0.as_fd())?;
             if number != libc::SIGCHLD {
                 let signal = Signal(process::Signal::from_named_raw(number)?);
                 FIRST_TAKEN.get_or_init(|| signal);
@@ -139,11 +133,36 @@ impl Signals {
         if let Some(&signal) = FIRST_TAKEN.get() {
             return Some(signal);
         }
+        Self::waiting()
+    }
+
+    /// A signal that has asked us to stop, and has yet to be taken.
+    pub fn waiting() -> Option<Signal> {
         let caught = CAUGHT.get()?;
         let pending = SignalSet::pending();
         let &number = caught.iter().find(|&&number| pending.contains(number))?;
         process::Signal::from_named_raw(number).map(Signal)
     }
+}
+
+/// A delivery is one signal, as a descriptor gives it.
+pub(super) struct Delivery {
+    pub number: c_int,
+    /// The kind of sender, such as `SI_KERNEL`.
+    sender: c_int,
+}
+
+/// Takes the next signal from a [`SignalSet::descriptor`], without waiting for one.
+pub(super) fn next_delivery(descriptor: BorrowedFd) -> Option<Delivery> {
+    type Record = libc::signalfd_siginfo;
+    const WORD: usize = size_of::<i32>();
+    let mut record = [0i32; size_of::<Record>() / WORD];
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut record);
+    rustix::io::read(descriptor, bytes).ok()?;
+    Some(Delivery {
+        number: record[offset_of!(Record, ssi_signo) / WORD],
+        sender: record[offset_of!(Record, ssi_code) / WORD],
+    })
 }
 
 fn signals_to_catch() -> Vec<c_int> {
@@ -206,7 +225,7 @@ impl Inherited {
 
 /// What a signal does to a program that has just been started by an exec.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Action {
+pub(super) enum Action {
     Default,
     Ignore,
 }
@@ -214,7 +233,7 @@ enum Action {
 impl Action {
     /// A handler, which a preloaded library may have installed, counts as the default, since that
     /// is what an exec turns it into.
-    fn of(signal: c_int) -> Self {
+    pub(super) fn of(signal: c_int) -> Self {
         // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it.
         let current = unsafe {
             let mut current: libc::sigaction = mem::zeroed();
@@ -273,7 +292,7 @@ impl SignalSet {
         unsafe { libc::sigismember(&self.0, signal) == 1 }
     }
 
-    fn add(&mut self, signal: c_int) {
+    pub(super) fn add(&mut self, signal: c_int) {
         // SAFETY: the set is initialised, and the call checks the number.
         unsafe { libc::sigaddset(&mut self.0, signal) };
     }

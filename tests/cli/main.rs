@@ -29,3 +29,4 @@ mod stat;
 mod support;
 mod tables;
 mod topdown;
+mod watch;

@@ -11,6 +11,7 @@ mod destination;
 pub mod everyday;
 mod hooks;
 mod idle;
+mod live;
 mod manners;
 mod process_names;
 mod sinks;
@@ -25,6 +26,7 @@ use anyhow::{Result, ensure};
 
 pub use args::Args;
 pub use destination::expand;
+pub use live::LiveArgs;
 
 use super::events::EventArgs;
 use super::output::Format;
@@ -33,7 +35,7 @@ use crate::events::catalog::Catalog;
 use crate::events::{Query, Request};
 use crate::host::cgroup::Hierarchy;
 use crate::measure::{self, Program, Settings, Timing};
-use crate::process::{Incident, Rounds, Runner, Series};
+use crate::process::{Incident, Observer, Rounds, Runner, Series};
 use crate::results::Note;
 use crate::sys::{Launch, Signals};
 use destination::Destination;
@@ -66,7 +68,37 @@ pub struct Options {
     notes: Vec<Note>,
 }
 
+/// This is a count that has been prepared, and has only to be run.
+pub struct Prepared<'a> {
+    pub runner: Runner<'a>,
+    /// The command, if there is one.
+    pub launches: Vec<Launch>,
+    rounds: Rounds,
+    /// What has been said about it so far.
+    pub notes: &'a [Note],
+}
+
+impl Prepared<'_> {
+    pub fn run(&mut self, observer: &mut dyn Observer) -> Series {
+        self.runner.repeat(&self.launches, self.rounds, observer)
+    }
+}
+
 pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
+    count_with(
+        options,
+        environment,
+        |mut count, sinks| Ok(count.run(sinks)),
+    )
+}
+
+/// Prepares a count, has `run` carry it out, and prints its totals. `run` is also given the
+/// observer that prints and saves intervals.
+pub fn count_with(
+    options: &Options,
+    environment: &Environment,
+    run: impl FnOnce(Prepared, &mut dyn Observer) -> Result<Series>,
+) -> Result<Exit> {
     if options.studies.lists_root_ports() {
         studies::list_root_ports(environment)?;
         return Ok(SUCCESS);
@@ -110,13 +142,19 @@ pub fn main(options: &Options, environment: &Environment) -> Result<Exit> {
         counted: options.repeats,
         ignore_failure: options.manners.ignore_failure,
     };
-    let mut runner = Runner {
+    let runner = Runner {
         program: &program,
         timing: options.timing,
         signals: &signals,
         control,
     };
-    let mut series = runner.repeat(&launches, rounds, &mut sinks);
+    let count = Prepared {
+        runner,
+        launches,
+        rounds,
+        notes: &notes,
+    };
+    let mut series = run(count, &mut sinks)?;
     sinks.clear_progress();
 
     // Whatever went wrong, the runs before it are not lost.
