@@ -125,14 +125,23 @@ impl Machine {
         self.pmuctl_on(Arc::new(self.kernel.clone()), line)
     }
 
+    /// The same with the table of another CPU, for a test that has added one of that CPU's PMUs.
+    pub fn pmuctl_as(&self, cpu_id: &str, line: &str) -> Printed {
+        self.run(Arc::new(self.kernel.clone()), cpu_id, line)
+    }
+
     pub fn pmuctl_on(&self, kernel: Arc<dyn Kernel>, line: &str) -> Printed {
+        self.run(kernel, self.cpu_id(), line)
+    }
+
+    fn run(&self, kernel: Arc<dyn Kernel>, cpu_id: &str, line: &str) -> Printed {
         let stdout = Rc::new(tempfile::tempfile().unwrap());
         let stderr = Rc::new(tempfile::tempfile().unwrap());
         let environment = Environment {
             name: crate::cli::Name::Pmuctl,
             kernel,
             sysfs: Some(self.sysfs.path().to_owned()),
-            cpu_id: Some(self.cpu_id().to_owned()),
+            cpu_id: Some(cpu_id.to_owned()),
             tables: None,
             stdout: Stream::File(stdout.clone()),
             stderr: Stream::File(stderr.clone()),

@@ -3,6 +3,7 @@
 //! Those that are not ignored need only software events and breakpoints in user mode. Each of the
 //! others says what more it needs.
 
+mod as_perf;
 mod catalog;
 mod cluster;
 mod compare;

@@ -1,6 +1,7 @@
 //! Running pmuctl, and reading what it printed.
 
 pub mod oracle;
+pub mod python;
 pub mod running;
 pub mod saved;
 pub mod script;

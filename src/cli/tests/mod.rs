@@ -5,6 +5,7 @@ mod exact;
 mod hybrid;
 mod metrics;
 mod opening;
+mod perfs_options;
 mod plans;
 mod read_loop;
 mod rotation;

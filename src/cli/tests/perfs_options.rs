@@ -59,10 +59,16 @@ fn iostat_gives_each_direction_of_a_port_in_mebibytes() {
         ("format/ch_mask", "config:36-47"),
         ("format/fc_mask", "config:48-50"),
     ] {
-        machine.write(&format!("bus/event_source/devices/uncore_iio_3/{file}"), text);
+        machine.write(
+            &format!("bus/event_source/devices/uncore_iio_3/{file}"),
+            text,
+        );
     }
     let printed = machine.pmuctl_as("GenuineIntel-6-6A-6", "stat -x ';' --iostat=0:97 true");
-    let shown: Vec<String> = rows(&printed).iter().map(|row| row[..3].join(" ")).collect();
+    let shown: Vec<String> = rows(&printed)
+        .iter()
+        .map(|row| row[..3].join(" "))
+        .collect();
     assert_eq!(
         shown,
         [
@@ -86,7 +92,11 @@ fn a_metric_stands_beside_a_count_that_it_used() {
     assert_eq!(line[..3], ["1200000", "", "r9"]);
 
     let printed = stat(zen(), &format!("-x ';' -e {too_many} -M x=r8/r1"));
-    assert!(printed.stderr.ends_with("\n;;;;;1.00;x\n"), "{}", printed.stderr);
+    assert!(
+        printed.stderr.ends_with("\n;;;;;1.00;x\n"),
+        "{}",
+        printed.stderr
+    );
 }
 
 /// The names that `list` marks in this way, among those that these words find.
@@ -95,7 +105,9 @@ fn marked(refuse: fn(&Attr) -> Option<Errno>, words: &str, mark: &str) -> Vec<St
     script.refuse = refuse;
     let listed = Machine::new(script).pmuctl(&format!("list {words}")).stdout;
     let lines = listed.lines().filter(|line| line.ends_with(mark));
-    lines.map(|line| line.split('\t').next().unwrap().to_owned()).collect()
+    lines
+        .map(|line| line.split('\t').next().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -104,12 +116,20 @@ fn list_marks_the_generic_events_that_the_pmu_refuses() {
         (attr.kind == Attr::CACHE && attr.config[0] & 0xffff == 2).then_some(Errno::NOENT)
     };
     assert_eq!(
-        marked(no_llc_reads, "--kind cache,hardware,software", "[not supported]"),
+        marked(
+            no_llc_reads,
+            "--kind cache,hardware,software",
+            "[not supported]"
+        ),
         ["LLC-loads", "LLC-load-misses"]
     );
     // This machine has no PMU for its L3.
     assert_eq!(
-        marked(|_| None, "l3_lookup_state.l3_mis? ex_ret_op?", "[not supported]"),
+        marked(
+            |_| None,
+            "l3_lookup_state.l3_mis? ex_ret_op?",
+            "[not supported]"
+        ),
         ["l3_lookup_state.l3_miss"]
     );
 }
@@ -118,11 +138,19 @@ fn list_marks_the_generic_events_that_the_pmu_refuses() {
 fn list_marks_what_this_user_may_not_count() {
     let no_kernel = |attr: &Attr| (!attr.flags.exclude_kernel).then_some(Errno::ACCESS);
     assert_eq!(
-        marked(no_kernel, "--kind software,hardware,tool", "[not permitted]"),
+        marked(
+            no_kernel,
+            "--kind software,hardware,tool",
+            "[not permitted]"
+        ),
         ["context-switches", "cpu-migrations", "cgroup-switches"]
     );
     assert_eq!(
-        marked(|_| Some(Errno::ACCESS), "ex_ret_op? duration_tim?", "[not permitted]"),
+        marked(
+            |_| Some(Errno::ACCESS),
+            "ex_ret_op? duration_tim?",
+            "[not permitted]"
+        ),
         ["ex_ret_ops"]
     );
 }

@@ -30,7 +30,9 @@ fn benchkit_starts_and_reads_its_counts() {
     for machine in [None].into_iter().chain(machines.iter().map(Some)) {
         let folder = Folder::new();
         let mut python = folder.sh(&format!(r#"{PYTHON} -c "$CAMPAIGN""#));
-        python.env("CAMPAIGN", CAMPAIGN).env("PYTHONPATH", &packages);
+        python
+            .env("CAMPAIGN", CAMPAIGN)
+            .env("PYTHONPATH", &packages);
         if let Some(machine) = machine {
             python.envs(machine.variables());
         }

@@ -40,14 +40,23 @@ fn the_arguments_and_the_status_pass_unchanged() {
 #[test]
 fn what_pmuctl_has_is_not_handed_over() {
     for (typed, pattern) in [
-        ("--no-pager --debug verbose=1 stat -x, -e $WORK work 3", "^3,"),
-        ("stat -x, -o record -e $WORK -- ./work 3 && cat record", "\n3,"),
+        (
+            "--no-pager --debug verbose=1 stat -x, -e $WORK work 3",
+            "^3,",
+        ),
+        (
+            "stat -x, -o record -e $WORK -- ./work 3 && cat record",
+            "\n3,",
+        ),
         ("-p list --raw-dump page-faults", "^page-faults $"),
         ("describe page-faults", "^page-faults"),
         ("version", "^perf version 7.3.pmuctl"),
         ("help list", "--raw-dump"),
     ] {
-        assert_matches(&run(&format!("exec 2>&1; only real perf {typed}")).stdout, pattern);
+        assert_matches(
+            &run(&format!("exec 2>&1; only real perf {typed}")).stdout,
+            pattern,
+        );
     }
     let ran = run("only real pmuctl record");
     assert_eq!((ran.code, &ran.stdout[..]), (2, ""));
@@ -67,14 +76,24 @@ chmod +x script/perf adding/perf
 
 #[test]
 fn it_never_loops_and_says_when_there_is_no_real_perf() {
-    let ran = run(&format!("{IMPOSTORS}only link:copy:script:plain:real perf top"));
+    let ran = run(&format!(
+        "{IMPOSTORS}only link:copy:script:plain:real perf top"
+    ));
     assert_eq!((ran.code, &ran.stdout[..]), (7, "[top]\n"), "{ran:?}");
 
-    let ran = run(&format!("{IMPOSTORS}only link:script:adding:plain perf top"));
+    let ran = run(&format!(
+        "{IMPOSTORS}only link:script:adding:plain perf top"
+    ));
     assert_eq!(ran.code, 1, "{ran:?}");
-    assert_matches(&ran.stderr, "^pmuctl: .*no `top`, and there is no real perf on PATH\n.*\n$");
+    assert_matches(
+        &ran.stderr,
+        "^pmuctl: .*no `top`, and there is no real perf on PATH\n.*\n$",
+    );
 
-    assert_matches(&run("only link perf report f").stderr, "`pmuctl report FILE`");
+    assert_matches(
+        &run("only link perf report f").stderr,
+        "`pmuctl report FILE`",
+    );
 }
 
 #[test]

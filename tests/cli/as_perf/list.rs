@@ -28,10 +28,7 @@ fn kind_words_and_patterns_select_what_they_do_in_perf() {
         ("'power/energy-*'", "power/energy-pkg/ power/energy-ram/ "),
         ("cpu/slo", "cpu/slots/ "),
         ("--unit msr", "msr/aperf/ msr/mperf/ msr/smi/ msr/tsc/ "),
-        (
-            "running/read",
-            "uncore_imc_free_running/read/ ",
-        ),
+        ("running/read", "uncore_imc_free_running/read/ "),
         (
             "-v /read/",
             "uncore_imc_free_running_0/read/ uncore_imc_free_running_1/read/ ",
@@ -41,7 +38,11 @@ fn kind_words_and_patterns_select_what_they_do_in_perf() {
         // Options end at the first pattern.
         ("cpu-clock --json", "cpu-clock "),
     ] {
-        assert_eq!(on_ice_lake(&format!("--raw-dump {words}")), names, "{words}");
+        assert_eq!(
+            on_ice_lake(&format!("--raw-dump {words}")),
+            names,
+            "{words}"
+        );
     }
     let has = |words: &str, name: &str| {
         let names = on_ice_lake(&format!("--raw-dump {words}"));
@@ -81,19 +82,34 @@ smi:
     );
     let all = on_ice_lake("");
     assert_matches(&all, r"\n  rNNN {47}\[Raw event descriptor\]\n");
-    assert_matches(&all, r"\n  power/event=0..255/modifier +\[Raw event descriptor\]\n");
-    assert_matches(&all, r"\n  mem:<addr>\[/len\]\[:access\] +\[Hardware breakpoint\]\n");
+    assert_matches(
+        &all,
+        r"\n  power/event=0..255/modifier +\[Raw event descriptor\]\n",
+    );
+    assert_matches(
+        &all,
+        r"\n  mem:<addr>\[/len\]\[:access\] +\[Hardware breakpoint\]\n",
+    );
     assert_matches(&on_ice_lake("--no-desc metric"), "^\nMetrics:\n\n  [a-z]");
-    assert_matches(&on_ice_lake("metricgroup"), r"^\nMetric Groups:\n\nBackend \[");
+    assert_matches(
+        &on_ice_lake("metricgroup"),
+        r"^\nMetric Groups:\n\nBackend \[",
+    );
 }
 
 #[test]
 fn json_has_perfs_keys() {
     let text = on_ice_lake("-j cpu/slo cpu-clock smi_c");
-    assert_matches(&text, "^\\[\n\\{\n\t\"Unit\": \"cpu\",\n\t\"EventName\": \"slots\",\n");
+    assert_matches(
+        &text,
+        "^\\[\n\\{\n\t\"Unit\": \"cpu\",\n\t\"EventName\": \"slots\",\n",
+    );
     let mut objects: Vec<Value> = serde_json::from_str(&text).unwrap();
     for described in &mut objects[1..] {
-        let brief = described.as_object_mut().unwrap().remove("BriefDescription");
+        let brief = described
+            .as_object_mut()
+            .unwrap()
+            .remove("BriefDescription");
         assert!(brief.unwrap().is_string());
     }
     let expected = json!([
@@ -127,10 +143,17 @@ fn tracepoints_are_listed() {
         "  sched:sched_switch                                 [Tracepoint event]\n"
     );
     for words in ["", "tracepoint", "sched_swi"] {
-        assert_matches(&sh(&format!("perf list {words}")).stdout, " sched:sched_switch ");
+        assert_matches(
+            &sh(&format!("perf list {words}")).stdout,
+            " sched:sched_switch ",
+        );
     }
-    let listed: Value = serde_json::from_str(&sh("perf list -j sched:sched_switch").stdout).unwrap();
-    assert_matches(listed[0]["PublicDescription"].as_str().unwrap(), "prev_comm");
+    let listed: Value =
+        serde_json::from_str(&sh("perf list -j sched:sched_switch").stdout).unwrap();
+    assert_matches(
+        listed[0]["PublicDescription"].as_str().unwrap(),
+        "prev_comm",
+    );
 }
 
 #[test]

@@ -29,18 +29,28 @@ const DIFFERS: &str = "sh -c 'echo >>runs; work $(wc -l <runs)00; exit 1'";
 fn a_series_can_go_on_after_failures() {
     for stat in ["perf stat", "pmuctl stat --ignore-failure"] {
         let folder = Folder::new();
-        let ran = folder.sh(&format!("{stat} -x, -r5 -e $WORK {DIFFERS}")).run();
+        let ran = folder
+            .sh(&format!("{stat} -x, -r5 -e $WORK {DIFFERS}"))
+            .run();
         assert_eq!((ran.code, folder.read("runs").len()), (1, 5));
         assert_eq!(csv_rows(&ran.stderr)[0][0], "300");
         assert_matches(&ran.stderr, "# warning: `sh -c .*` failed with status 1\n");
     }
-    assert_matches(&sh(&format!("perf stat -x, -e $WORK {DIFFERS}")).stderr, "^100,.*\n$");
+    assert_matches(
+        &sh(&format!("perf stat -x, -e $WORK {DIFFERS}")).stderr,
+        "^100,.*\n$",
+    );
 }
 
 #[test]
 fn an_endless_series_prints_each_run_until_nobody_reads() {
-    let ran = sh(&format!("perf stat -x, -r0 -e $WORK --log-fd 1 {DIFFERS} | head -3"));
-    assert_matches(&ran.stdout, r"^100,,mem[^,]+,\d+,100.00,,\n200,.*\n300,.*\n$");
+    let ran = sh(&format!(
+        "perf stat -x, -r0 -e $WORK --log-fd 1 {DIFFERS} | head -3"
+    ));
+    assert_matches(
+        &ran.stdout,
+        r"^100,,mem[^,]+,\d+,100.00,,\n200,.*\n300,.*\n$",
+    );
 }
 
 #[test]
@@ -56,7 +66,10 @@ fn td_level_alone_adds_nothing() {
     let line = "stat --td-level=2 -x, -e faults true";
     let unknown_cpu = "PERF_CPUID=GenuineIntel-6-FE-0";
     assert_eq!(rows(&format!("{unknown_cpu} perf {line}")).len(), 1);
-    assert_matches(&sh(&format!("{unknown_cpu} pmuctl {line}")).stderr, "no table has top-down");
+    assert_matches(
+        &sh(&format!("{unknown_cpu} pmuctl {line}")).stderr,
+        "no table has top-down",
+    );
 }
 
 #[test]
@@ -65,8 +78,14 @@ fn rows_come_before_any_warning() {
     const WARNING: &str = "# warning: --append is only.*\n";
     let warned = "-x, -e faults --append --save f";
     for (line, pattern) in [
-        (format!("pmuctl stat {warned} true"), format!("^{WARNING}{ROW}$")),
-        (format!("perf stat {warned} true"), format!("^{ROW}{WARNING}$")),
+        (
+            format!("pmuctl stat {warned} true"),
+            format!("^{WARNING}{ROW}$"),
+        ),
+        (
+            format!("perf stat {warned} true"),
+            format!("^{ROW}{WARNING}$"),
+        ),
         (
             format!("perf stat {warned} -I 10 --interval-count 2 -p $$"),
             format!("^{ROW}{WARNING}{ROW}$"),
@@ -75,7 +94,10 @@ fn rows_come_before_any_warning() {
             "perf stat -x, -e faults --timeout 50 sleep 600".to_owned(),
             format!("^{ROW}# cut-short"),
         ),
-        (format!("perf stat {warned} ./absent"), format!("^{WARNING}pmuctl: ")),
+        (
+            format!("perf stat {warned} ./absent"),
+            format!("^{WARNING}pmuctl: "),
+        ),
         (format!("perf stat {warned} --quiet true"), "^$".to_owned()),
     ] {
         assert_matches(&sh(&line).stderr, &pattern);
@@ -100,7 +122,11 @@ fn failures_have_perfs_statuses() {
         ("sh -c 'exit 7'", 7, 7),
     ] {
         let status = |name| sh(&format!("{name} stat {flags}")).code;
-        assert_eq!((status("perf"), status("pmuctl")), (as_perf, as_ours), "{flags}");
+        assert_eq!(
+            (status("perf"), status("pmuctl")),
+            (as_perf, as_ours),
+            "{flags}"
+        );
     }
 }
 
@@ -134,5 +160,8 @@ fn iostat_lists_root_ports_and_names_one_that_is_not_there() {
         stat("--iostat=list").stderr,
         "S0-uncore_iio_1<0000:16>\nS0-uncore_iio_0<0000:4a>\n"
     );
-    assert_matches(&stat("--iostat=0:17 true").stderr, "no PCIe root port at `0:17`");
+    assert_matches(
+        &stat("--iostat=0:17 true").stderr,
+        "no PCIe root port at `0:17`",
+    );
 }

@@ -47,7 +47,7 @@ struct Page<'a> {
     topic: Option<&'static str>,
     group: Option<&'static str>,
     has_metrics_heading: bool,
-    /// The names that have been printed where no group's heading sets their repeats apart.
+    /// The metrics since the last heading. One comes up for each of its groups and kinds of core.
     printed_metrics: HashSet<&'static str>,
 }
 
@@ -103,12 +103,14 @@ impl Page<'_> {
         }
         if shown != Shown::Metric && self.group != Some(entry.group) {
             self.group = Some(entry.group);
+            if !self.args.raw_dump {
+                self.printed_metrics.clear();
+            }
             self.group_heading(entry, shown)?;
         }
 
         let metric = entry.metric;
-        let may_repeat = shown == Shown::MetricUnderGroup && !self.args.raw_dump;
-        if shown == Shown::Group || !(may_repeat || self.printed_metrics.insert(metric.name())) {
+        if shown == Shown::Group || !self.printed_metrics.insert(metric.name()) {
             return Ok(());
         }
         if self.args.raw_dump {

@@ -13,7 +13,8 @@ mod vendor;
 
 use case::{Case, run};
 use cases::{
-    access, anchors, cgroups, events, hybrid, limits, plans, rivals, shortage, topdown, uncore,
+    access, anchors, as_perf, cgroups, events, hybrid, limits, plans, rivals, shortage, topdown,
+    uncore,
 };
 use model::Model;
 
@@ -64,6 +65,14 @@ fn with_smt(model: &Model) {
     run(model, "--smp 2,threads=2", cases);
 }
 
+fn linked_as_perf(model: &Model) {
+    let toplev = as_perf::Toplev::install();
+    let mut cases = toplev.cases();
+    cases.extend(as_perf::cases());
+    let options = format!("--smp 2,threads=2 {}", toplev.options());
+    run(model, &options, cases);
+}
+
 /// Makes a module for each model, with a test for each of its boots.
 macro_rules! boots {
     ($($module:ident, $model:ident: $($boot:ident),+;)+) => {$(
@@ -83,7 +92,7 @@ boots! {
     zen5, ZEN5: on_linux_7_3, on_linux_6_12, on_two_sockets;
     westmere, WESTMERE: on_linux_7_3, on_linux_6_12, with_smt;
     skylakex, SKYLAKE: on_linux_7_3, on_linux_6_12, with_smt;
-    icelakex, ICE_LAKE: on_linux_7_3, on_linux_6_12;
+    icelakex, ICE_LAKE: on_linux_7_3, on_linux_6_12, linked_as_perf;
     sapphirerapids, SAPPHIRE_RAPIDS: on_linux_7_3, on_linux_6_12;
     alderlake, ALDER_LAKE: on_linux_7_3, on_linux_6_12;
 }

@@ -35,7 +35,10 @@ impl Toplev {
     /// The options of `x86-guest run` that take it into the guest.
     pub fn options(&self) -> String {
         let package = self.package.display();
-        format!("--add {PYTHON} --add {} --add {package}", self.standard_library)
+        format!(
+            "--add {PYTHON} --add {} --add {package}",
+            self.standard_library
+        )
     }
 
     /// With SMT it counts on all CPUs and passes `--percore-show-thread`, unless it is told not to.
@@ -104,12 +107,16 @@ fn list() -> Case {
              [ -s ours ] && diff theirs ours && echo same $words
          done"
     );
-    Case::new("perf list has the events of a real perf's", &commands, |output| {
-        assert_eq!(
-            output.said,
-            "same hw\nsame cache\nsame sw\nsame tracepoint\nsame pmu\nsame cycles branch-\n"
-        );
-    })
+    Case::new(
+        "perf list has the events of a real perf's",
+        &commands,
+        |output| {
+            assert_eq!(
+                output.said,
+                "same hw\nsame cache\nsame sw\nsame tracepoint\nsame pmu\nsame cycles branch-\n"
+            );
+        },
+    )
 }
 
 fn marks() -> Case {
@@ -149,10 +156,14 @@ fn percore() -> Case {
 fn smi_cost() -> Case {
     let commands = "setting=/sys/bus/event_source/devices/cpu/freeze_on_smi
         pmuctl stat -x, --smi-cost -- cat $setting; cat $setting";
-    Case::new("--smi-cost freezes counters only while it runs", commands, |output| {
-        output.says("1\n");
-        output.says("%  smi_cycles,SMI#  smi_num,\n0.00,0.00,\n0\n");
-    })
+    Case::new(
+        "--smi-cost freezes counters only while it runs",
+        commands,
+        |output| {
+            output.says("1\n");
+            output.says("%  smi_cycles,SMI#  smi_num,\n0.00,0.00,\n0\n");
+        },
+    )
 }
 
 fn record() -> Case {

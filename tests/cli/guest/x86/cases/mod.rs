@@ -5,6 +5,7 @@
 
 pub mod access;
 pub mod anchors;
+pub mod as_perf;
 pub mod cgroups;
 pub mod events;
 pub mod hybrid;
