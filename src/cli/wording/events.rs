@@ -270,8 +270,8 @@ pub fn caveat(caveat: &Caveat) -> String {
              encoding"
         ),
         Caveat::PercoreIgnored => {
-            "the percore term has no effect without --percore-show-thread; --per-core adds up the \
-             threads of each core"
+            "the percore term has no effect; --per-core adds up the threads of each core, and so \
+             does -A with --percore-show-thread"
                 .to_owned()
         }
         Caveat::KernelModeOverridden => {
