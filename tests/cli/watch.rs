@@ -78,10 +78,8 @@ fn work(text: &str) -> Option<[&str; 3]> {
 /// The work's total, as it is printed on leaving.
 #[track_caller]
 fn assert_total(text: &str, total: u32) {
-    assert_matches(
-        text,
-        &format!(r"(?m)^.*(\b{total}\s.*mem:0x2|mem:0x2\S*\s+{total}\b)"),
-    );
+    let text = text.replace(',', "");
+    assert_matches(&text, &format!(r"\b{total} +mem:0x2|mem:0x2\S* +{total}\b"));
 }
 
 fn do_work(folder: &Folder) {
