@@ -7,9 +7,10 @@ use perf_event_open_sys::bindings as perf;
 use super::{Layout, LayoutColumn, LayoutColumnId, LayoutMetric};
 use crate::grammar::expr::{Evaluator, Expr, Operator};
 use crate::table::generic::{
-    BRANCH_MISSES, BRANCHES, CACHE_MISSES, CACHE_REFERENCES, CONTEXT_SWITCHES, CPU_CLOCK, CYCLES,
-    Code, INSTRUCTIONS, TASK_CLOCK,
+    self, BRANCH_MISSES, BRANCHES, CACHE_MISSES, CACHE_REFERENCES, CONTEXT_SWITCHES, CPU_CLOCK,
+    CYCLES, Code, INSTRUCTIONS, TASK_CLOCK,
 };
+use crate::text::integer;
 
 const FRONTEND_STALLS: u64 = perf::PERF_COUNT_HW_STALLED_CYCLES_FRONTEND as u64;
 const BACKEND_STALLS: u64 = perf::PERF_COUNT_HW_STALLED_CYCLES_BACKEND as u64;
@@ -58,10 +59,18 @@ pub fn unasked(layout: &Layout) -> Vec<LayoutMetric> {
     ratios
 }
 
-/// An event is known by what the kernel was asked for, since a user can give it any name.
+/// The generic event that a column counts. Its name is no guide, since a user can choose that.
 fn code_of(column: &LayoutColumn) -> Option<Code> {
+    // Where sysfs publishes a generic name, the kernel is given the CPU's own code for it.
+    let typed = match column.spec.split('/').collect::<Vec<_>>()[..] {
+        [_pmu, name, _modifiers] => name,
+        _ => column.spec.split(':').next()?,
+    };
+    if let Some(code @ Code::Hardware(_)) = generic::lookup(typed) {
+        return Some(code);
+    }
     let encoding = column.encodings.first()?;
-    let config = crate::text::integer(encoding.config.as_ref()?)? & EVENT_BITS;
+    let config = integer(encoding.config.as_ref()?)? & EVENT_BITS;
     match encoding.kind? {
         perf::PERF_TYPE_HARDWARE => Some(Code::Hardware(config)),
         perf::PERF_TYPE_HW_CACHE => Some(Code::Cache(config)),
@@ -121,7 +130,7 @@ fn has_metric_of(layout: &Layout, pair: [LayoutColumnId; 2]) -> bool {
         };
         let reads = |id| formula.slots().any(|slot| is_like(slot, id));
         let is_in_pair = |slot| is_like(slot, pair[0]) || is_like(slot, pair[1]);
-        if !metric.typed && reads(pair[0]) && reads(pair[1]) && formula.slots().all(is_in_pair) {
+        if reads(pair[0]) && reads(pair[1]) && formula.slots().all(is_in_pair) {
             return true;
         }
     }

@@ -76,24 +76,48 @@ pub fn is_useful_work(layout: &Layout, node: Node) -> bool {
 /// The largest loss of the top level, for the kind of core and the cgroup that `peer` is about.
 pub fn largest_loss(sheet: &Sheet, row: RowId, peer: Node) -> Option<Largest> {
     let layout = &*sheet.layout;
+    let losses = || top_level(layout, peer).filter(|&node| !is_useful_work(layout, node));
+    largest_of(sheet, row, losses)
+}
+
+/// Whether useful work has more than half, for the kind of core and the cgroup of `peer`.
+pub fn is_mostly_useful(sheet: &Sheet, row: RowId, peer: Node) -> bool {
+    let mut useful = 0.0;
+    for node in top_level(&sheet.layout, peer) {
+        if is_useful_work(&sheet.layout, node) {
+            useful += percent(sheet, row, node).unwrap_or(0.0);
+        }
+    }
+    useful > 50.0
+}
+
+/// A layout has a top level for each kind of core and each cgroup. This is that of `peer`.
+fn top_level(layout: &Layout, peer: Node) -> impl Iterator<Item = Node> {
     let scope = |node: Node| {
         let metric = &layout.metrics[node.metric];
         (metric.name.strip_prefix(&metric.bare_name), &metric.cgroup)
     };
-    let is_rival = |node: &Node| {
-        node.depth == 0 && scope(*node) == scope(peer) && !is_useful_work(layout, *node)
-    };
-    largest_of(sheet, row, || nodes(layout).filter(is_rival))
+    nodes(layout).filter(move |&node| node.depth == 0 && scope(node) == scope(peer))
 }
 
 impl Largest {
-    /// The largest of its children. A node that is in doubt is not followed further.
+    /// The largest of its children, unless it is in doubt itself, or none of them explains it.
     pub fn within(self, sheet: &Sheet, row: RowId) -> Option<Self> {
         if self.doubt.is_some() {
             return None;
         }
-        largest_of(sheet, row, || children(&sheet.layout, self.node))
+        let child = largest_of(sheet, row, || children(&sheet.layout, self.node))?;
+        let share_of_parent = percent(sheet, row, child.node)? / percent(sheet, row, self.node)?;
+        (share_of_parent >= LEAST_EXPLANATION).then_some(child)
     }
+}
+
+/// The deeper levels need not add up to their parent, so the largest of them can be a trifle.
+const LEAST_EXPLANATION: f64 = 0.2;
+
+/// Whether the tree has a level under this node.
+pub fn has_children(layout: &Layout, node: Node) -> bool {
+    children(layout, node).next().is_some()
 }
 
 fn children(layout: &Layout, parent: Node) -> impl Iterator<Item = Node> {

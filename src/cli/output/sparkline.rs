@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::padding::{padded, widest};
+use super::Stream;
+use super::padding::widest;
+use super::terminal::pen::{PLAIN, Pen};
 use crate::results::trend::Timeline;
 use crate::results::{Frame, Layout, LayoutColumn, Source};
 use crate::text::Printable;
@@ -31,10 +33,19 @@ pub fn draw(
     let label_width = widest(labels.iter().map(|(_, label)| label)).min(MAX_LABEL_WIDTH);
     let most_bars = width.saturating_sub(label_width + 4).max(FEWEST_BARS);
     writeln!(out, "\n Rates over time, each from 0 to its own peak:\n")?;
+    let mut pen = Pen::new(out, &Stream::Nowhere, false);
+    pen.width = width;
     for (column, label) in labels {
         let trend = timeline.trend(column, most_bars);
         let bars: String = trend.into_iter().map(bar).collect();
-        writeln!(out, " {}  {bars}", padded(&label, label_width))?;
+        pen.move_to(1)?;
+        pen.hang_here();
+        pen.put(PLAIN, label)?;
+        // A label that is longer than this gets a line to itself.
+        pen.move_to(1 + label_width)?;
+        pen.skip(2);
+        pen.put(PLAIN, bars)?;
+        pen.end_line()?;
     }
     Ok(())
 }

@@ -95,7 +95,7 @@ fn several_called(name: &str, candidates: &[&ListedProcess]) -> String {
         .map(|found| found.id.to_string())
         .collect();
     text + &format!(
-        "choose one by its id, or count them all with -p {}",
+        "choose one by its id, or count them all:\n  -p {}",
         ids.join(",")
     )
 }

@@ -27,7 +27,7 @@ pub struct Amount {
     pub number: Digits,
     /// How far off an estimate may be: `±7.5%`. It is empty for any other amount.
     pub error_bar: Digits,
-    /// How much a count varied between runs: `σ2.1%`. It is empty without repeats.
+    /// How much a count varied between runs: `SE 2.1%`. It is empty without repeats.
     pub noise: Digits,
     /// These are all that it has, apart from the signs of its error bar and its noise.
     pub marks: Marks,
@@ -152,8 +152,8 @@ impl Amount {
             if text.is_empty() {
                 continue;
             }
-            // What reads a pipe wants one field for each amount.
-            if pen.has_edge() {
+            // What reads intervals from a pipe wants one field for each amount.
+            if pen.has_edge() || mark == Mark::Noise {
                 pen.skip(1);
             }
             pen.put(styles::FAINT, text)?;
@@ -177,6 +177,9 @@ pub fn count(
 ) -> Digits {
     let amount = column.in_unit(count);
     let is_whole = column.scale.fract() == 0.0;
+    if !is_whole && precision == Precision::Full && (0.1..1e15).contains(&amount) {
+        return punctuation.apply(&numbers::fixed(amount, 2));
+    }
     if !is_whole || (precision == Precision::Short && amount >= SHORTENED_FROM) {
         return real(amount, precision, punctuation);
     }
@@ -191,7 +194,7 @@ pub fn count(
 /// A whole number below this is no longer than its short form.
 const SHORTENED_FROM: f64 = 99_999.5;
 
-/// Any number, with at least three significant digits unless it is between 0.1 and 1.
+/// Any number, with at least two significant digits.
 pub fn real(value: f64, precision: Precision, punctuation: &Punctuation) -> Digits {
     // This also takes the sign off a negative zero.
     let value = if value == 0.0 { 0.0 } else { value };
@@ -215,16 +218,20 @@ pub fn real(value: f64, precision: Precision, punctuation: &Punctuation) -> Digi
     match precision {
         Precision::Short if size >= 999.5 => numbers::fixed(value, 0),
         Precision::Short if size >= 1.0 => punctuation.apply(&three_digits(value)),
+        Precision::Short if size > 0.0 && size < 0.1 => {
+            punctuation.apply(&numbers::fixed(value, places_for(value) - 1))
+        }
         _ => punctuation.apply(&numbers::fixed(value, places_for(value))),
     }
 }
 
-/// Two decimals, with more for a small number, so that it never rounds to 0, and none for a large one.
+/// Two decimals, with more for a small number, so that it never rounds to 0, and fewer for a large one.
 fn places_for(value: f64) -> usize {
     match value.abs() {
         0.0 => 2,
         size @ ..0.1 => (2.0 - size.log10().floor()).min(9.0) as usize,
-        ..10_000.0 => 2,
+        ..100.0 => 2,
+        ..1000.0 => 1,
         _ => 0,
     }
 }
@@ -241,8 +248,9 @@ fn three_digits(value: f64) -> Digits {
 
 /// A standard error, given as a percentage of the mean.
 pub fn noise(percent: f64, punctuation: &Punctuation) -> Digits {
-    let digits = punctuation.apply(&numbers::fixed(percent, 2));
-    numbers::digits(format_args!("{}{digits}%", Mark::Noise.sign()))
+    let places = if percent < 9.995 { 2 } else { 1 };
+    let digits = punctuation.apply(&numbers::fixed(percent, places));
+    numbers::digits(format_args!("{} {digits}%", Mark::Noise.sign()))
 }
 
 /// A length of time in the unit that suits it: `1.002 s`, `12.34 ms`.
@@ -267,7 +275,7 @@ mod tests {
     fn a_short_number_keeps_three_digits_across_each_change_of_suffix() {
         let punctuation = Punctuation::of_locale(false);
         for (value, expected) in [
-            (0.000_123_4, "0.000123"),
+            (0.000_123_4, "0.00012"),
             (9.996, "10.0"),
             (999.6, "1000"),
             (99_999.0, "99999"),

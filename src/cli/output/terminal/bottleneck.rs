@@ -3,27 +3,15 @@
 use std::io::{self, BufWriter, Write};
 
 use super::pen::{PLAIN, Pen, width_of};
-use super::{INDENT, Look, names, styles};
+use super::{INDENT, Look, names, next_command, styles};
 use crate::cli::output::{Format, Stream};
 use crate::events::catalog::Catalog;
-use crate::events::selection;
 use crate::results::topdown::{self, Doubt, Largest, Node};
-use crate::results::{Aggregation, Layout, Sheet, Target};
+use crate::results::{Aggregation, Layout, Sheet};
 use crate::table::TableMetric;
 use crate::text::{Printable, listing};
 
-/// The portable groups of metrics that look further into a loss that has one of these words in its
-/// name. The first that matches is taken.
-const FURTHER_GROUPS: [(&[&str], &[&str]); 3] = [
-    (&["tlb", "dtlb", "itlb"], &["tlb"]),
-    (&["speculation", "branch", "mispredicts"], &["branch"]),
-    (
-        &[
-            "memory", "dram", "icache", "l1", "l2", "l3", "frontend", "fetch", "backend",
-        ],
-        &["cache", "tlb"],
-    ),
-];
+const MOSTLY_USEFUL: &str = "Over half is useful work already, so doing less work may gain more.";
 
 /// A guide knows what each node of a top-down tree means, and how to look into it.
 pub struct Guide {
@@ -43,6 +31,7 @@ struct Step {
 struct Verdict<'a> {
     /// It leads from the top level down to the bottleneck itself.
     path: Vec<Largest>,
+    is_mostly_useful: bool,
     rows: Vec<&'a str>,
 }
 
@@ -65,14 +54,10 @@ impl Guide {
         for node in topdown::nodes(layout) {
             let name = &layout.metrics[node.metric].bare_name;
             let in_table = known.iter().find(|metric| metric.name() == name);
-            let words = match further_flags(name, node, &known, catalog) {
-                Some(flags) => stat_again(flags, layout, command),
-                None => vec!["pmuctl".into(), "describe".into(), name.clone()],
-            };
             steps.push(Step {
                 node,
                 meaning: in_table.map_or(String::new(), |&metric| first_sentence(metric)),
-                command: words.iter().map(|word| quoted(word)).collect(),
+                command: next_command::after(layout, node, &known, catalog, command),
             });
         }
         let look = Look::new(stream, false, false);
@@ -97,6 +82,9 @@ impl Guide {
                 write_remark(&doubt_in_words(doubt, &sheet.layout), pen)?;
             }
             write_remark(&step.meaning, pen)?;
+            if verdict.is_mostly_useful {
+                write_remark(MOSTLY_USEFUL, pen)?;
+            }
             if !suggested.contains(&&step.command) {
                 write_command(&step.command, pen)?;
                 suggested.push(&step.command);
@@ -117,10 +105,15 @@ fn verdicts(sheet: &Sheet) -> Vec<Verdict<'_>> {
             };
             let path = std::iter::successors(Some(top), |above| above.within(sheet, id));
             let path = Vec::from_iter(path);
-            match verdicts.iter_mut().find(|verdict| verdict.path == path) {
+            let is_mostly_useful = topdown::is_mostly_useful(sheet, id, node);
+            let same = verdicts.iter_mut().find(|verdict| {
+                verdict.path == path && verdict.is_mostly_useful == is_mostly_useful
+            });
+            match same {
                 Some(verdict) => verdict.rows.push(&row.label),
                 None => verdicts.push(Verdict {
                     path,
+                    is_mostly_useful,
                     rows: vec![&row.label],
                 }),
             }
@@ -203,79 +196,6 @@ fn write_command(words: &[String], pen: &mut Pen) -> io::Result<()> {
         taken += width;
     }
     pen.end_line()
-}
-
-/// The flags that say more about a node on this machine: its next level, or else related metrics.
-fn further_flags(
-    name: &str,
-    node: Node,
-    known: &[TableMetric],
-    catalog: Option<&Catalog>,
-) -> Option<Vec<String>> {
-    let next_level = node.depth as u32 + 2;
-    let children = format!("{name}_group");
-    for &metric in known {
-        if metric.is_in(&children) && selection::level_of(metric) == Some(next_level) {
-            let flags = ["--topdown", "--td-level", &next_level.to_string()];
-            return Some(flags.map(String::from).into());
-        }
-    }
-
-    // The whole name tells a memory stall from an execution stall that has `backend` before it.
-    let is_about = |words: &[&str]| name.split('_').any(|word| words.contains(&word));
-    let is_execution = is_about(&["cpu", "core"]);
-    let (_, groups) = FURTHER_GROUPS.iter().find(|(words, _)| is_about(words))?;
-    let catalog = catalog?;
-    let mut groups = groups.to_vec();
-    groups.retain(|group| selection::named(catalog, group).is_ok());
-    if is_execution || groups.is_empty() {
-        return None;
-    }
-    Some(vec!["-M".into(), groups.join(",")])
-}
-
-/// A `stat` of the same target, with these flags for its events.
-fn stat_again(flags: Vec<String>, layout: &Layout, command: &[String]) -> Vec<String> {
-    let mut words = vec!["pmuctl".to_owned(), "stat".to_owned()];
-    words.extend(flags);
-    match &layout.target {
-        Target::Command | Target::CallingThread => {}
-        Target::Cpus(None) => words.push("-a".into()),
-        Target::Cpus(Some(cpus)) => words.extend(["-C".into(), cpus.to_string()]),
-        Target::Tasks { processes, threads } => {
-            for (flag, ids) in [("-p", processes), ("-t", threads)] {
-                if !ids.is_empty() {
-                    let ids: Vec<String> = ids.iter().map(ToString::to_string).collect();
-                    words.extend([flag.into(), ids.join(",")]);
-                }
-            }
-        }
-    }
-    let mut cgroups = Vec::new();
-    for metric in &layout.metrics {
-        if let Some(cgroup) = metric.cgroup.as_deref()
-            && !cgroups.contains(&cgroup)
-        {
-            cgroups.push(cgroup);
-        }
-    }
-    if !cgroups.is_empty() {
-        words.extend(["--for-each-cgroup".into(), cgroups.join(",")]);
-    }
-    if !command.is_empty() {
-        words.push("--".into());
-        words.extend_from_slice(command);
-    }
-    words
-}
-
-fn quoted(word: &str) -> String {
-    // shlex would quote a comma, which no shell needs outside braces.
-    let is_list = |character: char| character.is_ascii_alphanumeric() || ",-".contains(character);
-    if !word.is_empty() && word.chars().all(is_list) {
-        return word.to_owned();
-    }
-    Printable(&shlex::try_quote(word).unwrap_or(word.into())).to_string()
 }
 
 fn first_sentence(metric: TableMetric) -> String {

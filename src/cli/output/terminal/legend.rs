@@ -39,7 +39,7 @@ impl Mark {
             Self::Estimate => "~",
             Self::ErrorBar => "±",
             Self::Incomplete | Self::Unscaled => "≥",
-            Self::Noise => "σ",
+            Self::Noise => "SE",
             Self::AssumedLatency => "*",
             Self::PastThreshold => "!",
             Self::Unknown => "?",
@@ -54,11 +54,11 @@ impl Mark {
             Self::ErrorBar => "how far off the estimate may be, at 95% confidence",
             Self::Incomplete => "incomplete: some of the time could not be counted or estimated",
             Self::Unscaled => "unscaled: only the part of the time that was counted",
-            Self::Noise => "noise between runs: the standard error of the mean",
+            Self::Noise => "the standard error of the mean, which shows the noise between runs",
             Self::AssumedLatency => "rests on an assumed latency, from the CPU's table",
             Self::PastThreshold => "past the metric's threshold, and so worth a look",
-            Self::Unknown => "not known",
-            Self::Inapplicable => "not counted in this row",
+            Self::Unknown => "not counted, or has no value",
+            Self::Inapplicable => "does not apply to this row",
             Self::PerCpuSecond => "per second of CPU time, and not of elapsed time",
         }
     }
@@ -71,6 +71,10 @@ pub struct Marks(u16);
 impl Marks {
     pub fn insert(&mut self, mark: Mark) {
         self.0 |= 1 << mark as u16;
+    }
+
+    pub fn insert_all(&mut self, others: Self) {
+        self.0 |= others.0;
     }
 
     pub fn contains(self, mark: Mark) -> bool {
@@ -91,7 +95,7 @@ impl Legend {
     }
 
     pub fn add_all(&mut self, marks: Marks) {
-        self.used.0 |= marks.0;
+        self.used.insert_all(marks);
     }
 
     /// Whether a mark has been used since the legend was last written.

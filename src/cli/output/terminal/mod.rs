@@ -9,8 +9,11 @@ pub mod grid;
 pub mod legend;
 mod list;
 pub mod names;
+mod next_command;
 pub mod pen;
 pub mod styles;
+#[cfg(test)]
+mod tests;
 pub mod totals;
 mod tree;
 
@@ -79,10 +82,8 @@ impl Terminal {
         let has_many_lines = layout.view.intervals || layout.aggregation.key().is_some();
         let body = if is_wide || (layout.view.metric_only && has_many_lines) {
             let label_heading = layout.aggregation.key().unwrap_or_default();
-            let extra_headings: &[&str] = match layout.aggregation.is_domain() {
-                true => &["cpus"],
-                false => &[],
-            };
+            let has_cpus = layout.aggregation.is_domain();
+            let extra_headings: &[&str] = if has_cpus { &["cpus"] } else { &[] };
             Body::Grid(Grid::new(layout, label_heading, extra_headings))
         } else {
             let list = List::new(layout);
@@ -94,23 +95,14 @@ impl Terminal {
             legend: Legend::default(),
         }
     }
-}
 
-impl Writer for Terminal {
-    /// Nothing is kept of the rows.
-    fn change_rows(&mut self, _layout: &Layout) {}
-
-    fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
+    fn draw(&mut self, sheet: &Sheet, pen: &mut Pen) -> io::Result<()> {
         let is_total = sheet.when == When::Total;
-        let clears = self.look.clears && !is_total;
-        if clears {
-            out.write_all(CLEAR_SCREEN)?;
-        }
-        if clears || is_total {
+        if self.look.clears || is_total {
             self.legend = Legend::default();
         }
-        let (look, legend) = (&self.look, &mut self.legend);
-        let pen = &mut look.pen(out);
+        let look = &self.look;
+        let legend = &mut self.legend;
         if is_total {
             totals::write_heading(sheet, pen)?;
         }
@@ -139,6 +131,18 @@ impl Writer for Terminal {
             pen.end_line()?;
         }
         Ok(())
+    }
+}
+
+impl Writer for Terminal {
+    /// Nothing is kept of the rows.
+    fn change_rows(&mut self, _layout: &Layout) {}
+
+    fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
+        if self.look.clears && sheet.when == When::Interval {
+            out.write_all(CLEAR_SCREEN)?;
+        }
+        self.draw(sheet, &mut self.look.pen(out))
     }
 }
 

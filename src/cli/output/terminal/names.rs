@@ -122,8 +122,8 @@ fn words_for(layout: &Layout, metric: &LayoutMetric) -> Words {
             Words::new("per CPU-second", format!("{event}/CPU-s"))
         }
         "cycles_frequency" if counts_all_modes(dividend) => Words::new("GHz", "GHz"),
-        "cycles_frequency" => Words::new("billion per CPU-second", format!("G-{event}/CPU-s")),
-        "branch_frequency" => Words::new("million per CPU-second", format!("M-{event}/CPU-s")),
+        "cycles_frequency" => Words::new("billion per CPU-second", format!("{event}(G)/CPU-s")),
+        "branch_frequency" => Words::new("million per CPU-second", format!("{event}(M)/CPU-s")),
         "insn_per_cycle" => Words::new("per cycle (IPC)", "IPC"),
         _ if metric.is_percentage && !metric.requested => {
             Words::new(format!("of {}", divisor.name), format!("{event}(%)"))

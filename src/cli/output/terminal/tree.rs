@@ -131,10 +131,12 @@ impl Tree {
             amount.write_tail(legend, pen)?;
 
             if let Some(percent) = topdown::percent(sheet, row, *node) {
-                let style = match is_on_path {
-                    true => styles::ALARM,
-                    false if topdown::is_useful_work(&sheet.layout, *node) => styles::METRIC,
-                    false => PLAIN,
+                let style = if is_on_path {
+                    styles::ALARM
+                } else if topdown::is_useful_work(&sheet.layout, *node) {
+                    styles::METRIC
+                } else {
+                    PLAIN
                 };
                 pen.move_to(stops.bar_start)?;
                 draw_bar(percent, stops.bar_length, style, pen)?;

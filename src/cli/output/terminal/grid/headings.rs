@@ -19,7 +19,7 @@ const SHORT_NAMES: [(&str, &str); 4] = [
 pub fn shortened(heading: &str) -> String {
     for (name, short) in SHORT_NAMES {
         if let Some(rest) = heading.strip_prefix(name)
-            && (rest.is_empty() || rest.starts_with([':', '/', '[']))
+            && (rest.is_empty() || rest.starts_with([':', '/', '[', '(']))
         {
             return format!("{short}{rest}");
         }
@@ -54,32 +54,29 @@ pub fn line_count(heading: &str, width: usize) -> usize {
 pub fn first_line(text: &str, width: usize) -> &str {
     let mut taken = 0;
     let mut last_break = None;
-    let mut previous = None;
     for (at, character) in text.char_indices() {
-        if previous.is_some_and(|previous| may_break(previous, character)) {
+        if may_break(text, at) {
             last_break = Some(at);
         }
         taken += character.width().unwrap_or(0);
         if taken > width && at > 0 {
             return &text[..last_break.unwrap_or(at)];
         }
-        previous = Some(character);
     }
     text
 }
 
 fn end_of_word(text: &str) -> usize {
-    for (previous, (at, next)) in text.chars().zip(text.char_indices().skip(1)) {
-        if may_break(previous, next) {
-            return at;
-        }
-    }
-    text.len()
+    let mut places = text.char_indices().map(|(at, _)| at);
+    places.find(|&at| may_break(text, at)).unwrap_or(text.len())
 }
 
-fn may_break(before: char, after: char) -> bool {
-    let ends_a_word = matches!(before, '-' | '_' | '.' | ',' | ' ');
-    ends_a_word || matches!(after, '(' | '[' | '/' | ':')
+/// A last letter is not left on a line by itself.
+fn may_break(text: &str, at: usize) -> bool {
+    let (before, after) = text.split_at(at);
+    let is_between_words =
+        before.ends_with(['-', '_', '.', ',', ' ']) || after.starts_with(['(', '[', '/', ':']);
+    is_between_words && !before.is_empty() && after.len() > 1
 }
 
 #[cfg(test)]

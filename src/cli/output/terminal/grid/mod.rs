@@ -1,6 +1,7 @@
 //! A table with a line for each row and a column for each event and metric, as vmstat prints.
 
 mod columns;
+mod fit;
 mod headings;
 
 use std::fmt::{Display, Write};
@@ -9,12 +10,13 @@ use std::io;
 
 use arrayvec::{ArrayString, ArrayVec};
 
-use super::legend::{Legend, Mark};
+use super::legend::Legend;
 use super::pen::{PLAIN, Pen, width_of};
-use super::{INDENT, Look, amount, names, styles};
-use crate::results::{Layout, RowId, Sheet, Source, When};
-use crate::text::{Printable, listing};
-use columns::{Density, GridColumn};
+use super::{INDENT, Look, amount, styles};
+use crate::results::{Layout, RowId, Sheet, When};
+use crate::text::Printable;
+use columns::GridColumn;
+use fit::Density;
 
 /// The spaces between two columns.
 const GAP: usize = 2;
@@ -101,8 +103,6 @@ pub struct Grid {
     label: Lead,
     extras: Vec<Lead>,
     columns: Vec<GridColumn>,
-    /// The events that have no column because they cannot be counted, until they have been named.
-    unsupported: Option<String>,
     /// A digest of the positions under the last headings, and the lines that have followed those.
     headed: Option<u64>,
     lines_since_headings: usize,
@@ -110,22 +110,17 @@ pub struct Grid {
 
 impl Grid {
     /// `label_heading` is empty if the lines have no labels. Each line has a cell for each of
-    /// `extra_headings`. The layout's rows are not looked at.
+    /// `extra_headings`. An event that is not supported gets no column, since a note has named it.
     pub fn new(
         layout: &Layout,
         label_heading: &'static str,
         extra_headings: &[&'static str],
     ) -> Self {
-        let mut unsupported = names::events(layout);
-        unsupported.retain(|event| layout.columns[event.column].source == Source::Unsupported);
-        let has_unsupported = !unsupported.is_empty() && !layout.view.metric_only;
-        let unsupported = unsupported.iter().map(|event| &event.name);
         Self {
             time: Lead::new(TIME_HEADING),
             label: Lead::new(label_heading),
             extras: extra_headings.iter().copied().map(Lead::new).collect(),
             columns: columns::of(layout),
-            unsupported: has_unsupported.then(|| listing(unsupported)),
             headed: None,
             lines_since_headings: 0,
         }
@@ -144,25 +139,38 @@ impl Grid {
             return Ok(());
         };
         let when = first.sheet.when;
+        if when == When::Total {
+            for column in &mut self.columns {
+                column.reset();
+            }
+        }
         for line in lines.clone() {
             self.measure(&line, look);
         }
         let shape = self.fit(when, pen.width);
+        for column in self.columns.iter().filter(|column| column.band.is_some()) {
+            legend.add_all(column.marks(shape.density));
+        }
+        // A stream of intervals has no end for a legend to stand at.
+        if when == When::Interval && pen.has_edge() {
+            legend.write(pen)?;
+        }
         let needs_headings = self.needs_headings(shape, when, look);
         for band in 0..shape.bands {
-            let follows_a_table = band > 0 || (when == When::Interval && self.headed.is_some());
+            let follows_a_table =
+                band > 0 || (when == When::Interval && self.headed.is_some() && !look.clears);
             if needs_headings && follows_a_table {
                 pen.end_line()?;
             }
             if needs_headings {
-                self.write_headings(shape, band, legend, pen)?;
+                self.write_headings(shape, band, pen)?;
             }
             for line in lines.clone() {
                 self.write_line(&line, shape, band, look, legend, pen)?;
             }
         }
         self.headed = Some(self.digest(shape));
-        self.name_unsupported(when, pen)
+        Ok(())
     }
 
     fn measure(&mut self, line: &GridLine, look: &Look) {
@@ -193,7 +201,7 @@ impl Grid {
         };
         let extras = self.extras.iter().map(|lead| GAP + lead.widest);
         let lead_end = label_end + extras.sum::<usize>();
-        let density = columns::fit(&mut self.columns, width.saturating_sub(lead_end));
+        let density = fit::fit(&mut self.columns, width.saturating_sub(lead_end));
         let last_band = self.columns.iter().filter_map(|column| column.band).max();
         Shape {
             density,
@@ -226,29 +234,20 @@ impl Grid {
         let mut hasher = DefaultHasher::new();
         (shape.density as u8, shape.lead_end).hash(&mut hasher);
         for column in &self.columns {
-            (column.band, column.width(shape.density)).hash(&mut hasher);
+            (column.band, column.width).hash(&mut hasher);
         }
         hasher.finish()
     }
 
     /// The headings all end on the last of their lines.
-    fn write_headings(
-        &mut self,
-        shape: Shape,
-        band: usize,
-        legend: &mut Legend,
-        pen: &mut Pen,
-    ) -> io::Result<()> {
+    fn write_headings(&mut self, shape: Shape, band: usize, pen: &mut Pen) -> io::Result<()> {
         let density = shape.density;
         let mut height = 1;
         for column in &mut self.columns {
             column.heading_done = 0;
             if column.band == Some(band) {
                 let heading = column.heading(density);
-                height = height.max(headings::line_count(heading, column.width(density)));
-                if heading.contains(Mark::PerCpuSecond.sign()) {
-                    legend.add(Mark::PerCpuSecond);
-                }
+                height = height.max(headings::line_count(heading, column.width));
             }
         }
         for lines_left in (1..=height).rev() {
@@ -260,18 +259,13 @@ impl Grid {
                 if column.band != Some(band) {
                     continue;
                 }
-                let width = column.width(density);
+                let width = column.width;
                 end += GAP + width;
                 let rest = &column.heading(density)[column.heading_done..];
                 if column.heading_done > 0 || headings::line_count(rest, width) == lines_left {
                     let line = headings::first_line(rest, width);
-                    let (done, line_width) = (line.len(), width_of(line));
-                    // A heading ends over the numbers if it has the room.
-                    let shift = column
-                        .tail_width(density)
-                        .min(width.saturating_sub(line_width));
-                    pen.put_right(end - shift, styles::NAME, line)?;
-                    column.heading_done += done;
+                    pen.put_right(end, styles::NAME, line)?;
+                    column.heading_done += line.len();
                 }
             }
             pen.end_line()?;
@@ -341,7 +335,7 @@ impl Grid {
             if column.band != Some(band) {
                 continue;
             }
-            end += GAP + column.width(density);
+            end += GAP + column.width;
             let mut amount = column.amount(line.sheet, line.row, density.precision(), punctuation);
             if density == Density::Bare {
                 amount.error_bar.clear();
@@ -358,20 +352,6 @@ impl Grid {
             amount.write_tail(legend, pen)?;
         }
         self.lines_since_headings += 1;
-        pen.end_line()
-    }
-
-    /// Intervals in a pipe are left as a plain table, for whatever reads them.
-    fn name_unsupported(&mut self, when: When, pen: &mut Pen) -> io::Result<()> {
-        if when == When::Interval && !pen.has_edge() {
-            return Ok(());
-        }
-        let Some(events) = self.unsupported.take() else {
-            return Ok(());
-        };
-        pen.move_to(INDENT)?;
-        pen.hang_here();
-        pen.prose(styles::FAINT, format_args!("not supported: {events}"))?;
         pen.end_line()
     }
 }
