@@ -91,11 +91,20 @@ pub fn is_mostly_useful(sheet: &Sheet, row: RowId, peer: Node) -> bool {
     useful > 50.0
 }
 
+/// The PMU that a node is about, where several kinds of core have a node of its name.
+pub fn kind_of_core(layout: &Layout, node: Node) -> Option<&str> {
+    let metric = &layout.metrics[node.metric];
+    let after_name = metric.name.strip_prefix(&metric.bare_name)?;
+    after_name.strip_prefix(" [")?.strip_suffix(']')
+}
+
 /// A layout has a top level for each kind of core and each cgroup. This is that of `peer`.
 fn top_level(layout: &Layout, peer: Node) -> impl Iterator<Item = Node> {
     let scope = |node: Node| {
-        let metric = &layout.metrics[node.metric];
-        (metric.name.strip_prefix(&metric.bare_name), &metric.cgroup)
+        (
+            kind_of_core(layout, node),
+            &layout.metrics[node.metric].cgroup,
+        )
     };
     nodes(layout).filter(move |&node| node.depth == 0 && scope(node) == scope(peer))
 }

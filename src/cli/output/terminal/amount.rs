@@ -153,7 +153,7 @@ impl Amount {
                 continue;
             }
             // What reads intervals from a pipe wants one field for each amount.
-            if pen.has_edge() || mark == Mark::Noise {
+            if pen.has_edge() || !self.noise.is_empty() {
                 pen.skip(1);
             }
             pen.put(styles::FAINT, text)?;

@@ -53,6 +53,10 @@ impl Guide {
         let mut steps = Vec::new();
         for node in topdown::nodes(layout) {
             let name = &layout.metrics[node.metric].bare_name;
+            let mut known = known.clone();
+            if let Some(kind) = topdown::kind_of_core(layout, node) {
+                known.retain(|metric| metric.pmu() == Some(kind));
+            }
             let in_table = known.iter().find(|metric| metric.name() == name);
             steps.push(Step {
                 node,

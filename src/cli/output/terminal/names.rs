@@ -115,7 +115,7 @@ fn words_for(layout: &Layout, metric: &LayoutMetric) -> Words {
         _ if metric.typed => own_words(metric),
         // A whole CPU's clock runs while it is idle too.
         "CPUs_utilized" if matches!(layout.target, Target::Cpus(_)) && metric.cgroup.is_none() => {
-            Words::new("CPUs, busy or idle", "CPUs")
+            Words::new("CPUs, busy or idle", "CPUs-counted")
         }
         "CPUs_utilized" => Words::new("CPUs busy", "CPUs-busy"),
         "cs_per_second" | "migrations_per_second" | "page_faults_per_second" => {

@@ -32,12 +32,13 @@ pub fn write_heading(sheet: &Sheet, pen: &mut Pen) -> io::Result<()> {
     }
     pen.end_line()?;
     if let Some(cover) = &sheet.cover {
+        let runs = if sheet.runs > 1 { "runs" } else { "a run" };
         for &gap in &cover.gaps {
             let words = wording::cover::gap(gap, cover.end);
             pen.put(styles::CAUTION, "Partial:")?;
             pen.skip(1);
             pen.hang_here();
-            pen.prose(styles::CAUTION, format_args!("a run {words}"))?;
+            pen.prose(styles::CAUTION, format_args!("{runs} {words}"))?;
             pen.end_line()?;
         }
     }

@@ -35,8 +35,19 @@ struct Stops {
 impl Tree {
     /// Gives `None` if the layout has no top-down metrics.
     pub fn new(layout: &Layout) -> Option<Self> {
-        let mut nodes = Vec::new();
+        // A hybrid CPU's table mixes the trees of its kinds of core, which are drawn apart.
+        let mut by_kind = Vec::new();
+        let mut scope = (&None, None);
         for node in topdown::nodes(layout) {
+            let metric = &layout.metrics[node.metric];
+            if node.depth == 0 {
+                scope = (&metric.cgroup, topdown::kind_of_core(layout, node));
+            }
+            by_kind.push((scope, node));
+        }
+        by_kind.sort_by_key(|&(scope, _)| scope);
+        let mut nodes = Vec::new();
+        for (_, node) in by_kind {
             let metric = &layout.metrics[node.metric];
             nodes.push((node, super::names::in_cgroup(&metric.name, &metric.cgroup)));
         }

@@ -7,7 +7,7 @@ use crate::cli::output::terminal::amount::{Amount, Precision};
 use crate::cli::output::terminal::legend::{Mark, Marks};
 use crate::cli::output::terminal::names::{self, NamedMetric};
 use crate::cli::output::terminal::pen::width_of;
-use crate::results::{Layout, LayoutColumnId, RowId, Sheet, Source};
+use crate::results::{Layout, LayoutColumnId, RowId, Sheet, Source, Target};
 
 /// This is what a grid's column shows.
 enum Content {
@@ -62,7 +62,9 @@ pub fn of(layout: &Layout) -> Vec<GridColumn> {
             for ratio in ratios {
                 let importance = match ratio.metric.bare_name.as_str() {
                     "insn_per_cycle" => Importance::Ipc,
-                    "CPUs_utilized" => Importance::Ratio,
+                    "CPUs_utilized" if !matches!(layout.target, Target::Cpus(_)) => {
+                        Importance::Ratio
+                    }
                     _ if ratio.metric.is_percentage => Importance::Ratio,
                     _ => Importance::Rate,
                 };
