@@ -86,6 +86,7 @@ impl Error {
             TargetError::NoCpusChosen => ErrorKind::InvalidInput,
             TargetError::CannotWatch { .. }
             | TargetError::NoCpusListed
+            | TargetError::ForeignProcfs
             | TargetError::CgroupUnreadable { .. } => ErrorKind::System,
         };
         Self::new(kind, error)

@@ -68,6 +68,15 @@ pub enum Warning {
         /// Its number.
         cpu: u32,
     },
+    /// A CPU came online after the plan for every CPU had been made, and is not counted.
+    #[non_exhaustive]
+    CpuOnline {
+        /// Its number.
+        cpu: u32,
+    },
+    /// The kernel took the counters off one of the target's tasks, as it does when that runs a
+    /// program that is setuid, setgid or unreadable, or that has file capabilities.
+    Detached,
     /// Some counters could not be read.
     Unreadable,
 }
@@ -87,6 +96,8 @@ impl Display for Warning {
             Self::CountersHeld => f.write_str("something else holds some of the counters"),
             Self::CountersTaken => f.write_str("something took counters away while they counted"),
             Self::CpuOffline { cpu } => write!(f, "CPU {cpu} went offline"),
+            Self::CpuOnline { cpu } => write!(f, "CPU {cpu} came online, and is not counted"),
+            Self::Detached => f.write_str("the kernel detached the counters from a task"),
             Self::Unreadable => f.write_str("some counters could not be read"),
         }
     }
@@ -96,6 +107,12 @@ impl Warning {
     pub(super) fn of_trouble(trouble: Trouble) -> Self {
         match trouble {
             Trouble::Offline { cpu } => Self::CpuOffline { cpu },
+            Trouble::Online { cpu } => Self::CpuOnline { cpu },
+            // Only the first can happen to the library, which has neither cgroups nor commands.
+            Trouble::Detached { .. }
+            | Trouble::CgroupRemoved { .. }
+            | Trouble::CgroupRemade { .. }
+            | Trouble::TargetEnded => Self::Detached,
             Trouble::Evicted | Trouble::Split => Self::CountersTaken,
             Trouble::Unreadable(_) => Self::Unreadable,
         }
@@ -159,7 +176,6 @@ impl Warning {
             | Finding::MetricWithoutValue { .. }
             | Finding::EstimatedMetrics { .. }
             | Finding::AssumedLatencies { .. }
-            | Finding::SetuidCommand
             | Finding::DetachedDescendant
             | Finding::Task(_)
             | Finding::PassesDisagree { .. } => Vec::new(),

@@ -63,6 +63,17 @@ impl Procfs {
         children
     }
 
+    /// Whether it numbers processes otherwise than this process does, as it will after
+    /// `unshare --pid` until another is mounted. Its ids then name strangers.
+    pub fn is_of_another_namespace(&self) -> bool {
+        match self.ids_by_namespace("self").len() {
+            // The link leads nowhere if this process has no id there.
+            0 => self.path("self").is_symlink() && !self.path("self").exists(),
+            1 => false,
+            _ => true,
+        }
+    }
+
     /// A process's pid in each namespace, from that of procfs inwards to its own.
     fn ids_by_namespace(&self, process: &str) -> Vec<Pid> {
         let status = self.read(&format!("{process}/status")).unwrap_or_default();
@@ -73,6 +84,9 @@ impl Procfs {
     }
 
     pub fn cpu_times(&self, pid: Pid) -> Option<CpuTimes> {
+        if self.is_of_another_namespace() {
+            return None;
+        }
         let stat = File::open(self.path(&format!("{pid}/stat"))).ok()?;
         Some(CpuTimes(stat))
     }

@@ -1,6 +1,7 @@
 //! Which core, socket, cache or node a CPU belongs to.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
 
 use super::{CpuList, Host};
 
@@ -43,6 +44,11 @@ impl Domain {
 }
 
 impl Host {
+    /// The list of online CPUs as an open file, which gives the current list at each read.
+    pub fn open_online_list(&self) -> Option<File> {
+        File::open(self.path("devices/system/cpu/online")?).ok()
+    }
+
     /// The domain of this level that `cpu` belongs to.
     pub fn domain(&self, cpu: u32, level: TopologyLevel) -> Domain {
         match level {

@@ -11,6 +11,7 @@ pub mod counters;
 mod detached;
 mod findings;
 mod layout;
+mod lookout;
 mod outcome;
 mod program;
 mod reference;

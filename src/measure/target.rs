@@ -1,13 +1,12 @@
 //! Turns a target into the sites at which groups are opened, and the rows that they add to.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
 use index_vec::index_vec;
 
-use super::counters::{Scope, Sites};
+use super::counters::{OpenError, Scope, Sites};
 use super::{Program, Settings};
 use crate::events::{Extent, Request};
 use crate::host::cgroup::{CgroupError, Hierarchy};
@@ -41,6 +40,8 @@ pub enum TargetError {
     NoThread(Pid),
     #[error("cannot watch for the end of task {task}: {errno}")]
     CannotWatch { task: Pid, errno: Errno },
+    #[error("/proc is that of another pid namespace, so its ids are of other tasks")]
+    ForeignProcfs,
     #[error("sysfs does not list the online CPUs")]
     NoCpusListed,
     #[error("no CPU was chosen")]
@@ -95,16 +96,21 @@ pub(super) fn locate(
     let per_thread = settings.rows_by.is_task();
     let mut task_ends = Vec::new();
     let mut domains = HashMap::new();
+    let lists_tasks = matches!(settings.target, Target::Tasks { .. })
+        || per_thread && matches!(settings.target, Target::Cpus(_));
+    if lists_tasks && host.procfs.is_of_another_namespace() {
+        return Err(TargetError::ForeignProcfs);
+    }
     let (scope, mut rows) = match &settings.target {
         Target::Command => (Scope::Command, one_row(1)),
         Target::CallingThread => by_thread(host, vec![0], false),
         Target::Tasks { processes, threads } => {
-            task_ends = watch_task_ends(&host.procfs, processes, threads)?;
-            by_thread(
-                host,
-                threads_of(&host.procfs, processes, threads),
-                per_thread,
-            )
+            // The watches come last, since with no descriptor left every task would seem to be gone.
+            let whole_processes = check_ids(&host.procfs, processes, threads)?;
+            let listed = threads_of(&host.procfs, processes, threads);
+            let scope_and_rows = by_thread(host, listed, per_thread);
+            task_ends = watch_task_ends(&whole_processes, threads)?;
+            scope_and_rows
         }
         Target::Cpus(_) if per_thread => by_thread(
             host,
@@ -142,15 +148,21 @@ pub(super) fn locate(
 impl Located {
     /// The sites as they are now. A repeat opens its counters anew, and so inherits nothing from
     /// the threads that were listed for the last.
-    pub fn current_sites(&self, host: &Host, settings: &Settings) -> Sites {
+    pub fn current_sites(&self, host: &Host, settings: &Settings) -> Result<Sites, OpenError> {
         let mut sites = self.sites.clone();
+        for (name, folder) in &mut sites.cgroups {
+            if folder.is_removed() {
+                *folder = CgroupFolder::open(folder.path())
+                    .map_err(|_| OpenError::CgroupGone { name: name.clone() })?;
+            }
+        }
         // With a row for each thread, the rows say which are counted.
         if let (Target::Tasks { processes, threads }, RowsBy::Global) =
             (&settings.target, settings.rows_by)
         {
             sites.scope = by_thread(host, threads_of(&host.procfs, processes, threads), false).0;
         }
-        sites
+        Ok(sites)
     }
 }
 
@@ -202,25 +214,33 @@ pub(super) fn thread_row(host: &Host, tid: Pid) -> Row {
     )
 }
 
-fn watch_task_ends(
-    procfs: &Procfs,
-    processes: &[Pid],
-    threads: &[Pid],
-) -> Result<Vec<TaskEnd>, TargetError> {
+/// Checks that every task is there, and gives the id of each process. As in perf, any thread's id
+/// stands for its process.
+fn check_ids(procfs: &Procfs, processes: &[Pid], threads: &[Pid]) -> Result<Vec<Pid>, TargetError> {
+    let mut ids = Vec::new();
+    for &task in processes {
+        ids.push(
+            procfs
+                .process_of(task)
+                .ok_or(TargetError::NoProcess(task))?,
+        );
+    }
+    for &task in threads {
+        procfs.process_of(task).ok_or(TargetError::NoThread(task))?;
+    }
+    Ok(ids)
+}
+
+fn watch_task_ends(processes: &[Pid], threads: &[Pid]) -> Result<Vec<TaskEnd>, TargetError> {
     let mut task_ends = Vec::new();
     for &task in processes {
-        // As in perf, any thread's id stands for its process.
-        let process = procfs
-            .process_of(task)
-            .ok_or(TargetError::NoProcess(task))?;
-        match TaskEnd::of_process(process) {
+        match TaskEnd::of_process(task) {
             Ok(end) => task_ends.push(end),
             Err(Errno::SRCH) => {}
             Err(errno) => return Err(TargetError::CannotWatch { task, errno }),
         }
     }
     for &task in threads {
-        procfs.process_of(task).ok_or(TargetError::NoThread(task))?;
         match TaskEnd::of_thread(task) {
             Ok(end) => task_ends.push(end),
             // A thread is watched through an event, so opening the counters meets the same refusal
@@ -350,9 +370,9 @@ fn open_cgroups(
             continue;
         }
         let path = hierarchy.path(name).map_err(TargetError::NoCgroup)?;
-        let folder =
-            File::open(&path).map_err(|error| TargetError::CgroupUnreadable { path, error })?;
-        folders.insert(name.clone(), folder.into());
+        let folder = CgroupFolder::open(&path)
+            .map_err(|error| TargetError::CgroupUnreadable { path, error })?;
+        folders.insert(name.clone(), folder);
     }
     Ok(folders)
 }

@@ -234,20 +234,6 @@ fn wait_or_kill(
     child.reap()
 }
 
-/// Whether running `program` changes the user or the group, which detaches all counters.
-pub(super) fn changes_identity(program: &OsStr) -> bool {
-    let Some(Ok(file)) = find_program(program).map(fs::metadata) else {
-        return false;
-    };
-    let sets_user = file.mode() & libc::S_ISUID != 0;
-    let sets_group = file.mode() & libc::S_ISGID != 0;
-    if !sets_user && !sets_group {
-        return false;
-    }
-    let (user, group) = process::identity();
-    (sets_user && file.uid() != user) || (sets_group && file.gid() != group)
-}
-
 /// Finds the file that an exec of `program` would run.
 pub(super) fn find_program(program: &OsStr) -> Option<PathBuf> {
     if program.as_encoded_bytes().contains(&b'/') {

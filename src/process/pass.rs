@@ -13,7 +13,6 @@ use super::following::Following;
 use super::outlet::Backlog;
 use super::{Attempt, Ending, Observer, Ran, Runner, shell_status};
 use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Step};
-use crate::results::Target;
 use crate::sys::{Caught, Child, Launch, Reaped};
 
 /// The slots of the descriptors that the run is also to wake for.
@@ -43,12 +42,7 @@ impl Runner<'_> {
         if let Some(launch) = launch {
             let family = Family::gather();
             let child = command::hold(launch)?;
-            let is_target = matches!(self.program.settings.target, Target::Command);
-            let changes_identity = is_target && command::changes_identity(&launch.argv[0]);
-            command = Some(HeldCommand {
-                pid: child.pid(),
-                changes_identity,
-            });
+            command = Some(HeldCommand { pid: child.pid() });
             held = Some((child, launch, family));
         }
         let mut run = Run::open(self.program, pass, command, self.timing)?;

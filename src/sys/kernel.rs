@@ -2,10 +2,14 @@
 
 use std::ffi::CStr;
 use std::fs::File;
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::{Attr, Errno, Pid, Watch};
+use rustix::fs::{AtFlags, statat};
+
+use super::{Attr, Errno, Pid, TaskLog, Watch};
 use crate::time::Nanos;
 
 /// Where a group counts.
@@ -44,23 +48,42 @@ impl Site {
 
 /// A cgroup's open folder, by which the kernel knows the cgroup.
 #[derive(Debug, Clone)]
-pub struct CgroupFolder(Arc<File>);
+pub struct CgroupFolder {
+    folder: Arc<File>,
+    path: Arc<Path>,
+}
 
-impl From<File> for CgroupFolder {
-    fn from(folder: File) -> Self {
-        Self(Arc::new(folder))
+impl CgroupFolder {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            folder: Arc::new(File::open(path)?),
+            path: path.into(),
+        })
+    }
+
+    /// Where it was when it was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether the cgroup has been removed, which takes its files with it. This allocates nothing.
+    pub fn is_removed(&self) -> bool {
+        matches!(
+            statat(self, c"cgroup.procs", AtFlags::empty()),
+            Err(Errno::NOENT)
+        )
     }
 }
 
 impl AsFd for CgroupFolder {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.folder.as_fd()
     }
 }
 
 impl PartialEq for CgroupFolder {
     fn eq(&self, other: &Self) -> bool {
-        self.0.as_raw_fd() == other.0.as_raw_fd()
+        self.folder.as_raw_fd() == other.folder.as_raw_fd()
     }
 }
 
@@ -68,7 +91,7 @@ impl Eq for CgroupFolder {}
 
 impl std::hash::Hash for CgroupFolder {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.0.as_raw_fd().hash(state);
+        self.folder.as_raw_fd().hash(state);
     }
 }
 
@@ -97,6 +120,11 @@ impl GroupOptions {
 pub trait Kernel: Send + Sync {
     /// Opens a group that has only its leader, and is turned off.
     fn open(&self, leader: Attr, options: &GroupOptions) -> Result<Box<dyn KernelGroup>, Errno>;
+
+    /// Starts a log of the programs that the tasks at a site run. Only the real kernel keeps one.
+    fn log_tasks(&self, _options: &GroupOptions) -> Result<TaskLog, Errno> {
+        Err(Errno::NOSYS)
+    }
 
     /// The CPUs on which a thread may run. Thread 0 is the caller.
     fn affinity(&self, tid: Pid) -> Result<Vec<u32>, Errno>;

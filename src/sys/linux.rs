@@ -5,7 +5,9 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use perf_event_open_sys::{bindings, ioctls, perf_event_open};
 
-use super::{Attr, Errno, GroupOptions, Kernel, KernelGroup, Pid, Site, Watch, check, watch};
+use super::{
+    Attr, Errno, GroupOptions, Kernel, KernelGroup, Pid, Site, TaskLog, Watch, check, watch,
+};
 use crate::time::Nanos;
 
 /// The kernel that this process runs on.
@@ -26,6 +28,10 @@ impl Kernel for Linux {
             leader,
             options: options.clone(),
         }))
+    }
+
+    fn log_tasks(&self, options: &GroupOptions) -> Result<TaskLog, Errno> {
+        TaskLog::open(options)
     }
 
     fn affinity(&self, tid: Pid) -> Result<Vec<u32>, Errno> {
@@ -127,8 +133,20 @@ pub(super) fn open_event(
     options: &GroupOptions,
     leader: Option<&OwnedFd>,
 ) -> Result<OwnedFd, Errno> {
+    open_raw(
+        raw_attr(attr, options, leader.is_none()),
+        &options.site,
+        leader,
+    )
+}
+
+pub(super) fn open_raw(
+    mut raw: bindings::perf_event_attr,
+    site: &Site,
+    leader: Option<&OwnedFd>,
+) -> Result<OwnedFd, Errno> {
     const ANY: i32 = -1;
-    let (pid, cpu, site_flags) = match &options.site {
+    let (pid, cpu, site_flags) = match site {
         Site::Task(tid) => (*tid, ANY, 0),
         Site::TaskOnCpu(tid, cpu) => (*tid, *cpu as i32, 0),
         Site::Cpu(cpu) => (ANY, *cpu as i32, 0),
@@ -139,7 +157,6 @@ pub(super) fn open_event(
         ),
     };
     let flags = site_flags | bindings::PERF_FLAG_FD_CLOEXEC;
-    let mut raw = raw_attr(attr, options, leader.is_none());
     let leader = leader.map_or(-1, AsRawFd::as_raw_fd);
     // SAFETY: the attr is whole and states its own size. The kernel takes a kprobe's or a uprobe's
     // `config1` for an address, but only reads there, and answers a bad one with an error. The
@@ -150,7 +167,11 @@ pub(super) fn open_event(
     }
 }
 
-fn raw_attr(attr: Attr, options: &GroupOptions, leads: bool) -> bindings::perf_event_attr {
+pub(super) fn raw_attr(
+    attr: Attr,
+    options: &GroupOptions,
+    leads: bool,
+) -> bindings::perf_event_attr {
     let read_format = bindings::PERF_FORMAT_GROUP
         | bindings::PERF_FORMAT_TOTAL_TIME_ENABLED
         | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING;

@@ -26,6 +26,7 @@ mod signals;
 #[cfg(feature = "cli")]
 mod suspension;
 mod task_end;
+mod task_log;
 #[cfg(feature = "cli")]
 pub mod terminal;
 #[cfg(feature = "cli")]
@@ -48,6 +49,7 @@ pub use signals::{Caught, Signal, Signals};
 #[cfg(feature = "cli")]
 pub use suspension::DeferredSuspension;
 pub use task_end::TaskEnd;
+pub use task_log::{Happening, TaskLog};
 pub use watch::Watch;
 
 /// The kernel's number for a process or a thread.

@@ -29,6 +29,15 @@ fn target_error(error: &TargetError) -> String {
                 "{error}; pmuctl needs Linux 5.3 or later, and in a container a seccomp profile that allows pidfd_open"
             )
         }
+        TargetError::CannotWatch {
+            errno: Errno::MFILE,
+            ..
+        } => {
+            format!("{error}; raise the limit with `ulimit -n`")
+        }
+        TargetError::ForeignProcfs => {
+            format!("{error}; mount this namespace's own, as `unshare --mount-proc` does")
+        }
         TargetError::NoCgroup(cause) => super::events::cgroup_error(cause),
         _ => error.to_string(),
     }
@@ -73,7 +82,7 @@ fn open_error(error: &OpenError) -> String {
                 needed + 64
             )
         }
-        OpenError::Gone => error.to_string(),
+        OpenError::Gone | OpenError::CgroupGone { .. } => error.to_string(),
     }
 }
 

@@ -9,6 +9,10 @@ use crate::measure::{Concern, Finding, NoValue, Program};
 use crate::results::{Note, Target};
 use crate::text::listing;
 
+const DETACHING_PROGRAM: &str =
+    "a program that is setuid, setgid or unreadable, or has file capabilities";
+const AFTER_DETACH: &str = "the counts are incomplete (-a counts whole CPUs)";
+
 /// Words each finding of `program`, as a hint for people or a warning that scripts get too.
 pub fn notes<'a>(program: &Program, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Note> {
     let mut notes = Vec::new();
@@ -36,6 +40,10 @@ fn is_warning(program: &Program, finding: &Finding) -> bool {
         Finding::GuestsExcluded => is_on_cpus,
         Finding::About { concern, .. } => *concern != Concern::IgnoresLevels,
         Finding::Task(finding) => super::tasks::is_warning(finding),
+        // One total holds all that the target did, but later intervals and repeats have no target.
+        Finding::Trouble(Trouble::TargetEnded | Trouble::CgroupRemoved { .. }) => {
+            program.layout.view.intervals || program.layout.view.repeats
+        }
         Finding::Deprecated { .. } | Finding::NeverRanOn { .. } => false,
         _ => true,
     }
@@ -114,12 +122,9 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
         ),
         Finding::Task(finding) => super::tasks::sentence(finding),
         Finding::Trouble(trouble) => Troubled(*trouble).to_string(),
-        Finding::SetuidCommand => detached(
-            "the command is setuid or setgid, and the kernel detaches counters from such a program",
-        ),
-        Finding::DetachedDescendant => detached(
+        Finding::DetachedDescendant => format!(
             "the counters saw little of the command's CPU time, probably because the kernel \
-             detached them from a setuid or setgid program",
+             detached them from {DETACHING_PROGRAM}; {AFTER_DETACH}"
         ),
         Finding::PassesDisagree {
             event,
@@ -131,10 +136,6 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
             100.0 * (highest - lowest) as f64 / *highest as f64
         ),
     }
-}
-
-fn detached(cause: &str) -> String {
-    format!("{cause}; the counts are incomplete (-a counts whole CPUs)")
 }
 
 fn oversized(events: &[String], pmu: &str, free: u32, split: &[Vec<String>]) -> String {
@@ -241,6 +242,28 @@ impl Display for Troubled {
             Trouble::Offline { cpu } => write!(
                 f,
                 "CPU {cpu} went offline, which stops its counters for good; counts that include it are incomplete"
+            ),
+            Trouble::Online { cpu } => write!(
+                f,
+                "CPU {cpu} came online and is not counted, so sums over CPUs are incomplete; start \
+                 again to count it"
+            ),
+            Trouble::Detached { program } => write!(
+                f,
+                "the kernel detached the counters from `{program}`, as it does from \
+                 {DETACHING_PROGRAM}; {AFTER_DETACH}"
+            ),
+            Trouble::CgroupRemoved { name } => write!(
+                f,
+                "the cgroup `{name}` was removed, so there was nothing to count in it after that"
+            ),
+            Trouble::CgroupRemade { name } => write!(
+                f,
+                "the cgroup `{name}` was removed and made anew, and its counters stay with the old \
+                 one, so its counts are incomplete; count its parent, or start again"
+            ),
+            Trouble::TargetEnded => f.write_str(
+                "the target ended before the command did, so the elapsed time is longer than its life",
             ),
             Trouble::Evicted => {
                 f.write_str("a pinned group lost its counters to another user of the PMU; its counts are incomplete")

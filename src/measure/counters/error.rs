@@ -1,5 +1,9 @@
 //! What can go wrong in opening counters, and while they count.
 
+use std::fmt;
+
+use arrayvec::ArrayString;
+
 use crate::events::{Denial, Part};
 use crate::sys::{Errno, Site};
 use crate::text::Printable;
@@ -33,6 +37,8 @@ pub enum OpenError {
     /// Every thread of the target had ended.
     #[error("the target ended before it could be counted")]
     Gone,
+    #[error("the cgroup `{}` has been removed", Printable(name))]
+    CgroupGone { name: String },
 }
 
 impl OpenError {
@@ -67,11 +73,59 @@ pub enum Trouble {
     Offline {
         cpu: u32,
     },
+    /// A CPU came online while every CPU was to be counted.
+    Online {
+        cpu: u32,
+    },
+    /// The kernel took the counters off a task when it ran this program.
+    Detached {
+        program: ShortName,
+    },
+    /// A cgroup was removed, and nothing has taken its place.
+    CgroupRemoved {
+        name: ShortName,
+    },
+    /// A cgroup was removed, and another was given its name.
+    CgroupRemade {
+        name: ShortName,
+    },
+    /// The attached tasks ended while the command was still running.
+    TargetEnded,
     /// A pinned group lost its counters.
     Evicted,
     /// Groups were kept off the counters, and were split into smaller ones.
     Split,
     Unreadable(Errno),
+}
+
+/// A short name is a name, or the end of a long one, that can be kept without allocating.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ShortName(ArrayString<72>);
+
+impl ShortName {
+    /// `bytes` end at the first NUL, if they have one.
+    pub fn new(bytes: &[u8]) -> Self {
+        const CUT: &str = "...";
+        let mut name = ArrayString::new();
+        let mut bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+        if bytes.len() > name.capacity() {
+            name.push_str(CUT);
+            bytes = &bytes[bytes.len() - name.remaining_capacity()..];
+        }
+        for chunk in bytes.utf8_chunks() {
+            name.push_str(chunk.valid());
+            if !chunk.invalid().is_empty() {
+                name.push('?');
+            }
+        }
+        Self(name)
+    }
+}
+
+impl fmt::Display for ShortName {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        Printable(&self.0).fmt(out)
+    }
 }
 
 /// Each kind of trouble once, in order of first sight. It never allocates after it is made.

@@ -27,7 +27,7 @@ use index_vec::{IndexVec, define_index_type};
 pub use admission::{Admission, admit};
 pub use attach::Attachment;
 pub use each_task::TaskCounters;
-pub use error::{OpenError, Trouble};
+pub use error::{OpenError, ShortName, Trouble};
 pub use sites::{Scope, Sites};
 pub use trials::Prober;
 
@@ -116,6 +116,11 @@ impl Counters {
 
     pub fn troubles(&self) -> &[Trouble] {
         self.troubles.as_slice()
+    }
+
+    /// Adds a trouble that was noticed elsewhere than in a read.
+    pub fn note(&mut self, trouble: Trouble) {
+        self.troubles.note(Err(trouble));
     }
 
     /// Starts every group that its command's exec will not start, or stops them all. Stopping

@@ -48,11 +48,7 @@ fn witnesses(group: &Group, site: &Site, members: usize) -> Witnesses {
     let class = group.home.pmu.class;
     if matches!(site, Site::Cgroup(..)) && class == Class::Core {
         Witnesses::Timekeepers
-    } else if site.task().is_none()
-        && !keeps_wall_time(group, site)
-        && members == 1
-        && class != Class::Uncore
-    {
+    } else if site.task().is_none() && members == 1 && class != Class::Uncore {
         Witnesses::Dummy
     } else {
         Witnesses::None

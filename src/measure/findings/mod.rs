@@ -74,8 +74,6 @@ pub enum Finding {
     },
     Trouble(Trouble),
     Task(TaskFinding),
-    /// The command is setuid or setgid, and the kernel detached its counters.
-    SetuidCommand,
     /// The command used far more CPU time than its counters saw.
     DetachedDescendant,
     /// The event that every pass of an exact count shares came out differently between them.

@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 #[cfg(feature = "cli")]
 pub use descriptors::{Access, duplicate, open_fifo};
 #[cfg(feature = "cli")]
-pub use settings::{adopt_orphans, identity, raise_file_limit};
+pub use settings::{adopt_orphans, raise_file_limit};
 
 /// How many files this process may have open.
 pub fn file_limit() -> u64 {

@@ -2,9 +2,7 @@
 
 use std::sync::OnceLock;
 
-use rustix::process::{
-    Pid, Resource, Rlimit, getegid, geteuid, getrlimit, set_child_subreaper, setrlimit,
-};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, set_child_subreaper, setrlimit};
 
 static INHERITED_FILE_LIMIT: OnceLock<Rlimit> = OnceLock::new();
 
@@ -24,11 +22,6 @@ pub fn raise_file_limit() {
 /// The limit on open files that this process started with, if it has been raised since.
 pub fn inherited_file_limit() -> Option<Rlimit> {
     INHERITED_FILE_LIMIT.get().copied()
-}
-
-/// The effective user and group.
-pub fn identity() -> (u32, u32) {
-    (geteuid().as_raw(), getegid().as_raw())
 }
 
 /// Sets whether the orphans of our descendants become our children, and not init's.

@@ -4,16 +4,17 @@
 //! an interval, obey a signal, add a row. That is how `stat`, `compare` and a program that uses the
 //! library share one loop. A step makes one `ppoll`, reads only what is due, and allocates nothing.
 
-use std::collections::BTreeSet;
+mod frames;
+
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use super::counters::{Attachment, Counters, OpenError, Scope, Sites, Trouble};
-use super::outcome::{CommandUsage, Outcome};
+use super::lookout::Lookout;
 use super::timetable::{Due, Start, Timetable, Timing};
-use super::{Finding, Program, SharedTaskTable, detached, target};
+use super::{Program, SharedTaskTable, target};
 use crate::host::tasks::CpuTimes;
-use crate::results::{Aggregation, Clock, Cover, End, Frame, Gap, Layout, RowId, Source, Target};
+use crate::results::{Aggregation, End, Frame, Layout, RowId, Source, Target};
 use crate::sys::{Pid, TaskEnd, Watch};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -35,8 +36,6 @@ pub enum Step {
 #[derive(Debug, Clone, Copy)]
 pub struct HeldCommand {
     pub pid: Pid,
-    /// Whether its exec will change its user or group, at which the kernel detaches its counters.
-    pub changes_identity: bool,
 }
 
 /// A program's counters for one pass, open and ready to be read.
@@ -45,6 +44,7 @@ pub struct Run {
     pass: usize,
     layout: Arc<Layout>,
     counters: Counters,
+    lookout: Lookout,
     /// If there is one, it has all of the counters and the rows.
     task_table: Option<SharedTaskTable>,
     /// The threads or CPUs that the counters were opened on, each with its row.
@@ -83,12 +83,13 @@ impl Run {
         let layout = program.layout.clone();
         let sites = program
             .located
-            .current_sites(&program.host, &program.settings);
+            .current_sites(&program.host, &program.settings)?;
         let mut run = Self {
             program: program.clone(),
             pass,
             counters: Counters::new(program.kernel.clone()),
             task_table: None,
+            lookout: Lookout::new(program, &sites),
             scope: sites.scope.clone(),
             timing,
             timetable: Timetable::new(timing, Nanos::ZERO),
@@ -112,25 +113,17 @@ impl Run {
         }
 
         let is_cpu_time = |source| matches!(source, Source::Time(Tool::User | Tool::System));
-        match command {
-            Some(command) => {
-                let has_cpu_times = run
-                    .layout
-                    .columns
-                    .iter()
-                    .any(|column| is_cpu_time(column.source));
-                if has_cpu_times && timing.interval.is_some() {
-                    run.cpu_times = program.host.procfs.cpu_times(command.pid);
-                }
-            }
-            // With a command, the tasks are counted for as long as it runs.
-            None => {
-                for end in &program.located.task_ends {
-                    run.watches.push(Watch::new(end.fd()));
-                }
-                run.tasks = run.watches.len();
-            }
+        let mut columns = run.layout.columns.iter();
+        if let Some(command) = command
+            && timing.interval.is_some()
+            && columns.any(|column| is_cpu_time(column.source))
+        {
+            run.cpu_times = program.host.procfs.cpu_times(command.pid);
         }
+        for end in &program.located.task_ends {
+            run.watches.push(Watch::new(end.fd()));
+        }
+        run.tasks = run.watches.len();
         Ok(run)
     }
 
@@ -144,7 +137,10 @@ impl Run {
             command: self.command.map_or(0, |command| command.pid),
             on_exec: self.timing.start == Start::AtOnce && matches!(sites.scope, Scope::Command),
             with_fallbacks: true,
-        })
+        })?;
+        let command = self.command.map(|command| command.pid);
+        self.lookout.follow(&self.program, sites, command);
+        Ok(())
     }
 
     /// Starts the clock, and the counters unless they are to start later. This is apart from
@@ -315,19 +311,23 @@ impl Run {
 
     fn wait_and_attend(&mut self) -> Option<Step> {
         let kernel = &*self.program.kernel;
-        let is_waiting_for_tasks =
-            self.command.is_none() && matches!(self.layout.target, Target::Tasks { .. });
-        let have_all_ended =
-            |watches: &[Watch]| watches[..self.tasks].iter().all(|watch| watch.is_nothing());
-        if is_waiting_for_tasks && have_all_ended(&self.watches) {
+        let has_target_ended = matches!(self.layout.target, Target::Tasks { .. })
+            && self.watches[..self.tasks]
+                .iter()
+                .all(|watch| watch.is_nothing());
+        if has_target_ended && self.command.is_none() {
             return Some(Step::Ended(End::TargetEnded));
+        }
+        // With a command, counting goes on for as long as that runs.
+        if has_target_ended && !self.lookout.has_target_ended() {
+            self.lookout.note_end_of_target(&mut self.counters);
+            return None;
         }
 
         let poll = self.poll_due();
-        kernel.wait(
-            &mut self.watches,
-            self.timetable.next_due().into_iter().chain(poll).min(),
-        );
+        let logs = self.lookout.due();
+        let deadlines = [self.timetable.next_due(), poll, logs];
+        kernel.wait(&mut self.watches, deadlines.into_iter().flatten().min());
         for watch in self.watches[..self.tasks]
             .iter_mut()
             .filter(|watch| watch.is_ready())
@@ -335,6 +335,9 @@ impl Run {
             *watch = Watch::NOTHING;
         }
         let now = kernel.now();
+        if logs.is_some_and(|due| due <= now) {
+            self.lookout.read_logs(now, &mut self.counters);
+        }
         if let Some(slot) = self.watches[self.tasks..]
             .iter()
             .position(|watch| watch.is_ready())
@@ -353,123 +356,5 @@ impl Run {
             None => {}
         }
         None
-    }
-
-    /// Reads what was counted since the last frame. `cpu_times` are the command's user and system
-    /// time from its start.
-    fn read_frame(&mut self, now: Nanos, cpu_times: Option<(Nanos, Nanos)>) {
-        let before = self.total.clock;
-        let (user, system) = cpu_times.unzip();
-        let counting = self.counters.time_on();
-        let elapsed = self.timetable.elapsed(now);
-        self.total.clock = Clock {
-            elapsed,
-            counting,
-            user,
-            system,
-            peak_bytes: None,
-        };
-        self.frame.clock = Clock {
-            counting: counting - before.counting,
-            user: user.map(|user| user - before.user.unwrap_or_default()),
-            system: system.map(|system| system - before.system.unwrap_or_default()),
-            ..self.total.clock
-        };
-        self.frame.cells.fill(Default::default());
-        self.counters.collect(&mut self.frame.cells);
-        if self.is_detached() {
-            let lost = self.frame.clock.counting;
-            detached::mark(&self.program, &mut self.frame, lost);
-        }
-        self.total.extend(&self.frame, &self.layout);
-        if let Some(table) = &self.task_table {
-            let frame = self.timing.interval.and(Some(&mut self.frame));
-            self.counters
-                .adopt_troubles(table.lock().end_interval(frame));
-        }
-    }
-
-    /// Whether the command is one that its own counters cannot follow.
-    fn is_detached(&self) -> bool {
-        self.command.is_some_and(|command| command.changes_identity)
-            && matches!(self.layout.target, Target::Command)
-            && self.counters.task_time().is_some()
-    }
-
-    /// Freezes the counts. This is apart from reading them, so that a command can be ended in between.
-    pub fn stop(&mut self, end: End) {
-        self.stopped = Some((self.program.kernel.now(), end));
-        self.counters.set_enabled(false);
-        self.switch_tasks(false);
-    }
-
-    fn cover(&self, end: End) -> Cover {
-        let has_limit = self.timing.timeout.is_some() || self.timing.interval_count.is_some();
-        let mut gaps = BTreeSet::new();
-        // Without a command, a run is meant to last until its limit, or else until it is stopped.
-        let is_cut_short = match end {
-            End::TargetEnded => false,
-            End::Killed | End::OutputFailed => true,
-            End::Interrupted => self.command.is_some() || has_limit,
-            End::TimedOut | End::IntervalsDone | End::Stopped => self.command.is_some(),
-        };
-        if is_cut_short {
-            gaps.insert(Gap::Rest);
-        }
-        if end == End::TargetEnded && self.command.is_none() && has_limit {
-            gaps.insert(Gap::TargetGone);
-        }
-        if self.has_paused {
-            gaps.insert(Gap::Pauses);
-        }
-        if !self.program.settings.inherit && !matches!(self.layout.target, Target::Cpus(_)) {
-            gaps.insert(Gap::Children);
-        }
-        Cover {
-            end,
-            exit_status: None,
-            gaps,
-        }
-    }
-
-    /// Reads the last counts. `usage` is what the command had used when it was reaped.
-    pub fn finish(mut self, usage: Option<CommandUsage>) -> Outcome {
-        if self.stopped.is_none() {
-            self.stop(End::Stopped);
-        }
-        let (now, end) = self.stopped.unwrap_or((Nanos::ZERO, End::Stopped));
-        // These two ends come just after an interval, and the totals are to be of whole intervals.
-        let has_last_interval = !matches!(end, End::IntervalsDone | End::OutputFailed);
-        if has_last_interval {
-            self.read_frame(now, usage.map(|usage| (usage.user, usage.system)));
-            self.total.clock.peak_bytes = usage.and_then(|usage| usage.peak_bytes);
-        }
-        self.total.cover = Some(self.cover(end));
-        let troubles = self.counters.troubles();
-        let mut findings: Vec<Finding> = troubles.iter().copied().map(Finding::Trouble).collect();
-        if let Some(table) = &self.task_table {
-            let of_tasks = table.lock().finish(&mut self.total);
-            findings.extend(of_tasks.into_iter().map(Finding::Task));
-        }
-        if self.is_detached() {
-            findings.push(Finding::SetuidCommand);
-        } else if end == End::TargetEnded
-            && let Some(usage) = usage
-            && let Some(seen) = self.counters.task_time()
-            && let Some(lost) = detached::unseen_time(&self.program, self.timing, seen, usage)
-        {
-            detached::mark(&self.program, &mut self.frame, lost);
-            detached::mark(&self.program, &mut self.total, lost);
-            findings.push(Finding::DetachedDescendant);
-        }
-        Outcome {
-            last_interval: (has_last_interval && self.timing.interval.is_some())
-                .then_some(self.frame),
-            untold_troubles: troubles[self.troubles_told..].to_vec(),
-            findings,
-            layout: self.layout,
-            total: self.total,
-            end,
-        }
     }
 }
