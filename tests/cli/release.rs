@@ -8,8 +8,8 @@ use crate::support::script::sh;
 use crate::support::{PMUCTL, Run, WORK, csv_rows, pmuctl, workload};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const COMMANDS: [&str; 7] = [
-    "stat", "list", "describe", "plan", "compare", "report", "doctor",
+const COMMANDS: [&str; 8] = [
+    "stat", "watch", "list", "describe", "plan", "compare", "report", "doctor",
 ];
 
 /// The name of the long flag that a line of help introduces, as in `-e, --event <EVENTS>`.

@@ -275,6 +275,44 @@ fn a_commands_output_neither_tears_the_screen_nor_is_lost() {
 
 #[test]
 #[ignore = "needs script, from bsdutils"]
+fn output_that_cannot_be_kept_is_waited_with_and_not_dropped() {
+    let folder = Folder::new();
+    let script = "(ulimit -f 8; exec pmuctl watch -I 50 -e $WORK -- seq 100000000)";
+    let mut terminal = supervised(&folder, script, 80);
+    terminal.wait_for(|text| text.contains("output cannot be kept"));
+    terminal.press("q");
+    restored(&mut terminal, 143);
+
+    let sent = terminal.finish().sent;
+    let (_, after) = sent.rsplit_once("\x1b[?1049l").unwrap();
+    let digits = after.find(char::is_alphabetic).unwrap();
+    let (whole_lines, _) = after[..digits].rsplit_once("\r\n").unwrap();
+    assert!(whole_lines.len() > 4096, "{after}");
+    for (line, number) in whole_lines.lines().zip(1..) {
+        assert_eq!(line, format!("{number}"));
+    }
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn a_commands_processes_get_rows_as_they_come_and_lose_them_when_they_have_gone() {
+    let folder = Folder::new();
+    let script = "cat first >/dev/null; cp \"$(command -v cat)\" late; ./late second; cat first";
+    fs::write(folder.join("family"), script).unwrap();
+    folder.sh("mkfifo first second").succeed();
+    let mut terminal = watch(&folder, "--per-process -e $WORK -- sh family", 80);
+    terminal.wait_for(|text| text.contains("│ cat-") && !text.contains("│ late-"));
+    fs::write(folder.join("first"), "").unwrap();
+    terminal.wait_for(|text| text.contains("│ late-") && !text.contains("│ cat-"));
+    fs::write(folder.join("second"), "").unwrap();
+    terminal.wait_for(|text| text.contains("│ cat-") && !text.contains("│ late-"));
+    fs::write(folder.join("first"), "").unwrap();
+    let text = restored(&mut terminal, 0);
+    assert!(text.contains("late-"), "{text}");
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
 fn a_commands_pipes_and_files_are_left_alone() {
     let folder = Folder::new();
     let script = "echo in | pmuctl watch -e $WORK -- sh -c 'cat; ./work 5; echo err >&2' >out";
@@ -351,7 +389,11 @@ fn it_refuses_what_stat_refuses_and_what_cannot_be_watched() {
         let watch = folder.pmuctl(&format!("watch {flags}")).run();
         assert_eq!((watch.code, watch.stderr), (125, stat.stderr));
     }
-    for (flags, advice) in [("--exact -- true", "stat --exact"), ("-I 0", "above 0")] {
+    for (flags, advice) in [
+        ("--bogus", "--help"),
+        ("--exact -- true", "stat --exact"),
+        ("-I 0", "above 0"),
+    ] {
         let ran = folder.pmuctl(&format!("watch {flags}")).run();
         assert_eq!(ran.code, 125);
         assert!(ran.stderr.contains(advice), "{ran:?}");

@@ -38,7 +38,7 @@ pub fn captions(layout: &Layout) -> Vec<Caption> {
         };
         if named.metric.requested {
             captions.push(of_metric(layout, quantity, named));
-        } else if !is_rate(&named) {
+        } else if !is_rate(&named) && excuse(layout, &named.metric).is_none() {
             unasked.push(of_metric(layout, quantity, named));
         }
     }

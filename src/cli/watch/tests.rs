@@ -24,19 +24,22 @@ const SECOND: Nanos = Nanos::from_secs(1);
 
 /// The layout of these events and metrics on Zen 4.
 fn layout(events: &str, metrics: &[&str]) -> Layout {
+    layout_of(&Query {
+        lists: vec![EventList::new(events)],
+        metrics: metrics.iter().map(ToString::to_string).collect(),
+        ..Query::default()
+    })
+}
+
+fn layout_of(query: &Query) -> Layout {
     let machine = Machine::new(Script::new(Chip::Zen4));
     let host = Host::new(
         Some(machine.sysfs.path().into()),
         machine.cpu_id().parse().ok(),
     );
     let catalog = Catalog::new(host, Arc::new(TableSet::new(None).unwrap()));
-    let query = Query {
-        lists: vec![EventList::new(events)],
-        metrics: metrics.iter().map(ToString::to_string).collect(),
-        ..Query::default()
-    };
     let resolver = Resolver::new(&catalog);
-    let request = Request::new(resolver, &query).unwrap();
+    let request = Request::new(resolver, query).unwrap();
     let kernel = Arc::new(machine.kernel.clone());
     let program = Program::prepare(kernel, resolver, request, Settings::of(Target::Command));
     Arc::unwrap_or_clone(program.unwrap().layout)
@@ -257,6 +260,37 @@ fn a_ratio_of_nothing_to_nothing_casts_no_doubt_on_the_peak() {
     viewer.add(&[exact(20), exact(10)]);
     viewer.add(&[exact(0), exact(0)]);
     assert_eq!(viewer.table(7)[0], "ratio · 2.00 2.00 ▇·");
+}
+
+#[test]
+fn an_obvious_ratio_comes_unasked() {
+    let mut viewer = Viewer::new(layout("cycles,instructions", &[]));
+    viewer.add(&[exact(100), exact(250)]);
+    assert_eq!(viewer.table(6)[2], "IPC 2.50 2.50 2.50 ▇");
+}
+
+#[test]
+fn the_top_down_tree_is_indented_and_its_bars_go_up_to_the_whole() {
+    let layout = layout_of(&Query {
+        topdown: Some(2),
+        ..Query::default()
+    });
+    // Zen 4 dispatches six operations a cycle, so here one slot in six retires.
+    let cells = vec![exact(1000); layout.columns.len()];
+    let mut viewer = Viewer::new(layout);
+    viewer.scene.arrangement.shows_events = false;
+    viewer.add(&cells);
+    let screen = viewer.screen(80, 20);
+    let place = screen
+        .iter()
+        .position(|line| line.starts_with("│ retiring "));
+    let place = place.unwrap_or_else(|| panic!("{screen:#?}"));
+    assert!(
+        screen[place].replace(',', ".").contains("16.7"),
+        "{screen:#?}"
+    );
+    assert!(screen[place].ends_with("▂ │"), "{screen:#?}");
+    assert!(screen[place + 1].starts_with("│  retiring_"), "{screen:#?}");
 }
 
 #[test]

@@ -16,8 +16,8 @@ use crate::cli::watch::scene::Scene;
 use crate::results::dashboard::{Dashboard, Gauge, Indication, Panel};
 use crate::text::Printable;
 
-/// A sparkline is never taller than this, however much room there is.
-const TALLEST_SPARKLINE: usize = 4;
+/// A gauge never gets more lines than this, however much room there is.
+const TALLEST_GAUGE: usize = 5;
 
 /// Draws the headings, and below them as many of `lines` as fit.
 pub fn draw(
@@ -32,14 +32,14 @@ pub fn draw(
         columns: Spacing::fit(area, &wants(scene, dashboard)),
         right: area.right(),
         y: area.y,
-        sparkline_height: sparkline_height(scene, lines, area.height - 1),
+        gauge_height: gauge_height(scene, lines, area.height - 1),
         buffer,
     };
     painter.headings();
     let mut labelled: Option<&Panel> = None;
     for &line in lines {
         painter.y += match line {
-            TableLine::Gauge { .. } => painter.sparkline_height,
+            TableLine::Gauge { .. } => painter.gauge_height,
             TableLine::Excused(_) => 1,
         };
         if painter.y >= area.bottom() {
@@ -64,7 +64,7 @@ pub fn draw(
 
 /// Sparklines grow into the room that a short table leaves. Those of tasks do not, since tasks
 /// come and go, and the table would keep changing its shape.
-fn sparkline_height(scene: &Scene, lines: &[TableLine], room: u16) -> u16 {
+fn gauge_height(scene: &Scene, lines: &[TableLine], room: u16) -> u16 {
     if scene.arrangement.has_tasks {
         return 1;
     }
@@ -73,7 +73,7 @@ fn sparkline_height(scene: &Scene, lines: &[TableLine], room: u16) -> u16 {
         .filter(|line| matches!(line, TableLine::Excused(_)))
         .count();
     let gauges = (lines.len() - excused).max(1);
-    (usize::from(room).saturating_sub(excused) / gauges).clamp(1, TALLEST_SPARKLINE) as u16
+    (usize::from(room).saturating_sub(excused) / gauges).clamp(1, TALLEST_GAUGE) as u16
 }
 
 /// These do not depend on the lines in view, so that the columns stay put as the table scrolls.
@@ -126,8 +126,8 @@ struct Painter<'a> {
     columns: Spacing,
     right: u16,
     y: u16,
-    /// A sparkline stands on its gauge's line, and rises this many lines.
-    sparkline_height: u16,
+    /// How many lines each gauge has. Its text is in the last, from which its sparkline rises.
+    gauge_height: u16,
     buffer: &'a mut Buffer,
 }
 
@@ -202,9 +202,14 @@ impl Painter<'_> {
         // The shares of the top-down tree are to be compared with each other.
         let whole = if caption.is_percentage { 100.0 } else { 1.0 };
         let top = caption.depth.and(Some(whole));
+        // Tall sparklines can spare a line to keep them apart.
+        let height = match self.gauge_height {
+            height @ ..=2 => height,
+            height => height - 1,
+        };
         let area = Rect {
-            y: self.y + 1 - self.sparkline_height,
-            height: self.sparkline_height,
+            y: self.y + 1 - height,
+            height,
             ..self.columns.sparkline
         };
         sparkline::draw(gauge, top, area, self.buffer);
