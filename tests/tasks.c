@@ -1,5 +1,6 @@
 /* Tasks that each do a known amount of work. One unit is one write to address 0x20000000. A task
  * takes its name just before it ends, so a row shows that name only if it has the last one.
+ * With TASKS_SPIN=N in the environment, a unit also takes N instructions, where N is even.
  *
  *   tasks family        main does 1 unit, and starts, one after another:
  *                         thread, 2 units, which starts nested, 3 units
@@ -37,13 +38,23 @@
 
 static volatile int *const watched = (int *)0x20000000;
 static char *program;
+static long turns_in_a_unit;
 static pthread_barrier_t all_alive;
 
 static void require(int condition) {
     if (!condition) _exit(2);
 }
 
+static void spin(long turns) {
+#ifdef __aarch64__
+    __asm__ volatile("1: subs %0, %0, #1\n b.ne 1b" : "+r"(turns) : : "cc");
+#else
+    __asm__ volatile("1: dec %0\n jnz 1b" : "+r"(turns) : : "cc");
+#endif
+}
+
 static void work(const char *name, long units) {
+    if (units * turns_in_a_unit > 0) spin(units * turns_in_a_unit);
     while (units-- > 0) *watched = 1;
     prctl(PR_SET_NAME, name);
 }
@@ -80,7 +91,7 @@ static void *late(void *unused) { return work("late", 2), unused; }
 
 static void *displacing(void *unused) {
     work("displacing", 9);
-    execl(program, program, "named", "reborn", "10", (char *)0);
+    execlp(program, program, "named", "reborn", "10", (char *)0);
     return require(0), unused;
 }
 
@@ -196,6 +207,8 @@ int main(int argc, char **argv) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
     require(argc > 1 && mmap((void *)watched, 4096, PROT_READ | PROT_WRITE, flags, -1, 0) == watched);
     program = argv[0];
+    const char *instructions = getenv("TASKS_SPIN");
+    if (instructions) turns_in_a_unit = atol(instructions) / 2;
     const char *what = argv[1];
     long count = atol(argv[argc - 1]);
     if (!strcmp(what, "family")) family();

@@ -1,5 +1,9 @@
 //! The flags that choose how counts are printed, which `stat` and `report` share.
 
+use std::num::NonZeroUsize;
+
+use anyhow::{Result, ensure};
+
 use crate::cli::Name;
 use crate::cli::output::{Arrangement, Format};
 use crate::results::View;
@@ -19,6 +23,14 @@ pub struct FormatArgs {
     /// Print a line for each interval or row, with a column for each event
     #[arg(long, conflicts_with_all = ["field_separator", "json_output"])]
     wide: bool,
+
+    /// List the N largest threads or processes, and fold the rest into one line; 0 lists all
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// List each thread or process under the one that started it, with subtotals
+    #[arg(long, conflicts_with_all = ["field_separator", "json_output"])]
+    tree: bool,
 
     /// Print metrics and no counts
     #[arg(long)]
@@ -88,13 +100,27 @@ impl FormatArgs {
         }
     }
 
+    /// Refuses the flags that arrange tasks, unless the rows are tasks.
+    pub fn check_rows(&self, are_tasks: bool) -> Result<()> {
+        for (flag, is_given) in [("--top", self.top.is_some()), ("--tree", self.tree)] {
+            ensure!(
+                are_tasks || !is_given,
+                "{flag} arranges threads or processes, so the count needs --per-thread or --per-process"
+            );
+        }
+        Ok(())
+    }
+
     /// Adds these flags to a view.
     pub fn over(&self, view: View) -> View {
+        let is_text = self.field_separator.is_none() && !self.json_output;
         View {
             summary: view.summary || self.summary,
             metric_only: view.metric_only || self.metric_only,
             hide_zeros: view.hide_zeros || self.hide_zero_events,
             unscaled: self.no_scale || (view.unscaled && !self.scale),
+            top: self.top.map_or(view.top, NonZeroUsize::new),
+            tree: is_text && (view.tree || self.tree),
             ..view
         }
     }

@@ -78,6 +78,7 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
 fn open_with_flags(path: &Path, flags: &FormatArgs) -> Result<Vec<SavedRun>> {
     let mut runs = Vec::new();
     for SavedSide { mut run, .. } in open(path)? {
+        flags.check_rows(run.layout.aggregation.is_by_task())?;
         run.layout.view = flags.over(run.layout.view);
         ensure!(
             !run.layout.view.metric_only || !run.layout.metrics.is_empty(),

@@ -88,7 +88,6 @@ impl Frame {
     }
 
     /// A frame with rows of its own, whose clock has yet to be set.
-    #[allow(dead_code)]
     pub fn with_rows(rows: Arc<Rows>, cells: Vec<Tally>) -> Self {
         Self {
             clock: Clock::default(),

@@ -1,5 +1,7 @@
 //! What a run's numbers mean. This is all that is needed to print them, now or from a saved file.
 
+use std::num::NonZeroUsize;
+
 use index_vec::{IndexVec, define_index_type};
 use perf_event_open_sys::bindings::{PERF_TYPE_MAX, PERF_TYPE_SOFTWARE};
 use serde::{Deserialize, Serialize};
@@ -328,6 +330,12 @@ pub struct View {
     pub unscaled: bool,
     /// Whether the command's user and system time are shown.
     pub cpu_times: bool,
+    /// How many of the largest tasks are listed, before the rest are folded into one line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top: Option<NonZeroUsize>,
+    /// Whether tasks are listed under those that started them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tree: bool,
 }
 
 impl View {

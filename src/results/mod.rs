@@ -17,6 +17,8 @@ mod frame;
 pub mod gate;
 mod layout;
 #[cfg(feature = "cli")]
+pub mod ranking;
+#[cfg(feature = "cli")]
 pub mod ranks;
 #[cfg(feature = "cli")]
 pub mod ratios;

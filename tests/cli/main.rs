@@ -29,5 +29,6 @@ mod search;
 mod stat;
 mod support;
 mod tables;
+mod tasks;
 mod topdown;
 mod watch;

@@ -28,6 +28,7 @@ pub use saved_file::SavedFile;
 pub use stream::Stream;
 pub use whole_file::{WholeFile, replaceable};
 
+use crate::results::ranking::{Ranking, Summing};
 use crate::results::{Layout, LayoutMetric, Note, Rows, Sheet};
 use crate::text::Printable;
 
@@ -101,20 +102,24 @@ pub struct Printer {
     writer: Box<dyn Writer>,
     /// The rows that the writer is ready for.
     rows: Rows,
+    /// Whether the writer takes rows as they come, and so must be given only the largest tasks.
+    folds_tasks: bool,
     out: Out,
 }
 
 impl Printer {
     pub fn new(layout: &Layout, format: &Format, stream: Stream) -> Self {
         let on_terminal = stream.is_terminal();
+        let mut folds_tasks = layout.aggregation.is_by_task() && layout.view.top.is_some();
         let writer: Box<dyn Writer> = match format {
             &Format::Text {
                 big_numbers,
                 clear,
                 arrangement,
             } => {
-                let is_wide = arrangement == Arrangement::Wide;
+                let is_wide = arrangement == Arrangement::Wide || layout.view.tree;
                 if is_wide || (on_terminal && format.has_screens()) {
+                    folds_tasks = false;
                     let look = terminal::Look::new(&stream, big_numbers, clear);
                     Box::new(terminal::Terminal::new(layout, look, is_wide))
                 } else {
@@ -147,11 +152,19 @@ impl Printer {
         Self {
             writer,
             rows: layout.rows.clone(),
+            folds_tasks,
             out: BufWriter::with_capacity(room, stream),
         }
     }
 
     pub fn print(&mut self, sheet: &Sheet) -> io::Result<()> {
+        if self.folds_tasks {
+            return self.print_rows(&Ranking::of(sheet, Summing::WithoutTotal).sheet);
+        }
+        self.print_rows(sheet)
+    }
+
+    fn print_rows(&mut self, sheet: &Sheet) -> io::Result<()> {
         if self.rows != sheet.layout.rows {
             self.rows.clone_from(&sheet.layout.rows);
             self.writer.change_rows(&sheet.layout);

@@ -261,8 +261,13 @@ impl Reader<'_> {
     /// Reads `--NAME` or `--NAME=VALUE`. `text` is `word` without its dashes.
     fn long(&mut self, word: &OsStr, text: &[u8]) {
         let mut halves = text.splitn(2, |&byte| byte == b'=');
-        let name = String::from_utf8_lossy(halves.next().unwrap_or_default());
+        let mut name = String::from_utf8_lossy(halves.next().unwrap_or_default());
         let value = halves.next().map(os_string);
+        // Only with a number is `--top` our flag, and not perf's abbreviation.
+        let is_number = |word: &OsString| word.as_bytes().iter().all(u8::is_ascii_digit);
+        if text == b"top" && !self.words.first().is_some_and(is_number) {
+            name = "topdown".into();
+        }
         match (self.meaning(&name), value) {
             (Some(Meaning::Sets(option)), value) => self.set(option, value),
             (Some(Meaning::Undoes(option)), None) => self.undo(option),

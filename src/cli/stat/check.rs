@@ -42,6 +42,7 @@ impl Args {
             !rows_by.is_task() || !self.target.has_cgroups(),
             "cgroups are counted on CPUs, so they cannot go with --per-thread or --per-process"
         );
+        self.format.check_rows(rows_by.is_task())?;
         let traced = self.target.is_traced(&target, rows_by, has_command)?;
 
         let notes = self.idle_flags(&target, timing);

@@ -2,6 +2,8 @@
 
 mod formulas;
 mod lines;
+#[cfg(feature = "cli")]
+mod regroup;
 
 use std::sync::Arc;
 
@@ -161,6 +163,10 @@ pub struct Sheet {
     /// The figure of each of a row's metrics, row after row.
     figures: Vec<Figure>,
     order: Vec<lines::Position>,
+    /// If the rows are tasks, these are the cells and the clock that it was filled from, so that
+    /// rows can still be summed.
+    tallies: Vec<Tally>,
+    summed_clock: Clock,
 }
 
 impl Sheet {
@@ -177,6 +183,11 @@ impl Sheet {
             entries: vec![Entry::ABSENT; layout.cells()],
             figures: vec![Figure::Missing(Missing::Lacking); figures],
             order: lines::printing_order(&layout),
+            tallies: match layout.aggregation.is_by_task() {
+                true => vec![Tally::default(); layout.cells()],
+                false => Vec::new(),
+            },
+            summed_clock: Clock::default(),
             layout,
         }
     }
@@ -262,6 +273,10 @@ impl Sheet {
             && **rows != self.layout.rows
         {
             *self = Self::new(Arc::new(self.layout.with_rows((**rows).clone())));
+        }
+        if self.layout.aggregation.is_by_task() {
+            self.tallies.clone_from(&sum.cells);
+            self.summed_clock = sum.clock;
         }
         self.when = when;
         self.runs = runs;

@@ -3,4 +3,5 @@
 mod arm64;
 #[path = "../../guest/mod.rs"]
 mod driver;
+mod tasks;
 mod x86;

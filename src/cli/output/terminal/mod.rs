@@ -12,6 +12,7 @@ pub mod names;
 mod next_command;
 pub mod pen;
 pub mod styles;
+mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod totals;
@@ -24,6 +25,7 @@ pub use bottleneck::Guide;
 
 use super::numbers::Punctuation;
 use super::{CLEAR_SCREEN, Out, Stream, Writer};
+use crate::results::ranking::{Ranking, Summing};
 use crate::results::{Layout, RowId, Sheet, Source, When};
 use grid::{Grid, GridLine};
 use legend::Legend;
@@ -67,6 +69,7 @@ impl Look {
 enum Body {
     List { list: List, tree: Option<Tree> },
     Grid(Grid),
+    Tasks(Grid),
 }
 
 /// This is the writer for a terminal, and for `--wide` anywhere.
@@ -80,7 +83,10 @@ impl Terminal {
     pub fn new(layout: &Layout, look: Look, is_wide: bool) -> Self {
         let tree = Tree::new(layout);
         let has_many_lines = layout.view.intervals || layout.aggregation.key().is_some();
-        let body = if is_wide || (layout.view.metric_only && has_many_lines) {
+        let body = if layout.aggregation.is_by_task() {
+            let label_heading = layout.aggregation.key().unwrap_or_default();
+            Body::Tasks(Grid::new(layout, label_heading, &[]))
+        } else if is_wide || (layout.view.metric_only && has_many_lines) {
             let label_heading = layout.aggregation.key().unwrap_or_default();
             let has_cpus = layout.aggregation.is_domain();
             let extra_headings: &[&str] = if has_cpus { &["cpus"] } else { &[] };
@@ -109,6 +115,11 @@ impl Terminal {
         let mut is_block = false;
         match &mut self.body {
             Body::Grid(grid) => grid.write(grid_lines(sheet), look, legend, pen)?,
+            Body::Tasks(grid) => {
+                let ranking = Ranking::of(sheet, Summing::WithTotal);
+                grid.write(tasks::grid_lines(&ranking), look, legend, pen)?;
+                is_block = pen.has_edge();
+            }
             Body::List { list, tree } => {
                 let lines = list.write(sheet, look, legend, pen)?;
                 if let Some(tree) = tree {

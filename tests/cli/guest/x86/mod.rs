@@ -73,6 +73,15 @@ fn linked_as_perf(model: &Model) {
     run(model, &options, cases);
 }
 
+fn with_tasks(model: &Model) {
+    let folder = tempfile::tempdir_in(super::driver::SCRATCH).unwrap();
+    let program = super::tasks::add_program(folder.path(), &mut std::process::Command::new("cc"));
+    for kernel in ["", "--kernel 6.12"] {
+        let options = format!("--smp 2 {program} {kernel}");
+        run(model, &options, cases::tasks::cases(model));
+    }
+}
+
 /// Makes a module for each model, with a test for each of its boots.
 macro_rules! boots {
     ($($module:ident, $model:ident: $($boot:ident),+;)+) => {$(
@@ -88,11 +97,11 @@ macro_rules! boots {
 
 boots! {
     zen3, ZEN3: on_linux_7_3, on_linux_6_12, on_two_sockets;
-    zen4, ZEN4: on_linux_7_3, on_linux_6_12, on_two_sockets;
+    zen4, ZEN4: on_linux_7_3, on_linux_6_12, on_two_sockets, with_tasks;
     zen5, ZEN5: on_linux_7_3, on_linux_6_12, on_two_sockets;
     westmere, WESTMERE: on_linux_7_3, on_linux_6_12, with_smt;
     skylakex, SKYLAKE: on_linux_7_3, on_linux_6_12, with_smt;
-    icelakex, ICE_LAKE: on_linux_7_3, on_linux_6_12, linked_as_perf;
+    icelakex, ICE_LAKE: on_linux_7_3, on_linux_6_12, linked_as_perf, with_tasks;
     sapphirerapids, SAPPHIRE_RAPIDS: on_linux_7_3, on_linux_6_12;
     alderlake, ALDER_LAKE: on_linux_7_3, on_linux_6_12;
 }

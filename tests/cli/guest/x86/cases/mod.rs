@@ -13,5 +13,6 @@ pub mod limits;
 pub mod plans;
 pub mod rivals;
 pub mod shortage;
+pub mod tasks;
 pub mod topdown;
 pub mod uncore;
