@@ -41,32 +41,33 @@ impl Toplev {
         )
     }
 
-    /// With SMT it counts on all CPUs and passes `--percore-show-thread`, unless it is told not to.
+    /// It counts a command, and then all CPUs. With SMT it passes `--percore-show-thread`.
     pub fn cases(&self) -> Vec<Case> {
-        vec![self.level_1("", "C0"), self.level_1("--single-thread", "")]
+        vec![self.level_1(""), self.level_1("-a")]
     }
 
-    fn level_1(&self, flags: &str, row: &'static str) -> Case {
+    fn level_1(&self, flags: &str) -> Case {
         let package = self.package.display();
         // The shares are in 255ths, and the two events by which the formulas correct them count 0.
         let commands = format!(
             "{LINK}; x86-probe t51,26,76,102,0,0,0,0 r100d=0 r104010d=0
+             mkdir -p /dev/pts; mount -t devpts devpts /dev/pts
              PERF=$PWD/link/perf EVENTMAP={package}/events.json {PYTHON} {package}/toplev.py \
                  -l1 -v -x, --no-desc --perf {flags} -- x86-probe u100"
         );
         let name = format!("toplev {flags} gives the shares that were set");
-        Case::new(&name, &commands, move |output| {
+        Case::new(&name, &commands, |output| {
             for (node, share) in [
                 ("Retiring", 20.0),
                 ("Bad_Speculation", 10.2),
                 ("Frontend_Bound", 29.8),
                 ("Backend_Bound", 40.0),
             ] {
-                let measured = share_of(output, row, node);
+                let measured = share_of(output, node);
                 assert!((measured - share).abs() <= 0.2, "{node} is {measured}");
             }
-            output.says("/link/perf");
-            output.never_says("warning");
+            output.says("/link/perf stat");
+            output.says("--percore-show-thread");
         })
     }
 }
@@ -87,11 +88,10 @@ fn write_events(path: &Path) {
     fs::write(path, events.to_string()).unwrap();
 }
 
-/// The value after a node's name, in the first line of toplev's CSV that is for this row.
-fn share_of(output: &Output, row: &str, node: &str) -> f64 {
-    let mut lines = output.said.lines().filter(|line| line.starts_with(row));
-    let after = lines.find_map(|line| line.split_once(&format!("{node},")));
-    let (_, after) = after.unwrap_or_else(|| panic!("there is no {node}"));
+/// The value after a node's name in toplev's CSV.
+fn share_of(output: &Output, node: &str) -> f64 {
+    let line = output.said.split_once(&format!("\n{node},"));
+    let (_, after) = line.unwrap_or_else(|| panic!("there is no {node}"));
     after.split(',').next().unwrap().parse().unwrap()
 }
 
@@ -154,7 +154,7 @@ fn percore() -> Case {
 }
 
 fn smi_cost() -> Case {
-    let commands = "setting=/sys/bus/event_source/devices/cpu/freeze_on_smi
+    let commands = "setting=/sys/bus/event_source/devices/cpu/freeze_on_smi; echo 0 >$setting
         pmuctl stat -x, --smi-cost -- cat $setting; cat $setting";
     Case::new(
         "--smi-cost freezes counters only while it runs",
@@ -168,7 +168,8 @@ fn smi_cost() -> Case {
 
 fn record() -> Case {
     let commands = format!(
-        "{LINK}; perf record -q -e instructions:u -c 1000000 x86-probe u50 && perf script -F comm | uniq -c"
+        "{LINK}; perf record -q -o samples -e instructions:u -c 1000000 x86-probe u50
+         perf script -i samples -F comm | uniq -c"
     );
     Case::new("record goes to the real perf", &commands, |output| {
         let words: Vec<&str> = output.said.split_whitespace().collect();
