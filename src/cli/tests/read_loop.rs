@@ -59,18 +59,24 @@ fn the_read_loop_allocates_nothing_in_any_format() {
             );
         }
     }
-    // The top-down tree is drawn only on a terminal.
-    let machine = Machine::new(Script {
-        duration: 60 * MS,
-        ..zen()
-    });
-    assert_eq!(
-        machine
-            .pmuctl("stat -I 20 --topdown --td-level 2 -o /dev/ptmx -- true")
-            .code,
-        0
-    );
-    assert_eq!(machine.kernel.allocations_while_counting(), Some(0));
+    // Nothing reads this terminal, so each run must print no more than it can hold.
+    for screen in [
+        "--topdown --td-level 2",
+        "-a --per-socket -e cycles,instructions,r20,r21,r22,r23,r24",
+        "-a --per-socket --wide -e cycles,instructions,r20,r21,r22,r23,r24",
+    ] {
+        let machine = Machine::new(Script {
+            duration: 60 * MS,
+            ..zen()
+        });
+        let printed = machine.pmuctl(&format!("stat -I 20 {screen} -o /dev/ptmx -- true"));
+        assert_eq!(printed.code, 0, "{}", printed.stderr);
+        assert_eq!(
+            machine.kernel.allocations_while_counting(),
+            Some(0),
+            "{screen}"
+        );
+    }
     let before = crate::sys::allocations::so_far();
     drop(std::hint::black_box(Box::new(1)));
     assert_eq!(
