@@ -145,12 +145,6 @@ impl Procfs {
         text.split_terminator('\0').map(str::to_owned).collect()
     }
 
-    /// Whether it knows tasks by the same ids as this process does.
-    pub fn has_our_ids(&self) -> bool {
-        let own = fs::read_link(self.path("self"));
-        own.is_ok_and(|own| own == Path::new(&std::process::id().to_string()))
-    }
-
     /// How many descriptors this process has open.
     pub fn open_descriptors(&self) -> usize {
         names_in(self.path("self/fd")).len()

@@ -13,6 +13,7 @@ mod findings;
 mod layout;
 mod lookout;
 mod outcome;
+mod processes;
 mod program;
 mod reference;
 mod run;

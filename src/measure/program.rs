@@ -23,7 +23,7 @@ pub struct Settings {
     pub has_command: bool,
     /// Whether the threads and children that a task starts are counted too.
     pub inherit: bool,
-    /// Whether the caller traces the tasks, so that each one that is born can have a row.
+    /// Whether the caller traces the tasks, and adds each to the run's task table.
     pub traced: bool,
     /// Whether to rerun the command in place of multiplexing.
     pub exact: bool,
@@ -40,11 +40,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Whether the caller adds each task to the run's task table, and no row is known before that.
-    pub fn has_task_table(&self) -> bool {
-        self.traced || self.rows_by == RowsBy::Process
-    }
-
     /// Counts all of `target` in one row, with what it starts.
     pub fn of(target: Target) -> Self {
         Self {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use index_vec::index_vec;
 
 use super::counters::{OpenError, Scope, Sites};
+use super::processes::ProcessRows;
 use super::{Program, Settings};
 use crate::events::{Extent, Request};
 use crate::host::cgroup::{CgroupError, Hierarchy};
@@ -82,6 +83,8 @@ pub(super) struct Located {
     pub sites: Sites,
     pub aggregation: Aggregation,
     pub rows: Rows,
+    /// This is empty unless each process has a row.
+    process_rows: ProcessRows,
     /// One for each process or thread that was named and is still alive.
     pub task_ends: Vec<TaskEnd>,
 }
@@ -101,7 +104,7 @@ pub(super) fn locate(
     if lists_tasks && host.procfs.is_of_another_namespace() {
         return Err(TargetError::ForeignProcfs);
     }
-    let (scope, mut rows) = match &settings.target {
+    let (mut scope, mut rows) = match &settings.target {
         Target::Command => (Scope::Command, one_row(1)),
         Target::CallingThread => by_thread(host, vec![0], false),
         Target::Tasks { processes, threads } => {
@@ -127,8 +130,14 @@ pub(super) fn locate(
             by_cpu(host, chosen, settings.rows_by)?
         }
     };
-    if settings.has_task_table() {
+    let mut process_rows = ProcessRows::default();
+    if settings.traced {
+        // Each task gets its row as it is found or born.
         rows.clear();
+    } else if let (RowsBy::Process, Scope::Threads { threads, .. }) = (settings.rows_by, &scope) {
+        let tids: Vec<Pid> = threads.iter().map(|&(tid, _)| tid).collect();
+        (process_rows, rows) = ProcessRows::new(host, &tids);
+        scope = process_rows.scope(host, tids);
     }
     let sites = Sites {
         scope,
@@ -141,6 +150,7 @@ pub(super) fn locate(
         sites,
         aggregation: aggregation(settings.rows_by),
         rows,
+        process_rows,
         task_ends,
     })
 }
@@ -156,11 +166,14 @@ impl Located {
                     .map_err(|_| OpenError::CgroupGone { name: name.clone() })?;
             }
         }
-        // With a row for each thread, the rows say which are counted.
-        if let (Target::Tasks { processes, threads }, RowsBy::Global) =
-            (&settings.target, settings.rows_by)
-        {
-            sites.scope = by_thread(host, threads_of(&host.procfs, processes, threads), false).0;
+        if let Target::Tasks { processes, threads } = &settings.target {
+            let list = || threads_of(&host.procfs, processes, threads);
+            match settings.rows_by {
+                RowsBy::Global => sites.scope = by_thread(host, list(), false).0,
+                RowsBy::Process => sites.scope = self.process_rows.scope(host, list()),
+                // With a row for each thread, the rows say which are counted.
+                RowsBy::Thread | RowsBy::Cpus(_) => {}
+            }
         }
         Ok(sites)
     }

@@ -4,9 +4,10 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
 
-use super::newcomers::Lookout;
+use super::newcomers::BirthWatch;
 use super::tracer::{Client, Event, Mission, Quarry, TraceError, Tracer};
 use super::{Runner, command};
+use crate::host::Procfs;
 use crate::measure::counters::OpenError;
 use crate::measure::{
     Arrival, Finding, Program, RowsBy, Run, SharedTaskTable, Start, TaskError, TaskFinding,
@@ -49,7 +50,7 @@ impl Client for RowKeeper {
 pub(super) struct Following<'a> {
     table: Option<SharedTaskTable>,
     tracer: Option<Tracer<'a>>,
-    lookout: Option<Lookout>,
+    birth_watch: Option<BirthWatch>,
     findings: Vec<TaskFinding>,
 }
 
@@ -69,27 +70,23 @@ impl<'a> Runner<'a> {
         let Some(table) = run.task_table() else {
             if settings.rows_by == RowsBy::Thread && matches!(settings.target, Target::Tasks { .. })
             {
-                following.lookout = Some(Lookout::start(self.program, run));
+                following.birth_watch = Some(BirthWatch::start(self.program, run));
             }
             return Ok(following);
         };
 
         let is_whole_machine = matches!(settings.target, Target::Cpus(_));
-        if is_whole_machine || !settings.traced {
-            add_untraced(self.program, table, held.map(|(pid, _)| pid));
+        if is_whole_machine {
+            add_untraced(&self.program.host.procfs, table, held.map(|(pid, _)| pid));
         }
-        if settings.traced {
-            match Tracer::start(self.mission(table, held), self.signals) {
-                Ok(tracer) => following.tracer = Some(tracer),
-                // The machine's other tasks are worth counting without the command's.
-                Err(error) if is_whole_machine => {
-                    let refusal = error.downcast::<TraceError>()?.refusal;
-                    following.findings = vec![TaskFinding::CommandUntraced(refusal)];
-                }
-                Err(error) => return Err(error),
+        match Tracer::start(self.mission(table, held), self.signals) {
+            Ok(tracer) => following.tracer = Some(tracer),
+            // The machine's other tasks are worth counting without the command's.
+            Err(error) if is_whole_machine => {
+                let refusal = error.downcast::<TraceError>()?.refusal;
+                following.findings = vec![TaskFinding::CommandUntraced(refusal)];
             }
-        } else if !is_whole_machine && settings.inherit {
-            following.findings = vec![TaskFinding::ChildrenInParentsRows];
+            Err(error) => return Err(error),
         }
 
         if let Some(error) = table.lock().error() {
@@ -128,26 +125,19 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Counts the target's threads as they are now, but not the held `command`.
-fn add_untraced(program: &Program, table: &SharedTaskTable, command: Option<Pid>) {
-    let procfs = &program.host.procfs;
-    let (processes, mut threads) = match &program.settings.target {
-        Target::Tasks { processes, threads } => (processes.clone(), threads.clone()),
-        _ => (procfs.processes(), Vec::new()),
-    };
+/// Counts every thread that the machine has now, but not the held `command`.
+fn add_untraced(procfs: &Procfs, table: &SharedTaskTable, command: Option<Pid>) {
     // All are listed before any is opened, or one that had inherited by then would be counted twice.
-    for process in processes {
-        threads.extend(procfs.threads(process));
+    let mut threads = Vec::new();
+    for pid in procfs.processes() {
+        if Some(pid) != command {
+            threads.extend(procfs.threads(pid).into_iter().map(|tid| (tid, pid)));
+        }
     }
     threads.sort_unstable();
-    threads.dedup();
     let mut table = table.lock();
-    for tid in threads {
-        if Some(tid) != command
-            && let Some(pid) = procfs.process_of(tid)
-        {
-            table.add(tid, pid, Arrival::Untraced);
-        }
+    for (tid, pid) in threads {
+        table.add(tid, pid, Arrival::Untraced);
     }
 }
 
@@ -182,8 +172,8 @@ impl Following<'_> {
         if let Some(tracer) = self.tracer {
             findings.extend(tracer.stop());
         }
-        if let Some(lookout) = self.lookout {
-            findings.extend(lookout.findings(program));
+        if let Some(birth_watch) = self.birth_watch {
+            findings.extend(birth_watch.findings(program));
         }
         let error = self.table.and_then(|table| table.lock().error());
         Followed {

@@ -38,14 +38,14 @@ fn running_time(clock: &dyn KernelGroup) -> Result<u64, Errno> {
     Ok(running)
 }
 
-/// A lookout watches for new tasks during one run.
-pub(super) struct Lookout {
+/// A birth watch looks out for new tasks during one run.
+pub(super) struct BirthWatch {
     witnesses: Vec<Witness>,
     /// Whether some threads had no row even when the run began, as in a later repeat.
     began_with_newcomers: bool,
 }
 
-impl Lookout {
+impl BirthWatch {
     pub fn start(program: &Program, run: &Run) -> Self {
         let began_with_newcomers = !program.threads_without_rows().is_empty();
         let threads = run.members();

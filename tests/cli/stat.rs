@@ -288,7 +288,7 @@ fn mistakes_are_named_and_the_command_is_not_run() {
         ("-x, -j", "cannot be used with"),
         ("-x ''", "separator cannot be empty"),
         ("-A", "-A needs -a or -C"),
-        ("--per-thread", "needs -p, -t or -a"),
+        ("--per-thread -C 0", "cannot go with -C"),
         ("-a --per-core --per-socket", "choose one"),
         ("--interval-count 2", "needs -I"),
         ("--table", "needs -r"),

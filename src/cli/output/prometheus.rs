@@ -149,6 +149,8 @@ impl Prometheus {
     /// A series is known by its labels. One that stays keeps its total, and one whose row has gone
     /// ends, so that the file does not grow with every task that has ever run.
     fn change_rows(&mut self, layout: &Layout) {
+        self.rows.clone_from(&layout.rows);
+        let layout = &with_distinct_labels(layout);
         let mut totals = HashMap::new();
         for event in self.events.drain(..) {
             totals.insert(event.labels, event.source);
@@ -161,7 +163,6 @@ impl Prometheus {
             }
         }
         self.metrics = without_repeats(metrics(layout));
-        self.rows.clone_from(&layout.rows);
     }
 }
 
@@ -278,6 +279,20 @@ fn metrics(layout: &Layout) -> Vec<Labelled<MetricInRow>> {
         }
     }
     metrics
+}
+
+/// Two tasks may have had the same name and id, and would then be taken for one series.
+fn with_distinct_labels(layout: &Layout) -> Layout {
+    let mut distinct = layout.clone();
+    let mut uses: HashMap<&str, u32> = HashMap::new();
+    for (row, original) in distinct.rows.iter_mut().zip(&layout.rows) {
+        let count = uses.entry(&original.label).or_default();
+        *count += 1;
+        if *count > 1 {
+            row.label += &format!("#{count}");
+        }
+    }
+    distinct
 }
 
 /// An event that was typed twice must not be two series with the same labels.

@@ -120,7 +120,7 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
              measure; `pmuctl describe METRIC` gives the figure",
             metrics.join(", ")
         ),
-        Finding::Task(finding) => super::tasks::sentence(finding),
+        Finding::Task(finding) => super::tasks::sentence(&program.settings, finding),
         Finding::Trouble(trouble) => Troubled(*trouble).to_string(),
         Finding::DetachedDescendant => format!(
             "the counters saw little of the command's CPU time, probably because the kernel \

@@ -1,17 +1,23 @@
 //! The words for tracing, and for rows that stand for tasks.
 
 use crate::host::tracing::{Hindrance, Refusal};
-use crate::measure::{TaskError, TaskFinding};
+use crate::measure::{Settings, TaskError, TaskFinding};
 use crate::process::TraceError;
+use crate::results::Target;
 use crate::text::counted;
 
 const WITHOUT_ROWS: &str = "leave out --per-thread and --per-process to count the total";
 
 pub(super) fn is_warning(finding: &TaskFinding) -> bool {
-    !matches!(finding, TaskFinding::ChildrenInParentsRows)
+    !matches!(
+        finding,
+        TaskFinding::ChildrenInParentsRows
+            | TaskFinding::StopsAreSwitches
+            | TaskFinding::MatchedByDescent
+    )
 }
 
-pub(super) fn sentence(finding: &TaskFinding) -> String {
+pub(super) fn sentence(settings: &Settings, finding: &TaskFinding) -> String {
     match finding {
         TaskFinding::Hindered { program, hindrance } => hindered(program, *hindrance),
         TaskFinding::Detached => "the kernel detached the counters from a task that ran a setuid or \
@@ -33,11 +39,24 @@ pub(super) fn sentence(finding: &TaskFinding) -> String {
         TaskFinding::ChildrenInParentsRows => "a process's row includes the children that it \
              started during the count; --trace gives each a row of its own"
             .to_owned(),
-        TaskFinding::MissedTurns { rows } => format!(
-            "{} ran too briefly for every event to have a turn, so some are <not counted>; --exact \
-             counts every event for every task",
-            counted(*rows, "task", "tasks")
-        ),
+        TaskFinding::StopsAreSwitches => "context switches include the stops for tracing: one when \
+             a task forks, execs or gets a signal"
+            .to_owned(),
+        TaskFinding::MatchedByDescent => "between runs, tasks are matched by their parent, their \
+             name and their order of birth; a row has the id from its first run, and counts 0 in a \
+             run that had no such task"
+            .to_owned(),
+        TaskFinding::MissedTurns { rows } => {
+            let can_rerun = settings.has_command && !matches!(settings.target, Target::Tasks { .. });
+            let remedy = match can_rerun {
+                true => "--exact counts every event for every task",
+                false => "count fewer events at once, or let pmuctl start the program with --exact",
+            };
+            format!(
+                "{} ran too briefly for every event to have a turn, so some are <not counted>; {remedy}",
+                counted(*rows, "task", "tasks")
+            )
+        }
         TaskFinding::PassesHadOtherTasks => "the passes did not all start the same tasks, so some \
              rows have counts from only some of the passes"
             .to_owned(),

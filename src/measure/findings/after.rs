@@ -71,7 +71,7 @@ impl Program {
                 pmus: distinct(unvisited),
             });
         }
-        if let Some(finding) = super::tasks::missed_turns(total, &sheet.layout) {
+        if let Some(finding) = self.missed_turns(total) {
             findings.push(Finding::Task(finding));
         }
         findings.extend(self.metric_findings(sheet));

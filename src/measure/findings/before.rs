@@ -80,6 +80,7 @@ impl Program {
             findings.push(finding);
         }
         findings.extend(self.scope_concerns());
+        findings.extend(self.task_findings_before().into_iter().map(Finding::Task));
         findings.extend(self.time_concerns(timing));
         if let (Some(interval), Some(cycle)) = (timing.interval, self.plan.cycle())
             && interval < cycle * ENOUGH_CYCLES

@@ -106,7 +106,7 @@ impl Run {
             has_paused: timing.start != Start::AtOnce,
             stopped: None,
         };
-        if program.settings.has_task_table() {
+        if program.settings.traced {
             run.task_table = Some(SharedTaskTable::new(program, pass));
         } else {
             run.attach(&sites)?;

@@ -44,7 +44,7 @@ pub enum Arrival {
     Command { starts_on_exec: bool },
     /// It was running already, and is traced from now on.
     Running,
-    /// It is running and is not traced, so what it starts is added to its row.
+    /// It is one of the rest of the machine's, and is not traced, so what it starts is added to its row.
     Untraced,
     /// It is new, and has not yet run.
     Born { parent: Option<Pid> },
@@ -337,7 +337,7 @@ fn sites(program: &Program, tid: Pid, arrival: Arrival) -> Sites {
             with_uncore: false,
         },
         inherit: is_untraced && program.settings.inherit,
-        best_effort: is_untraced && program.located.sites.best_effort,
+        best_effort: is_untraced,
         cgroups: HashMap::new(),
         domains: HashMap::new(),
     }

@@ -95,7 +95,9 @@ impl Seizure<'_> {
 
     /// A task that has ended is passed over.
     fn seize(&mut self, tid: Pid, may_have_siblings: bool) -> Result<(), Refusal> {
-        if !self.procfs.has_our_ids() {
+        if self.procfs.is_of_another_namespace()
+            || self.procfs.process_of(self.tracer.id()).is_none()
+        {
             return Err(Refusal::ForeignProcfs);
         }
         let Some(pid) = self.procfs.process_of(tid) else {

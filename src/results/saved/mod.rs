@@ -25,7 +25,7 @@ use crate::events::catalog::Catalog;
 use crate::sys::machine;
 
 const FORMAT: &str = "pmuctl-run";
-/// In version 2 each frame lists its own rows. Any other run is still written as version 1, which
+/// In version 2 each frame may list its own rows, and a row may be a process. Any other run is still written as version 1, which
 /// the first release can read.
 const VERSION: u64 = 2;
 const VERSION_WITH_FIXED_ROWS: u64 = 1;

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::record::Record;
 use super::target::SavedTarget;
 use super::{FORMAT, FrameKind, Machine, Rank, VERSION, VERSION_WITH_FIXED_ROWS};
-use crate::results::{Frame, Layout, Note, Sheet};
+use crate::results::{Aggregation, Frame, Layout, Note, Sheet};
 
 /// A saved run's head is all that is known of it before counting starts.
 pub struct Head<'a> {
@@ -35,7 +35,8 @@ pub struct Saver<W> {
 
 impl<W: Write> Saver<W> {
     pub fn new(mut out: W, head: &Head) -> io::Result<Self> {
-        let version = if head.layout.rows.is_empty() {
+        let is_by_process = head.layout.aggregation == Aggregation::Process;
+        let version = if head.layout.rows.is_empty() || is_by_process {
             VERSION
         } else {
             VERSION_WITH_FIXED_ROWS

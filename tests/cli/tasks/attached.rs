@@ -56,6 +56,25 @@ fn without_the_flag_nothing_is_traced_and_new_tasks_bring_a_warning() {
 }
 
 #[test]
+fn each_running_process_has_one_row_for_all_of_its_threads() {
+    let script = "mkfifo to
+                  workload 0 idle 3 <to & first=$!
+                  work 0 idle 2 <to & second=$!
+                  exec 3>to
+                  await sh -c \"[ \\$(cat /proc/$first/task/*/comm /proc/$second/task/*/comm | wc -l) = 7 ]\"
+                  pmuctl stat -x, -e $WORK --per-process -p $first,$second -r 2 --save out true
+                  pmuctl report -x, out";
+    let ran = folder().sh(script).succeed();
+    for printed in [ran.stderr, ran.stdout] {
+        let all = counts(&printed);
+        assert!(
+            ["workload=0 work=0", "work=0 workload=0"].contains(&&*all),
+            "{all}"
+        );
+    }
+}
+
+#[test]
 fn a_busy_process_that_starts_nothing_brings_no_warning() {
     let script = "sh -c 'while :; do :; done' &
                   pmuctl stat -x, -e task-clock --per-thread -p $! -r 5 --timeout 10; status=$?

@@ -54,6 +54,32 @@ fn an_id_that_is_used_again_gets_another_row() {
 }
 
 #[test]
+#[ignore = "needs root, and unshare from util-linux"]
+fn two_tasks_with_one_name_and_id_are_two_series() {
+    let command = "tasks named twin 1; echo $(($(cat /proc/sys/kernel/ns_last_pid) - 2)) \
+                   >/proc/sys/kernel/ns_last_pid; tasks named twin 2; exit 0";
+    let line = format!("pmuctl stat -q -e $WORK --per-process --prometheus out sh -c '{command}'");
+    let folder = folder();
+    folder
+        .sh(&format!("unshare --pid --fork --mount-proc {line}"))
+        .succeed();
+    let pattern = r#"(?s)"twin-\d+"\} 1\n.*"twin-\d+#2"\} 2\n"#;
+    assert_matches(&folder.read("out"), pattern);
+}
+
+#[test]
+fn what_tracing_does_to_the_rows_is_said() {
+    let ran = folder()
+        .pmuctl("stat -e page-faults --per-thread -r 2 true")
+        .succeed();
+    assert!(
+        ran.stderr.contains("matched by their parent, their name"),
+        "{ran:#?}"
+    );
+    assert!(!ran.stderr.contains("context switches"), "{ran:#?}");
+}
+
+#[test]
 fn running_out_of_descriptors_is_an_error_that_loses_no_row() {
     let script = "ulimit -n 50; pmuctl stat -x, -e $WORK --per-thread -o out -- tasks crowd 100";
     let folder = folder();
