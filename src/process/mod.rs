@@ -74,8 +74,9 @@ pub trait Observer {
         None
     }
 
-    /// That descriptor is ready. The answer says whether counting is to go on.
-    fn attend(&mut self) -> io::Result<ControlFlow<()>> {
+    /// That descriptor is ready. The answer says whether counting is to go on. An observer that
+    /// obeys Ctrl-Z itself calls `before_suspending` first, so that a traced command gets it too.
+    fn attend(&mut self, _before_suspending: &dyn Fn()) -> io::Result<ControlFlow<()>> {
         Ok(ControlFlow::Continue(()))
     }
 

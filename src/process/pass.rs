@@ -115,7 +115,7 @@ impl Runner<'_> {
                     }
                 }
                 Step::Ready(COMMAND) => return Stop::Ended(End::TargetEnded),
-                Step::Ready(OBSERVER) => match observer.attend() {
+                Step::Ready(OBSERVER) => match observer.attend(&|| following.suspend()) {
                     Ok(ControlFlow::Continue(())) => run.forget_cpu_time(),
                     Ok(ControlFlow::Break(())) => return Stop::Ended(End::Stopped),
                     Err(error) => return Stop::WriteFailed(error),

@@ -101,12 +101,13 @@ impl Console {
     }
 
     /// Deals with the signals that have come, and gives the keys that have been pressed.
-    pub fn attend(&mut self) -> io::Result<Vec<Key>> {
+    pub fn attend(&mut self, before_suspending: &dyn Fn()) -> io::Result<Vec<Key>> {
         while let Some(signal) = self.signals.take() {
             match signal {
                 TerminalSignal::Resized => self.forget_screen(),
                 TerminalSignal::Suspend => {
                     self.give_back();
+                    before_suspending();
                     self.signals.suspend();
                 }
                 // After a stop that could not be caught, the shell has changed the terminal's modes.

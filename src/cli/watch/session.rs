@@ -91,7 +91,7 @@ impl Observer for Session {
         Some(self.console.as_ref()?.as_fd())
     }
 
-    fn attend(&mut self) -> io::Result<ControlFlow<()>> {
+    fn attend(&mut self, before_suspending: &dyn Fn()) -> io::Result<ControlFlow<()>> {
         let output = self.output();
         let Some(console) = &mut self.console else {
             return Ok(ControlFlow::Continue(()));
@@ -100,7 +100,7 @@ impl Observer for Session {
         if console.has_hung_up() {
             return Ok(ControlFlow::Break(()));
         }
-        for key in console.attend()? {
+        for key in console.attend(before_suspending)? {
             match self.scene.press(key) {
                 Some(Wish::Quit) => return Ok(ControlFlow::Break(())),
                 Some(Wish::Repaint) => console.forget_screen(),

@@ -1,24 +1,19 @@
 //! What the screen shows of intervals whose tallies are written out here.
 
+mod viewer;
+
 use std::sync::Arc;
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-
-use super::draw;
-use super::keys::Decoder;
-use super::scene::Scene;
 use crate::events::catalog::{Catalog, TableSet};
 use crate::events::{EventList, Query, Request, Resolver};
 use crate::host::Host;
 use crate::measure::{Program, Settings};
-use crate::results::dashboard::Recorder;
 use crate::results::reading::{Reading, Tally};
-use crate::results::{Aggregation, Frame, Layout, Row, RowTask, Rows, Source, Target};
-use crate::sys::Pid;
+use crate::results::{Aggregation, Layout, Row, Rows, Source, Target};
 use crate::sys::scripted::{Chip, Script};
 use crate::testing::Machine;
 use crate::time::Nanos;
+use viewer::Viewer;
 
 const SECOND: Nanos = Nanos::from_secs(1);
 
@@ -64,102 +59,6 @@ fn counted_for(count: u64, running: u64, lost: u64) -> Tally {
         lost: Nanos::from_millis(lost),
         away: Nanos::ZERO,
     })
-}
-
-/// A live view with no terminal.
-struct Viewer {
-    scene: Scene,
-    recorder: Recorder,
-    layout: Arc<Layout>,
-}
-
-impl Viewer {
-    fn new(layout: Layout) -> Self {
-        let layout = Arc::new(layout);
-        let scene = Scene::new(&layout, SECOND, Vec::new());
-        Self {
-            recorder: Recorder::new(&layout, scene.quantities(), SECOND),
-            scene,
-            layout,
-        }
-    }
-
-    fn add_frame(&mut self, mut frame: Frame, length: Nanos) {
-        frame.clock.counting = length;
-        frame.clock.elapsed = self.recorder.dashboard.elapsed + length;
-        self.recorder.add(&frame);
-    }
-
-    fn add_lasting(&mut self, cells: &[Tally], length: Nanos) {
-        let mut frame = Frame::new(&self.layout);
-        frame.cells.copy_from_slice(cells);
-        self.add_frame(frame, length);
-    }
-
-    fn add(&mut self, cells: &[Tally]) {
-        self.add_lasting(cells, SECOND);
-    }
-
-    /// Each task is its name, its id and its one tally.
-    fn add_tasks(&mut self, tasks: &[(&str, Pid, Tally)]) {
-        let mut rows = Rows::new();
-        for &(name, id, _) in tasks {
-            rows.push(Row::of_task(RowTask {
-                id,
-                name: name.to_owned(),
-                parent: None,
-                was_running: false,
-            }));
-        }
-        let cells = tasks.iter().map(|&(_, _, tally)| tally).collect();
-        self.add_frame(Frame::with_rows(Arc::new(rows), cells), SECOND);
-    }
-
-    fn press(&mut self, keys: &str) {
-        for key in Decoder::default().decode(keys.as_bytes()) {
-            self.scene.press(key);
-        }
-    }
-
-    fn screen(&mut self, columns: u16, lines: u16) -> Vec<String> {
-        let mut buffer = Buffer::empty(Rect::new(0, 0, columns, lines));
-        let output = ["some output".to_owned()];
-        let output = if self.scene.has_command {
-            &output[..]
-        } else {
-            &[]
-        };
-        draw::paint(
-            &mut self.scene,
-            &self.recorder.dashboard,
-            output,
-            &mut buffer,
-        );
-        let rows = buffer.content.chunks(usize::from(columns).max(1));
-        rows.map(|row| row.iter().map(|cell| cell.symbol()).collect())
-            .collect()
-    }
-
-    /// The lines between the headings and the bottom edge, with single spaces between their words.
-    fn table(&mut self, lines: u16) -> Vec<String> {
-        let screen = self.screen(100, lines);
-        let mut table = Vec::new();
-        for line in &screen[2..screen.len() - 1] {
-            let words: Vec<&str> = line.trim_matches('│').split_whitespace().collect();
-            if !words.is_empty() {
-                // The locale of whoever runs the tests may have a decimal comma.
-                table.push(words.join(" ").replace(',', "."));
-            }
-        }
-        table
-    }
-
-    /// The first word of each line of the table.
-    fn order(&mut self) -> String {
-        let table = self.table(7);
-        let first_words = table.iter().map(|line| line.split(' ').next().unwrap());
-        first_words.collect::<Vec<_>>().join(" ")
-    }
 }
 
 #[test]

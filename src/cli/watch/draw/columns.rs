@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// This holds any number with both of its marks, and a space before it.
-pub const NUMBER: u16 = 9;
+const NUMBER: u16 = 9;
 const ERROR_BAR: u16 = 7;
 /// Names are cut short before a sparkline gets less than this.
 const SHORTEST_SPARKLINE: u16 = 12;
@@ -46,11 +46,8 @@ impl Spacing {
         let gaps = if label > 0 { 3 * GAP } else { 2 * GAP };
         let room = area.width.saturating_sub(3 * NUMBER + 1 + unit + gaps);
 
-        let has_room_for_bars = room
-            >= label
-                .saturating_add(name)
-                .saturating_add(ERROR_BAR + SHORTEST_SPARKLINE);
-        let error_bar = if wants.has_error_bars && has_room_for_bars {
+        let spare = room.saturating_sub(label).saturating_sub(name);
+        let error_bar = if wants.has_error_bars && spare >= ERROR_BAR + SHORTEST_SPARKLINE {
             ERROR_BAR
         } else {
             0
@@ -58,7 +55,7 @@ impl Spacing {
         let least = label.min(SHORTEST_NAME) + name.min(SHORTEST_NAME);
         let for_text = room.saturating_sub(SHORTEST_SPARKLINE).max(least.min(room));
         while label.saturating_add(name) > for_text {
-            // An event's name is told from its neighbours' by less than a thread's is.
+            // A label still has its id when it is cut short, so it gives way first.
             if label > name || (label > SHORTEST_NAME && label > name / 2) {
                 label -= 1;
             } else {
