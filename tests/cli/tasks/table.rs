@@ -79,14 +79,13 @@ fn a_tree_keeps_the_largest_children_of_each_task() {
 
 #[test]
 fn the_metric_of_a_folded_line_comes_from_its_counts() {
-    // The mean of the squares of 7, 6 and 6 would be about 40, and their sum 121.
-    let events = "-e mem:0x20000000:w/name=work/u";
-    let line =
-        format!("stat -x, {events} -M 'square=work*work' --per-process --top 2 ./tasks family");
+    // The square of a sum is neither the sum of the squares nor their mean.
+    let metric = r"-M 'square=page\-faults*page\-faults'";
+    let line = format!("stat -x, {metric} --per-process --top 2 ./tasks family");
     let rows = csv_rows(&folder().pmuctl(&line).succeed().stderr);
-    assert_eq!(rows.len(), 3, "{rows:?}");
-    assert_eq!(rows[2][..2], ["(3 others)", "19"]);
-    assert_eq!(rows[2][6].parse::<f64>().unwrap(), 361.0);
+    assert_eq!((rows.len(), rows[2][0].as_str()), (3, "(3 others)"));
+    let [faults, square] = [1, 6].map(|field| rows[2][field].parse::<f64>().unwrap());
+    assert!(faults >= 3.0 && square == faults * faults, "{rows:?}");
 }
 
 #[test]
