@@ -48,6 +48,7 @@ fn assert_mostly_answered(file: &str) {
 #[test]
 fn questions_have_their_answers_among_the_first_five() {
     assert_mostly_answered(include_str!("../fixtures/search/questions.tsv"));
+    assert_mostly_answered(include_str!("../fixtures/search/wordy-questions.tsv"));
 }
 
 #[test]
@@ -107,15 +108,18 @@ fn a_whole_name_comes_first() {
 
 #[test]
 fn a_name_that_the_cpu_lacks_finds_nothing_like_it() {
-    for name in [
-        "inst_retired.any",
-        "topdown-retiring",
-        "br_misp_retired",
-        "l2 zzzz",
-    ] {
+    for name in ["inst_retired.any", "topdown-retiring", "br_misp_retired"] {
         let ran = pmuctl(["list", "--model", "zen4", name]).run();
         assert_eq!((ran.code, ran.stdout.as_str()), (1, ""), "{name}");
     }
+}
+
+#[test]
+fn with_a_word_that_nothing_has_the_nearest_are_listed_and_called_so() {
+    let ran = pmuctl(["list", "--model", "zen4", "bus", "lock", "zzzz"]).run();
+    assert_eq!(ran.code, 1);
+    assert!(ran.stdout.starts_with("ls_locks.bus_lock\t"), "{ran:#?}");
+    assert!(ran.stderr.contains("the nearest are listed"), "{ran:#?}");
 }
 
 #[test]

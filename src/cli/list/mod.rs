@@ -23,6 +23,8 @@ use crate::results::Note;
 use crate::text::Printable;
 use clap::builder::PossibleValue;
 
+const NO_MATCH: Exit = Exit::Code(1);
+
 const EXAMPLES: &str = "Examples:
   pmuctl list l2 miss
   pmuctl list --model zen4 'ls_*'
@@ -94,10 +96,17 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
         return Err(nothing_found(args, &catalog, &search, &hidden));
     }
 
-    let notes = obstacles::notes(&catalog, &availability, &shown);
+    let mut notes = obstacles::notes(&catalog, &availability, &shown);
+    if !found.has_an_answer {
+        notes.push("nothing has all of these words, so the nearest are listed".to_owned());
+    }
     let hints: Vec<Note> = notes.into_iter().map(Note::Hint).collect();
     environment.notes(!args.json).show(&hints);
-    Ok(SUCCESS)
+    Ok(if found.has_an_answer {
+        SUCCESS
+    } else {
+        NO_MATCH
+    })
 }
 
 /// The error for a search that found none of the items, which are all in `hidden`.

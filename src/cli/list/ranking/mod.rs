@@ -26,7 +26,7 @@ const FAINTEST_ANSWER: f64 = 0.33;
 #[derive(Clone, Copy, PartialEq)]
 enum Fit {
     Answer,
-    /// It lacks at most a third of the terms.
+    /// It has only some of the terms. People add words that no table has, such as `slowdown`.
     NearAnswer,
     None,
 }
@@ -43,6 +43,8 @@ pub struct Found {
     pub listed: Vec<Item>,
     pub others: Vec<Item>,
     pub order: Order,
+    /// Whether any item has all that was asked for. If none has, those listed are the nearest.
+    pub has_an_answer: bool,
 }
 
 pub fn find(mut items: Vec<Item>, search: &Search) -> Found {
@@ -51,6 +53,7 @@ pub fn find(mut items: Vec<Item>, search: &Search) -> Found {
         // Items are large and there are thousands, so this sorts their keys and then moves each once.
         items.sort_by_cached_key(|item| (item.kind, item.topic));
         return Found {
+            has_an_answer: !items.is_empty(),
             listed: items,
             others,
             order: Order::ByTopic,
@@ -65,6 +68,7 @@ pub fn find(mut items: Vec<Item>, search: &Search) -> Found {
         listed: Vec::new(),
         others: Vec::new(),
         order: Order::BestFirst,
+        has_an_answer: judged.iter().any(|((fit, _), _)| *fit == Fit::Answer),
     };
     for ((fit, _), item) in judged {
         let continues_a_line = found
@@ -123,7 +127,7 @@ fn judge(items: &[Item], search: &Search) -> Vec<(Fit, f64)> {
             Fit::None
         } else if lacks == 0 {
             Fit::Answer
-        } else if 3 * lacks <= terms.len() {
+        } else if lacks < terms.len() {
             Fit::NearAnswer
         } else {
             Fit::None
