@@ -49,6 +49,7 @@ fn assert_mostly_answered(file: &str) {
 fn questions_have_their_answers_among_the_first_five() {
     assert_mostly_answered(include_str!("../fixtures/search/questions.tsv"));
     assert_mostly_answered(include_str!("../fixtures/search/wordy-questions.tsv"));
+    assert_mostly_answered(include_str!("../fixtures/search/unseen-questions.tsv"));
 }
 
 #[test]
