@@ -29,6 +29,8 @@
 //! 3. [`Plan::count`] counts while a closure runs, or [`Plan::start`] until you stop it. Either
 //!    gives [`Counts`].
 //!
+//! A [`Region`] is another way to count: it names a part of a program for `pmuctl stat --regions`.
+//!
 //! The library changes nothing about the process: it handles no signals, raises no limits, prints
 //! nothing and never exits. It may be used from several threads at once. With
 //! `default-features = false`, none of the command's code or dependencies is built.
@@ -58,7 +60,7 @@ mod time;
 
 pub use api::{
     Count, Counting, Counts, End, Error, ErrorKind, EventInfo, Events, Machine, Metric, MetricInfo,
-    Plan, Row, Step, Target, Value, Warning,
+    Plan, Region, Row, Step, Target, Value, Warning,
 };
 
 /// The manual's examples run as tests.

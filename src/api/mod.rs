@@ -7,6 +7,7 @@ mod error;
 mod machine;
 mod names;
 mod plan;
+mod region;
 mod request;
 mod warning;
 
@@ -15,5 +16,6 @@ pub use counts::{Count, Counts, End, Metric, Row, Value};
 pub use error::{Error, ErrorKind};
 pub use machine::{EventInfo, Machine, MetricInfo};
 pub use plan::Plan;
+pub use region::Region;
 pub use request::{Events, Target};
 pub use warning::Warning;

@@ -169,6 +169,8 @@ impl Warning {
                 | Concern::IgnoresLevels
                 | Concern::UnconfirmedZero => each(events, |event| Self::Doubtful { event }),
             },
+            #[cfg(feature = "cli")]
+            Finding::Region(_) => Vec::new(),
             // The values show these, or they arise only when a command is run.
             Finding::Deprecated { .. }
             | Finding::ShortIntervals { .. }

@@ -8,6 +8,7 @@ mod duration;
 mod environment;
 mod events;
 mod format;
+mod header;
 mod list;
 mod manual;
 pub mod output;
@@ -107,6 +108,8 @@ enum Command {
     Report(report::Args),
     /// Say what can be counted here, and how to fix what cannot
     Doctor(doctor::Args),
+    /// Print the C and C++ header that marks regions for `stat --regions`
+    Header(header::Args),
     /// Print a shell's completion script
     Completions(complete::Args),
     /// Write the manual pages
@@ -233,6 +236,7 @@ fn dispatch(
         Command::Compare(args) => compare::main(&args, positions, environment),
         Command::Report(args) => report::main(&args, environment),
         Command::Doctor(args) => doctor::main(&args, environment),
+        Command::Header(_) => header::main(environment),
         Command::Completions(args) => complete::main(&args, environment),
         Command::Man(args) => manual::main(&args),
     }

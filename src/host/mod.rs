@@ -11,6 +11,8 @@ mod pmu_names;
 mod process_list;
 mod procfs;
 pub mod tasks;
+#[cfg(feature = "cli")]
+mod ticks;
 mod topology;
 mod tracefs;
 pub mod tracing;

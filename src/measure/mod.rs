@@ -16,6 +16,8 @@ mod outcome;
 mod processes;
 mod program;
 mod reference;
+#[cfg(feature = "cli")]
+mod regions;
 mod run;
 mod target;
 mod tasks;
@@ -28,6 +30,8 @@ pub use findings::{Concern, Finding, NoValue, TaskFinding};
 pub use layout::encoding;
 pub use outcome::{CommandUsage, Outcome};
 pub use program::{Basis, NothingToCount, PrepareError, Program, Settings};
+#[cfg(feature = "cli")]
+pub use regions::{Marker, Recording, RegionFinding};
 pub use run::{HeldCommand, Run, Step};
 pub use target::{RowsBy, TargetError, extent};
 pub use tasks::{Arrival, SharedTaskTable, TaskError};

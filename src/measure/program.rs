@@ -11,6 +11,8 @@ use crate::events::{Column, ColumnId, Request, Resolver, Unsupported};
 use crate::host::Host;
 use crate::host::cgroup::Hierarchy;
 use crate::plan::{Options, Plan, Trials};
+#[cfg(feature = "cli")]
+use crate::results::regions::{self, Split};
 use crate::results::{Layout, Target, View};
 use crate::sys::Kernel;
 
@@ -34,6 +36,9 @@ pub struct Settings {
     /// Whether groups that take turns may get anchors.
     pub anchored: bool,
     pub basis: Basis,
+    /// If this is set, the rows are the regions of a command, and not its whole.
+    #[cfg(feature = "cli")]
+    pub regions: Option<Split>,
     /// These two are only handed on to the layout.
     pub view: View,
     pub subject: String,
@@ -53,9 +58,32 @@ impl Settings {
             ungrouped: false,
             anchored: true,
             basis: Basis::Machine,
+            #[cfg(feature = "cli")]
+            regions: None,
             view: View::default(),
             subject: String::new(),
         }
+    }
+
+    /// The same settings for the regions of the target.
+    #[cfg(feature = "cli")]
+    pub fn for_regions(self, split: Split) -> Self {
+        Self {
+            regions: Some(split),
+            rows_by: RowsBy::Global,
+            traced: false,
+            // The markers' own instructions differ from pass to pass, so calls are compared instead.
+            checks_passes: false,
+            ..self
+        }
+    }
+
+    fn plan(&self, request: &Request, options: &Options) -> Plan {
+        #[cfg(feature = "cli")]
+        if self.regions.is_some() {
+            return super::regions::plan(request, options);
+        }
+        Plan::new(request, options)
     }
 }
 
@@ -132,7 +160,7 @@ impl Program {
                     .is_ok_and(|hierarchy| hierarchy.are_nested(a, b))
             },
         };
-        let mut plan = Plan::new(&request, &options);
+        let mut plan = settings.plan(&request, &options);
         let reference = if settings.checks_passes {
             Reference::add(
                 &*kernel,
@@ -150,6 +178,11 @@ impl Program {
         }
 
         let (layout, columns) = layout::build(&request, &plan, &located, &settings);
+        #[cfg(feature = "cli")]
+        let layout = match settings.regions {
+            Some(_) => regions::layout(&layout, crate::results::Aggregation::Region),
+            None => layout,
+        };
         let layout = Arc::new(layout);
         Ok(Self {
             kernel,

@@ -1,31 +1,42 @@
-//! `--control`: another program turns counting on and off through a FIFO or a descriptor.
+//! Another program turns counting on and off, or marks regions, through a FIFO or a descriptor.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use arrayvec::ArrayVec;
+use rustix::io::ioctl_fionread;
 
+use crate::measure::Marker;
 use crate::sys::blocking::{wait_for_room, write_briefly};
 use crate::time::Nanos;
 
-/// The most bytes that are read at once. A line that grows this long is taken as it is.
-const LONGEST_LINE: usize = 128;
+/// The most bytes that are read at once. Of a line that grows this long, the rest is thrown away.
+const LONGEST_LINE: usize = 512;
 
 /// What the other program asks for in one line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
+pub(super) enum Order<'a> {
     Enable,
     Disable,
     Stop,
     /// It only asks for an acknowledgement.
     Ping,
+    /// It begins or ends the region of this name.
+    Mark(Marker, &'a [u8]),
     Unknown,
 }
 
-impl Order {
-    fn of(line: &[u8]) -> Self {
-        match line.trim_ascii() {
+impl<'a> Order<'a> {
+    fn of(line: &'a [u8]) -> Self {
+        let line = line.trim_ascii();
+        if let Some(name) = line.strip_prefix(b"begin ") {
+            return Self::Mark(Marker::Begin, name.trim_ascii());
+        }
+        if let Some(name) = line.strip_prefix(b"end ") {
+            return Self::Mark(Marker::End, name.trim_ascii());
+        }
+        match line {
             b"enable" => Self::Enable,
             b"disable" => Self::Disable,
             b"stop" => Self::Stop,
@@ -40,19 +51,37 @@ pub struct Control {
     /// This is `None` once the other end has closed it.
     orders: Option<File>,
     acks: Option<File>,
+    /// What each order is acknowledged with.
+    ack: &'static [u8],
     /// What has been read but not yet taken: at most an unfinished line and one more read.
     pending: ArrayVec<u8, { 2 * LONGEST_LINE }>,
+    /// The line of the latest order.
+    line: ArrayVec<u8, { 2 * LONGEST_LINE }>,
+    /// Whether what comes next is the rest of a line that was too long.
+    is_in_long_line: bool,
     /// Whether an order has come that was not understood.
     pub(super) had_unknown_order: bool,
 }
 
 impl Control {
+    /// A channel that answers as perf does, with a NUL after each line.
     pub fn new(orders: File, acks: Option<File>) -> Self {
         Self {
             orders: Some(orders),
             acks,
+            ack: b"ack\n\0",
             pending: ArrayVec::new(),
+            line: ArrayVec::new(),
+            is_in_long_line: false,
             had_unknown_order: false,
+        }
+    }
+
+    /// A channel whose answers are plain lines, which any language can read.
+    pub(super) fn answering_in_lines(orders: File, acks: File) -> Self {
+        Self {
+            ack: b"ack\n",
+            ..Self::new(orders, Some(acks))
         }
     }
 
@@ -80,45 +109,58 @@ impl Control {
     }
 
     /// Takes the next order that has been received. Blank lines are skipped.
-    pub(super) fn next_order(&mut self) -> Option<Order> {
+    pub(super) fn next_order(&mut self) -> Option<Order<'_>> {
         loop {
             let length = self.first_line_length()?;
-            let line = &self.pending[..length];
-            let line = line.strip_suffix(b"\0").unwrap_or(line);
-            let is_blank = line.trim_ascii().is_empty();
-            let order = Order::of(line);
-            self.pending.drain(..length);
-            if !is_blank {
-                return Some(order);
+            self.line.clear();
+            self.line.extend(self.pending.drain(..length));
+            let is_ended = self.line.last().is_some_and(is_line_end);
+            if is_ended {
+                self.line.pop();
+            }
+            let is_rest = self.is_in_long_line;
+            self.is_in_long_line = !is_ended && length >= LONGEST_LINE;
+            if !is_rest && !self.line.trim_ascii().is_empty() {
+                return Some(Order::of(&self.line));
             }
         }
     }
 
     /// The length of the first line with its ending, if all of it has come.
     ///
-    /// A line ends at a newline or a NUL. As in perf, a whole order needs neither.
+    /// A line ends at a newline or a NUL. As in perf, an order of one word needs neither.
     fn first_line_length(&self) -> Option<usize> {
         let pending = &self.pending;
-        if let Some(end) = pending
-            .iter()
-            .position(|byte| matches!(byte, b'\n' | b'\0'))
-        {
+        let is_whole_word = !matches!(Order::of(pending), Order::Unknown | Order::Mark(..));
+        if let Some(end) = pending.iter().position(is_line_end) {
             Some(end + 1)
-        } else if Order::of(pending) != Order::Unknown || pending.len() >= LONGEST_LINE {
+        } else if is_whole_word || pending.len() >= LONGEST_LINE {
             Some(pending.len())
         } else {
             None
         }
     }
 
-    /// Tells the other program that its order has taken effect, in the five bytes that perf sends.
+    /// Whether an order or an answer is waiting to be read, so that the other program cannot have
+    /// waited for every answer.
+    pub(super) fn has_backlog(&self) -> bool {
+        let mut files = [&self.orders, &self.acks].into_iter().flatten();
+        !self.pending.is_empty()
+            || files.any(|file| ioctl_fionread(file).is_ok_and(|bytes| bytes > 0))
+    }
+
+    /// Tells the other program that its order has taken effect.
     pub(super) fn acknowledge(&self) {
         // A client that has stopped listening, or has left a whole pipe of these unread, is no
         // reason to stop counting.
         if let Some(acks) = &self.acks
             && wait_for_room(acks.as_fd(), Nanos::ZERO)
         {
-            let _ = write_briefly(acks.as_fd(), b"ack\n\0");
+            let _ = write_briefly(acks.as_fd(), self.ack);
         }
     }
+}
+
+fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\0')
 }

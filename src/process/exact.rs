@@ -102,8 +102,10 @@ impl Runner<'_> {
                     .push(Incident::PassesEndedApart { pass, passes });
                 break;
             }
-            let total = &mut first.outcome.total;
-            if !total.add_pass(&next.outcome.total, &self.program.layout) {
+            let layout = &self.program.layout;
+            if layout.has_regions() {
+                first.outcome.add_regions_of(&next.outcome);
+            } else if !first.outcome.total.add_pass(&next.outcome.total, layout) {
                 let finding = Finding::Task(TaskFinding::PassesHadOtherTasks);
                 first.outcome.findings.push(finding);
             }

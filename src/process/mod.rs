@@ -9,6 +9,7 @@ mod following;
 mod newcomers;
 pub mod outlet;
 mod pass;
+mod regions;
 mod repeat;
 mod tracer;
 

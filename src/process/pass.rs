@@ -1,5 +1,6 @@
 //! One run of the command under one set of counters.
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::fd::AsFd;
@@ -11,8 +12,9 @@ use super::command::{self, Family, TERMINATE};
 use super::control::Order;
 use super::following::Following;
 use super::outlet::Backlog;
+use super::regions::Exchange;
 use super::{Attempt, Ending, Observer, Ran, Runner, shell_status};
-use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Step};
+use crate::measure::{CommandUsage, End, HeldCommand, Outcome, Run, Start, Step};
 use crate::sys::{Caught, Child, Launch, Reaped};
 
 /// The slots of the descriptors that the run is also to wake for.
@@ -21,6 +23,7 @@ const CONTROL: usize = 1;
 const COMMAND: usize = 2;
 const SUSPENSION: usize = 3;
 const OBSERVER: usize = 4;
+const MARKERS: usize = 5;
 
 /// Why the loop was left, with what is needed to act on it.
 enum Stop {
@@ -37,15 +40,23 @@ impl Runner<'_> {
         launch: Option<&Launch>,
         observer: &mut dyn Observer,
     ) -> Result<Attempt> {
+        let mut exchange = Exchange::open(self.program, pass)?;
+        let mut timing = self.timing;
+        let mut launch = launch.map(Cow::Borrowed);
+        if let Some(exchange) = &exchange {
+            launch = launch.map(|launch| Cow::Owned(exchange.introduce(&launch)));
+            // The command's own counters are needed only once a marker comes as text.
+            timing.start = Start::OnRequest;
+        }
         let mut held = None;
         let mut command = None;
-        if let Some(launch) = launch {
+        if let Some(launch) = launch.as_deref() {
             let family = Family::gather();
             let child = command::hold(launch)?;
             command = Some(HeldCommand { pid: child.pid() });
             held = Some((child, launch, family));
         }
-        let mut run = Run::open(self.program, pass, command, self.timing)?;
+        let mut run = Run::open(self.program, pass, command, timing)?;
         let held_command = held
             .as_ref()
             .map(|(child, launch, _)| (child.pid(), *launch));
@@ -56,6 +67,7 @@ impl Runner<'_> {
         // Its slot is made now, so that nothing is allocated once counting is on.
         run.watch(COMMAND, None);
         run.watch(OBSERVER, observer.descriptor());
+        run.watch(MARKERS, exchange.as_ref().and_then(Exchange::markers));
         run.watch(SIGNALS, Some(self.signals.as_fd()));
         run.watch(
             CONTROL,
@@ -77,20 +89,24 @@ impl Runner<'_> {
         run.watch(COMMAND, child.map(Child::as_fd));
         let timeout = run.deadline();
         let (stop, backlog) = Backlog::during(timeout, || {
-            self.drive(&mut run, child, &following, observer)
+            self.drive(&mut run, child, &following, exchange.as_mut(), observer)
         });
         let mut ran = self.conclude(run, following, stop, running, observer)?;
+        if let Some(exchange) = exchange {
+            exchange.close(&mut ran.outcome);
+        }
         let written = tell_the_rest(backlog, &ran.outcome, observer);
         ran.ending.write_error = ran.ending.write_error.or(written.err());
         Ok(Attempt::Ran(Box::new(ran)))
     }
 
-    /// The read loop. Nothing in here allocates.
+    /// The read loop. Nothing in here allocates, but for a marker.
     fn drive(
         &mut self,
         run: &mut Run,
         child: Option<&Child>,
         following: &Following,
+        mut exchange: Option<&mut Exchange>,
         observer: &mut dyn Observer,
     ) -> Stop {
         loop {
@@ -110,8 +126,13 @@ impl Runner<'_> {
                 },
                 Step::Ready(SUSPENSION) => following.suspend(),
                 Step::Ready(CONTROL) => {
-                    if self.obey(run) {
+                    if self.obey(run, exchange.as_deref_mut()) {
                         return Stop::Ended(End::Stopped);
+                    }
+                }
+                Step::Ready(MARKERS) => {
+                    if let Some(exchange) = &mut exchange {
+                        exchange.serve(run);
                     }
                 }
                 Step::Ready(COMMAND) => return Stop::Ended(End::TargetEnded),
@@ -127,19 +148,22 @@ impl Runner<'_> {
     }
 
     /// Carries out the orders that have come, and says whether one was to stop.
-    fn obey(&mut self, run: &mut Run) -> bool {
+    fn obey(&mut self, run: &mut Run, mut exchange: Option<&mut Exchange>) -> bool {
         let Some(control) = &mut self.control else {
             return false;
         };
         let mut must_stop = false;
         control.receive();
         while let Some(order) = control.next_order() {
-            match order {
-                Order::Enable => run.set_enabled(true),
-                Order::Disable => run.set_enabled(false),
-                Order::Stop => must_stop = true,
-                Order::Ping => {}
-                Order::Unknown => control.had_unknown_order = true,
+            match (order, &mut exchange) {
+                (Order::Enable, None) => run.set_enabled(true),
+                (Order::Disable, None) => run.set_enabled(false),
+                (Order::Mark(marker, name), Some(exchange)) => {
+                    exchange.recording.mark(marker, name, run)
+                }
+                (Order::Stop, _) => must_stop = true,
+                (Order::Ping, _) => {}
+                _ => control.had_unknown_order = true,
             }
             control.acknowledge();
         }

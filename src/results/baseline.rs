@@ -22,7 +22,7 @@ pub enum Mismatch {
 fn compared_columns(layout: &Layout) -> impl Iterator<Item = &LayoutColumn> {
     layout
         .shown_columns()
-        .filter(|column| column.source != Source::Unsupported)
+        .filter(|column| !matches!(column.source, Source::Unsupported | Source::Calls))
 }
 
 /// Adds a saved run's events and metrics to a query.

@@ -6,9 +6,7 @@ use index_vec::{IndexVec, define_index_type};
 use perf_event_open_sys::bindings::{PERF_TYPE_MAX, PERF_TYPE_SOFTWARE};
 use serde::{Deserialize, Serialize};
 
-#[cfg(feature = "cli")]
-use super::Row;
-use super::{RowId, Rows, Target};
+use super::{Row, RowId, Rows, Target};
 use crate::events::AssumedLatency;
 use crate::grammar::expr::Evaluator;
 use crate::table::generic::Tool;
@@ -48,7 +46,6 @@ impl Layout {
     }
 
     /// The layout of this one's frames once their rows have been summed.
-    #[cfg(feature = "cli")]
     pub fn collapsed(&self) -> Self {
         let mut collapsed = self.with_rows(Rows::from_iter([Row::new(String::new(), 1)]));
         collapsed.aggregation = Aggregation::Global;
@@ -63,6 +60,11 @@ impl Layout {
     /// Where a frame keeps the tally of this row and column.
     pub fn cell_index(&self, row: RowId, column: LayoutColumnId) -> usize {
         row.index() * self.columns.len() + column.index()
+    }
+
+    /// Whether its rows are regions, which must not be added up.
+    pub fn has_regions(&self) -> bool {
+        self.aggregation == Aggregation::Region
     }
 
     pub fn has_cgroups(&self) -> bool {
@@ -124,6 +126,8 @@ pub enum Aggregation {
     Die,
     Socket,
     Node,
+    /// Each row is a named part of a program. Those nest, so the rows do not add up.
+    Region,
 }
 
 impl Aggregation {
@@ -140,6 +144,7 @@ impl Aggregation {
             Self::Die => Some("die"),
             Self::Socket => Some("socket"),
             Self::Node => Some("node"),
+            Self::Region => Some("region"),
         }
     }
 
@@ -152,7 +157,7 @@ impl Aggregation {
     pub fn is_domain(self) -> bool {
         !matches!(
             self,
-            Self::Global | Self::Cpu | Self::Thread | Self::Process
+            Self::Global | Self::Cpu | Self::Thread | Self::Region | Self::Process
         )
     }
 }
@@ -225,6 +230,10 @@ pub enum Source {
     /// A counter whose value is a level, and does not add up over time.
     Level,
     Unsupported,
+    /// How many calls of a row's region were made.
+    Calls,
+    /// The wall time inside a row's region, summed over its threads.
+    TimeInside,
     /// A time from the frame's clock, or a fact about the machine.
     #[serde(untagged)]
     Time(Tool),

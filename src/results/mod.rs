@@ -23,6 +23,8 @@ pub mod ranks;
 #[cfg(feature = "cli")]
 pub mod ratios;
 pub mod reading;
+#[cfg(feature = "cli")]
+pub mod regions;
 mod roster;
 mod row;
 #[cfg(feature = "cli")]
@@ -47,6 +49,8 @@ pub use layout::{
     Source, View,
 };
 pub use roster::Roster;
+#[cfg(feature = "cli")]
+pub use row::RowRegion;
 pub use row::{Row, RowId, RowTask, Rows};
 pub use runs::Runs;
 pub use sheet::{Cell, Figure, Line, Missing, Sheet, Spread, When};

@@ -13,6 +13,11 @@ use crate::sys::Pid;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 enum Kind {
     Labelled(String),
+    /// A region in one of the tasks of some name.
+    RegionInTask {
+        region: String,
+        task: String,
+    },
     /// A task that was there before any of the runs.
     Running(Pid),
     /// A task that was born in the run, and so has another id each time.
@@ -25,6 +30,14 @@ enum Kind {
 impl Kind {
     /// The row's parent must be one of the roster's rows.
     fn of(row: &Row) -> Self {
+        if let Some(region) = &row.region
+            && let Some((task, _)) = &region.task
+        {
+            return Self::RegionInTask {
+                region: region.name.clone(),
+                task: task.clone(),
+            };
+        }
         match &row.task {
             None => Self::Labelled(row.label.clone()),
             Some(task) if task.was_running => Self::Running(task.id),

@@ -18,7 +18,7 @@ impl RowId {
 /// These are the rows of a layout or a frame, in the order of their cells.
 pub type Rows = IndexVec<RowId, Row>;
 
-/// A row is a CPU, a task or a domain such as a core, which gets lines of its own.
+/// A row is a CPU, a task, a region or a domain such as a core, which gets lines of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub label: String,
@@ -27,6 +27,9 @@ pub struct Row {
     /// The thread or process that it stands for, if that was traced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<RowTask>,
+    /// The region that it stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<RowRegion>,
 }
 
 impl Row {
@@ -35,7 +38,16 @@ impl Row {
             label,
             size,
             task: None,
+            region: None,
         }
+    }
+
+    /// The name of its region, without the thread that its label may have too.
+    #[cfg(feature = "cli")]
+    pub fn region_name(&self) -> &str {
+        self.region
+            .as_ref()
+            .map_or(&self.label, |region| &region.name)
     }
 
     /// The row of one task, labelled as perf labels a thread's.
@@ -57,4 +69,14 @@ pub struct RowTask {
     pub parent: Option<RowId>,
     /// Whether it was running before counting began, and so has the same id in every repeat.
     pub was_running: bool,
+}
+
+/// A row's region is the named part of a program that the row stands for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RowRegion {
+    pub name: String,
+    /// The region directly inside which all of its calls were made, if there is one.
+    pub parent: Option<String>,
+    /// The name and id of the thread or process whose calls these are, if those have a row each.
+    pub task: Option<(String, u32)>,
 }

@@ -187,7 +187,8 @@ impl Runs {
 /// Whether a tally is empty for want of counting, and not because nothing happened.
 fn was_missed(tally: &Tally, clock: &Clock, layout: &Layout) -> bool {
     let was_never_on = clock.counting.is_zero() && tally.enabled.is_zero();
-    // A thread that has no counters in some run did not exist then, and so did nothing.
-    let had_no_counters = tally.sources == 0 && !layout.aggregation.is_by_task();
+    // A thread or a region that has no counters in some run did not exist then, and so did nothing.
+    let may_be_absent = layout.aggregation.is_by_task() || layout.has_regions();
+    let had_no_counters = tally.sources == 0 && !may_be_absent;
     was_never_on || had_no_counters
 }

@@ -33,6 +33,8 @@ pub struct Launch {
     pub stderr: Option<Arc<OwnedFd>>,
     /// Whether [`Reaped::peak_bytes`](super::Reaped::peak_bytes) is wanted.
     pub measure_memory: bool,
+    /// Environment variables that it gets beside ours, or in their place.
+    pub variables: Vec<(OsString, OsString)>,
 }
 
 /// A forked child that has not yet run its command. Dropping it kills it.
@@ -151,7 +153,9 @@ impl Pipe {
 /// All that the child needs before its exec. It is made before the fork, since the child may
 /// neither allocate nor take a lock.
 struct Recipe {
-    argv: Argv,
+    argv: Strings,
+    /// The environment, if it is not ours.
+    environment: Option<Strings>,
     /// /dev/null, which is opened only if something is silenced.
     null: Option<OwnedFd>,
     silenced: &'static [RawFd],
@@ -164,13 +168,21 @@ struct Recipe {
 
 impl Recipe {
     fn new(launch: &Launch) -> Result<Self, Errno> {
+        if launch.argv.is_empty() {
+            return Err(Errno::INVAL);
+        }
+        let mut environment = None;
+        if !launch.variables.is_empty() {
+            environment = Some(Strings::new(&environment_with(&launch.variables))?);
+        }
         let mut null = None;
         if !launch.silenced.is_empty() {
             let flags = OFlags::RDWR | OFlags::CLOEXEC;
             null = Some(rustix::fs::open(c"/dev/null", flags, Mode::empty())?);
         }
         Ok(Self {
-            argv: Argv::new(&launch.argv)?,
+            argv: Strings::new(&launch.argv)?,
+            environment,
             null,
             silenced: launch.silenced,
             stdout: launch.stdout.clone(),
@@ -240,36 +252,47 @@ impl Recipe {
                 Err(errno) => return errno,
             }
         }
-        self.argv.exec(program)
+        let argv = self.argv.pointers.as_ptr();
+        // SAFETY: each list ends with a null pointer, and its others point into its words, which
+        // have not changed since they were taken.
+        unsafe {
+            match &self.environment {
+                Some(environment) => {
+                    libc::execvpe(program.as_ptr(), argv, environment.pointers.as_ptr())
+                }
+                None => libc::execvp(program.as_ptr(), argv),
+            }
+        };
+        last_errno()
     }
 }
 
-/// A command's words, of which there is at least one, in the form that an exec takes.
-struct Argv {
+/// Our environment with these variables set, each as `NAME=VALUE`.
+fn environment_with(variables: &[(OsString, OsString)]) -> Vec<OsString> {
+    let mut all: Vec<(OsString, OsString)> = std::env::vars_os().collect();
+    all.retain(|(name, _)| variables.iter().all(|(replaced, _)| replaced != name));
+    all.extend_from_slice(variables);
+    let joined = all
+        .into_iter()
+        .map(|(name, value)| [name, value].join("=".as_ref()));
+    joined.collect()
+}
+
+/// These are a command's words or its environment, in the form that an exec takes.
+struct Strings {
     words: Vec<CString>,
     /// A pointer to each word, and then a null one.
     pointers: Vec<*const c_char>,
 }
 
-impl Argv {
-    fn new(argv: &[OsString]) -> Result<Self, Errno> {
-        if argv.is_empty() {
-            return Err(Errno::INVAL);
-        }
+impl Strings {
+    fn new(strings: &[OsString]) -> Result<Self, Errno> {
         let mut words = Vec::new();
-        for word in argv {
+        for word in strings {
             words.push(CString::new(word.as_bytes()).map_err(|_| Errno::INVAL)?);
         }
         let mut pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
         pointers.push(ptr::null());
         Ok(Self { words, pointers })
-    }
-
-    /// Replaces this process with `program`, and so returns only with the reason why it could not.
-    fn exec(&self, program: &CStr) -> Errno {
-        // SAFETY: the list ends with a null pointer, and the others point into `words`, which has
-        // not changed since they were taken.
-        unsafe { libc::execvp(program.as_ptr(), self.pointers.as_ptr()) };
-        last_errno()
     }
 }

@@ -167,6 +167,15 @@ pub(super) fn open_raw(
     }
 }
 
+/// The `perf_event_attr` with which a thread can open an event on itself.
+#[cfg(feature = "cli")]
+pub fn attr_words(attr: Attr, leads: bool) -> Vec<u64> {
+    let raw = raw_attr(attr, &GroupOptions::at(Site::CALLER), leads);
+    let words = size_of_val(&raw) / size_of::<u64>();
+    // SAFETY: the kernel's structure is made of aligned words, has no padding, and starts out zeroed.
+    unsafe { std::slice::from_raw_parts((&raw const raw).cast(), words) }.to_vec()
+}
+
 pub(super) fn raw_attr(
     attr: Attr,
     options: &GroupOptions,

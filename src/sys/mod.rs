@@ -18,6 +18,7 @@ mod kernel;
 mod launch;
 mod linux;
 pub mod machine;
+pub mod markers;
 pub mod process;
 #[cfg(test)]
 pub mod scripted;
@@ -43,6 +44,8 @@ pub use kernel::{CgroupFolder, GroupOptions, Kernel, KernelGroup, Site};
 #[cfg(feature = "cli")]
 pub use launch::{Held, Launch};
 pub use linux::Linux;
+#[cfg(feature = "cli")]
+pub use linux::attr_words;
 pub use rustix::io::Errno;
 #[cfg(feature = "cli")]
 pub use signals::{Caught, Signal, Signals};

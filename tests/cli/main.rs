@@ -21,6 +21,7 @@ mod oracle;
 mod outputs;
 mod process;
 mod prometheus;
+mod regions;
 mod release;
 mod released;
 mod saved;

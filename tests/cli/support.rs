@@ -1,5 +1,6 @@
 //! Running pmuctl, and reading what it printed.
 
+pub mod marked;
 pub mod oracle;
 pub mod python;
 pub mod running;

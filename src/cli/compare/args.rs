@@ -53,6 +53,10 @@ pub struct Args {
     #[arg(long)]
     pub(super) show_output: bool,
 
+    /// Compare each region that the commands mark; a saved run of regions implies this
+    #[arg(long)]
+    pub(super) regions: bool,
+
     /// Also save the commands' runs, for `compare` and `report`; takes %r, %h and %p
     #[arg(long, value_name = "FILE")]
     pub(super) save: Option<PathBuf>,

@@ -61,7 +61,10 @@ impl Args {
         if !has_commands {
             notes.extend(self.idle_flags());
         }
+        let mut saved = sides.iter().filter_map(Side::saved);
+        let regions = self.regions || saved.any(|side| side.run.layout.has_regions());
         Ok(Options {
+            regions,
             sides,
             rounds: Rounds {
                 warmup: self.warmup.unwrap_or(DEFAULT_WARMUP).into(),
@@ -224,6 +227,7 @@ impl Args {
             ("-w", self.warmup.is_some()),
             ("--prepare", !self.prepare.is_empty()),
             ("--shell", self.shell),
+            ("--regions", self.regions),
             ("--show-output", self.show_output),
             ("the choice of events", self.events != EventArgs::default()),
         ];

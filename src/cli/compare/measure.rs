@@ -12,6 +12,7 @@ use crate::events::{EventList, PrivilegeLevels, Query, Request, Resolver, select
 use crate::measure::{Outcome, Program, Settings, Timing};
 use crate::process::{Incident, Observer, Runner, Series, Turn, run_uncounted};
 use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
+use crate::results::regions::{CALLS, Split};
 use crate::results::saved::Machine;
 use crate::results::{End, Frame, Layout, Note, Sheet, Target, baseline};
 use crate::sys::{Launch, Signal, Signals};
@@ -94,12 +95,15 @@ fn prepare(
     }
     add_gated(options, resolver, &mut query)?;
 
-    let settings = Settings {
+    let mut settings = Settings {
         exact: options.events.exact,
         ungrouped: options.events.no_group,
         anchored: !options.events.no_anchors,
         ..Settings::of(Target::Command)
     };
+    if options.regions {
+        settings = settings.for_regions(Split::Summed);
+    }
     let request = Request::new(resolver, &query)?;
     let mut program = environment.prepare_to_count(resolver, request, settings)?;
     if let Some(saved) = saved {
@@ -112,6 +116,9 @@ fn prepare(
 fn add_gated(options: &Options, resolver: Resolver, query: &mut Query) -> Result<()> {
     let request = Request::new(resolver, query)?;
     let mut known = vec![WALL_TIME, PEAK_MEMORY];
+    if options.regions {
+        known.push(CALLS);
+    }
     for column in &request.columns {
         if column.shown {
             known.push(&column.event.name);

@@ -55,6 +55,8 @@ struct Options {
     /// Only for the catalogue, the resolver and the settings; `query` has the events.
     events: EventArgs,
     query: Query,
+    /// Whether the commands' regions are counted, and not their wholes.
+    regions: bool,
     gates: Vec<Gate>,
     save: Option<PathBuf>,
     /// What there is to say about the flags themselves.

@@ -205,10 +205,19 @@ fn figure_marks(figure: Figure, out: &mut Out) -> io::Result<()> {
 }
 
 fn row_keys(layout: &Layout, row: RowId) -> String {
-    match layout.aggregation.key() {
-        Some(key) => format!("\"{key}\" : {}, ", quoted(layout.bare_label(row))),
-        None => String::new(),
+    let Some(key) = layout.aggregation.key() else {
+        return String::new();
+    };
+    if let Some(region) = &layout.rows[row].region
+        && let Some((name, id)) = &region.task
+    {
+        let task = quoted(&format!("{name}-{id}"));
+        return format!(
+            "\"{key}\" : {}, \"thread\" : {task}, ",
+            quoted(&region.name)
+        );
     }
+    format!("\"{key}\" : {}, ", quoted(layout.bare_label(row)))
 }
 
 fn column_keys(column: &LayoutColumn, has_cgroups: bool) -> String {

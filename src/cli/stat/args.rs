@@ -40,6 +40,10 @@ pub struct Args {
     #[arg(short = 'n', long, conflicts_with_all = ["events", "metrics", "topdown", "detailed"])]
     pub null: bool,
 
+    /// Count each region that the command marks; `pmuctl header` prints the markers
+    #[arg(long, help_heading = "Rows")]
+    pub regions: bool,
+
     #[command(flatten)]
     pub(super) target: TargetArgs,
     #[command(flatten)]
@@ -146,7 +150,7 @@ pub(super) struct TimingArgs {
     pub interval_count: Option<u64>,
 
     /// Run the command N times and print the means; 0 repeats until Ctrl-C
-    #[arg(short = 'r', long, value_name = "N", value_parser = number::<u64>)]
+    #[arg(short = 'r', long, aliases = ["r", "re"], value_name = "N", value_parser = number::<u64>)]
     pub repeat: Option<u64>,
 
     /// With -r, go on after a run that exits non-zero, and count it like any other

@@ -67,7 +67,8 @@ impl Args {
             cpu_times: target == Target::Command,
             ..View::default()
         });
-        let settings = Settings {
+        let split = self.region_split(&target, timing)?;
+        let mut settings = Settings {
             subject: subject(&target, &self.command),
             rows_by,
             has_command,
@@ -79,6 +80,9 @@ impl Args {
             view,
             ..Settings::of(target)
         };
+        if let Some(split) = split {
+            settings = settings.for_regions(split);
+        }
         let mut query = Query {
             each_cgroup: self.target.for_each_cgroup,
             nothing: self.null,

@@ -14,6 +14,7 @@ mod idle;
 mod live;
 mod manners;
 mod process_names;
+mod regions;
 mod sinks;
 mod studies;
 mod verbose;
@@ -159,7 +160,8 @@ pub fn count_with(
 
     // Whatever went wrong, the runs before it are not lost.
     if let Some(total) = series.runs.total() {
-        if options.verbose {
+        // Raw counts are summed over the rows, and regions may be inside each other.
+        if options.verbose && !program.layout.has_regions() {
             verbose::show_raw_counts(&program.layout, total, &options.format, environment);
         }
         conclude(options, &program, sinks, &mut series)?;

@@ -147,7 +147,9 @@ pub fn incident(incident: Incident, commands: &[String]) -> Note {
         }
         Incident::FailureIgnored { command, status } => failure(&commands[command], status),
         Incident::UnknownOrder => {
-            "--control ignored an order that was not enable, disable, ping or stop".into()
+            "--control ignored an order that was not enable, disable, ping or stop; \
+             with --regions, `begin NAME` and `end NAME` take the place of the first two"
+                .into()
         }
     })
 }

@@ -66,6 +66,7 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
                 causes::unsupported(host, why).cause
             )
         }
+        Finding::Region(finding) => super::regions::sentence(finding),
         Finding::Oversized {
             events,
             pmu,

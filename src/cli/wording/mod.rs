@@ -5,6 +5,7 @@ pub mod cover;
 mod errors;
 pub mod events;
 mod findings;
+mod regions;
 pub mod results;
 mod tables;
 mod tasks;

@@ -60,6 +60,10 @@ impl Program {
         }
         findings.extend(self.plan.shortages.iter().cloned().map(Finding::Shortage));
         findings.extend(about(self.misplaced(), Concern::Misplaced));
+        #[cfg(feature = "cli")]
+        if let Some(finding) = self.left_out_of_regions() {
+            findings.push(Finding::Region(finding));
+        }
         findings
     }
 

@@ -73,6 +73,8 @@ pub enum Finding {
         metrics: Vec<String>,
     },
     Trouble(Trouble),
+    #[cfg(feature = "cli")]
+    Region(super::RegionFinding),
     Task(TaskFinding),
     /// The command used far more CPU time than its counters saw.
     DetachedDescendant,

@@ -80,7 +80,11 @@ impl Run {
         command: Option<HeldCommand>,
         timing: Timing,
     ) -> Result<Self, OpenError> {
-        let layout = program.layout.clone();
+        let mut layout = program.layout.clone();
+        // Regions are cut from the counts of the whole target.
+        if layout.has_regions() {
+            layout = Arc::new(layout.collapsed());
+        }
         let sites = program
             .located
             .current_sites(&program.host, &program.settings)?;

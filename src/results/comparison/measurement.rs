@@ -8,28 +8,56 @@ use super::definition::{Definition, Likeness};
 use super::{PEAK_MEMORY, WALL_TIME};
 use crate::results::change::{Change, Verdict, outliers};
 use crate::results::reading::Value;
+use crate::results::regions::{RegionList, outline};
 use crate::results::statistics::Sample;
 use crate::results::{
     Frame, Layout, LayoutColumnId, LayoutMetricId, RowId, Sheet, Source, View, When,
 };
 
-/// The measurements of whole runs. They sum the rows, and scale the counts however those were first
-/// printed.
+/// The measurements of whole runs. Each region is a scope of its own, and any other rows are summed.
 pub(super) fn of_totals(layout: &Layout, runs: &[&Frame]) -> Vec<Measurement> {
+    let whole: Vec<Frame> = runs.iter().map(|run| run.collapsed(layout)).collect();
+    if !layout.has_regions() {
+        return of_row(layout, &whole, Quantity::all_in(layout));
+    }
+    let mut measurements = of_row(layout, &whole, Quantity::OF_WHOLE_RUN.to_vec());
+    let mut regions = RegionList::default();
+    for run in runs {
+        regions.enrol(run);
+    }
+    let aligned: Vec<Frame> = runs.iter().map(|run| regions.align(run, layout)).collect();
+    let mut row_frames = whole;
+    for (row, _) in outline(regions.rows()) {
+        let start = layout.cell_index(row, LayoutColumnId::new(0));
+        for (frame, run) in row_frames.iter_mut().zip(&aligned) {
+            frame
+                .cells
+                .copy_from_slice(&run.cells[start..][..layout.columns.len()]);
+        }
+        for mut measurement in of_row(layout, &row_frames, Quantity::counted_in(layout)) {
+            measurement.scope = Some(regions.rows()[row].label.clone());
+            measurements.push(measurement);
+        }
+    }
+    measurements
+}
+
+/// The measurements of frames that have one row. They scale the counts, however those were first printed.
+fn of_row(layout: &Layout, runs: &[Frame], wanted: Vec<Quantity>) -> Vec<Measurement> {
     let mut compared = layout.collapsed();
     compared.view = View::default();
     let mut sheet = Sheet::new(Arc::new(compared));
 
     let mut quantities = Vec::new();
     let mut measurements = Vec::new();
-    for quantity in Quantity::all_in(layout) {
+    for quantity in wanted {
         if let Some(measurement) = Measurement::new(quantity, layout).set_apart(&measurements) {
             quantities.push(quantity);
             measurements.push(measurement);
         }
     }
     for run in runs {
-        sheet.fill(&run.collapsed(layout), When::Total);
+        sheet.fill(run, When::Total);
         for (measurement, quantity) in measurements.iter_mut().zip(&quantities) {
             measurement.add_run(*quantity, &sheet);
         }
@@ -48,7 +76,7 @@ pub struct Measurement {
     /// The name as `stat` prints it, which others may share.
     #[serde(skip)]
     pub shared_name: String,
-    /// The name of the piece of the target that it is confined to, such as a cgroup. Measurements
+    /// The name of the piece of the target that it is confined to, a cgroup or a region. Measurements
     /// are matched only within one scope, and a gate judges each scope by itself.
     pub scope: Option<String>,
     pub unit: String,
@@ -229,8 +257,15 @@ enum Quantity {
 }
 
 impl Quantity {
+    const OF_WHOLE_RUN: [Self; 2] = [Self::WallTime, Self::PeakMemory];
+
     fn all_in(layout: &Layout) -> Vec<Self> {
-        let mut all = vec![Self::WallTime, Self::PeakMemory];
+        [&Self::OF_WHOLE_RUN[..], &Self::counted_in(layout)].concat()
+    }
+
+    /// The layout's own events and metrics.
+    fn counted_in(layout: &Layout) -> Vec<Self> {
+        let mut all = Vec::new();
         for (id, column) in layout.columns.iter_enumerated() {
             if column.shown && column.source != Source::Unsupported {
                 all.push(Self::Event(id));

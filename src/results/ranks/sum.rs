@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use index_vec::{IndexVec, index_vec};
+use index_vec::IndexVec;
 
 use super::{JobFinding, MergeError};
 use crate::results::reading::{Tally, Value};
+use crate::results::regions::RegionList;
 use crate::results::{
-    Clock, Cover, Frame, Layout, LayoutColumn, LayoutColumnId, RowId, Sheet, Source, Spread, When,
+    Clock, Cover, Frame, Layout, LayoutColumn, LayoutColumnId, Sheet, Source, Spread, When,
 };
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -18,25 +19,35 @@ type Counterparts = IndexVec<LayoutColumnId, LayoutColumnId>;
 
 /// This is the sum of the counts of the ranks that have been added so far.
 pub(super) struct Sum {
-    /// The first rank's layout, with one row.
+    /// The first rank's layout, with one row or else one for each region.
     layout: Layout,
+    regions: RegionList,
     total: Frame,
     repeats: u64,
     ranks: usize,
-    extremes: IndexVec<LayoutColumnId, Extremes>,
+    /// There is one for each of the total's cells.
+    extremes: Vec<Extremes>,
+    /// What a count of 0 in each of the ranks so far would have come to.
+    zeros: Extremes,
     differently_encoded: BTreeSet<String>,
     disputed_facts: BTreeSet<String>,
 }
 
 impl Sum {
     pub fn new(first: &Layout, repeats: u64) -> Self {
-        let mut layout = first.collapsed();
+        let mut layout = if first.has_regions() {
+            first.clone()
+        } else {
+            first.collapsed()
+        };
         layout.view.intervals = false;
         layout.view.repeats = false;
         layout.view.table = false;
         Self {
             total: Frame::new(&layout),
-            extremes: index_vec![Extremes::NONE; layout.columns.len()],
+            extremes: vec![Extremes::NONE; layout.cells()],
+            zeros: Extremes::NONE,
+            regions: RegionList::default(),
             layout,
             repeats,
             ranks: 0,
@@ -72,7 +83,8 @@ impl Sum {
 
     /// Adds a rank, whose `total` is the sum of its repeats.
     pub fn add(&mut self, rank: u32, layout: &Layout, counterparts: &Counterparts, total: &Frame) {
-        let total = total.collapsed(layout);
+        let total = self.in_own_rows(total, layout);
+        self.zeros.add(0, rank);
         if self.ranks == 0 {
             self.total.clock = total.clock;
         } else {
@@ -84,19 +96,34 @@ impl Sum {
         for (id, &their_id) in counterparts.iter_enumerated() {
             let theirs = &layout.columns[their_id];
             self.reconcile(id, theirs);
-            if let Source::Time(Tool::Fact { value, .. }) = theirs.source {
-                if let Some(value) = value {
-                    self.extremes[id].add(value, rank);
+            for row in self.layout.rows.indices() {
+                let cell = self.layout.cell_index(row, id);
+                let tally = &total.cells[layout.cell_index(row, their_id)];
+                match theirs.source {
+                    Source::Time(Tool::Fact { value: None, .. }) => {}
+                    Source::Time(Tool::Fact {
+                        value: Some(value), ..
+                    }) => self.extremes[cell].add(value, rank),
+                    source => self.add_count(cell, rank, source, tally, &total.clock),
                 }
-                continue;
             }
-            let tally = &total.cells[layout.cell_index(RowId::FIRST, their_id)];
-            self.add_count(id, rank, theirs.source, tally, &total.clock);
         }
         for ours in &mut self.layout.metrics {
             let mut theirs = layout.metrics.iter();
             ours.staggered |= theirs.any(|metric| metric.staggered && metric.name == ours.name);
         }
+    }
+
+    /// A rank's total in the sum's rows, which gain any region that is new.
+    fn in_own_rows(&mut self, total: &Frame, layout: &Layout) -> Frame {
+        if !self.layout.has_regions() {
+            return total.collapsed(layout);
+        }
+        self.regions.enrol(total);
+        self.layout.rows.clone_from(self.regions.rows());
+        self.total.grow_to(&self.layout);
+        self.extremes.resize(self.layout.cells(), self.zeros);
+        self.regions.align(total, layout)
     }
 
     /// The sum has every rank's gaps, and the end of the first rank that was cut short.
@@ -129,19 +156,12 @@ impl Sum {
         }
     }
 
-    fn add_count(
-        &mut self,
-        id: LayoutColumnId,
-        rank: u32,
-        source: Source,
-        tally: &Tally,
-        clock: &Clock,
-    ) {
+    fn add_count(&mut self, cell: usize, rank: u32, source: Source, tally: &Tally, clock: &Clock) {
         let count = match source {
             Source::Time(tool) => clock.count_of(tool),
             _ => self.printed_count(tally, clock),
         };
-        let total = &mut self.total.cells[self.layout.cell_index(RowId::FIRST, id)];
+        let total = &mut self.total.cells[cell];
         let Some(count) = count else {
             // Ranks do different work, so one that has no count cannot be guessed from the others.
             total.merge(&Tally {
@@ -153,7 +173,7 @@ impl Sum {
         };
         total.merge(&with_own_guess(tally));
         let mean = count.saturating_add(self.repeats / 2) / self.repeats;
-        self.extremes[id].add(mean, rank);
+        self.extremes[cell].add(mean, rank);
     }
 
     fn printed_count(&self, tally: &Tally, clock: &Clock) -> Option<u64> {
@@ -171,12 +191,14 @@ impl Sum {
 
     pub fn findings(&self) -> Vec<JobFinding> {
         let mut findings = Vec::new();
-        for (column, extremes) in self.layout.columns.iter().zip(&self.extremes) {
-            if column.shown && extremes.ranks > 0 && extremes.ranks < self.ranks {
-                findings.push(JobFinding::LeftOut {
-                    event: column.name.clone(),
-                    ranks: self.ranks - extremes.ranks,
-                });
+        for (column, extremes) in self.layout.columns.iter().cycle().zip(&self.extremes) {
+            let finding = JobFinding::LeftOut {
+                event: column.name.clone(),
+                ranks: self.ranks - extremes.ranks,
+            };
+            let is_in_part = extremes.ranks > 0 && extremes.ranks < self.ranks;
+            if column.shown && is_in_part && !findings.contains(&finding) {
+                findings.push(finding);
             }
         }
         if !self.differently_encoded.is_empty() {
@@ -191,8 +213,8 @@ impl Sum {
     pub fn sheet(&self) -> Sheet {
         let mut sheet = Sheet::new(Arc::new(self.layout.clone()));
         sheet.fill_mean(&self.total, When::Total, self.repeats);
-        for (column, extremes) in self.extremes.iter_enumerated() {
-            sheet.set_spread(column, extremes.spread());
+        for (cell, extremes) in self.extremes.iter().enumerate() {
+            sheet.set_spread(cell, extremes.spread());
         }
         sheet
     }

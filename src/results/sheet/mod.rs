@@ -299,10 +299,9 @@ impl Sheet {
         }
     }
 
-    /// Says how ranks shared out a count, in a sheet whose one row is their sum.
+    /// Says how ranks shared out the count at this index of a frame's cells.
     #[cfg(feature = "cli")]
-    pub(super) fn set_spread(&mut self, column: LayoutColumnId, spread: Option<Spread>) {
-        let index = self.layout.cell_index(RowId::FIRST, column);
+    pub(super) fn set_spread(&mut self, index: usize, spread: Option<Spread>) {
         if let Some(cell) = &mut self.entries[index].cell {
             cell.spread = spread;
         }
@@ -333,10 +332,14 @@ impl Sheet {
                 {
                     Entry::unknown(Cell::not_counted(size))
                 }
-                Source::Counter | Source::Level if was_opened => {
+                Source::Counter | Source::Level | Source::Calls | Source::TimeInside
+                    if was_opened =>
+                {
                     self.of_counters(&sum.cells[index], &sum.clock, size)
                 }
-                Source::Counter | Source::Level => Entry::unknown(Cell::not_counted(size)),
+                Source::Counter | Source::Level | Source::Calls | Source::TimeInside => {
+                    Entry::unknown(Cell::not_counted(size))
+                }
             };
         }
     }

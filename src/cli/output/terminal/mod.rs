@@ -11,6 +11,7 @@ mod list;
 pub mod names;
 mod next_command;
 pub mod pen;
+mod regions;
 pub mod styles;
 mod tasks;
 #[cfg(test)]
@@ -86,7 +87,7 @@ impl Terminal {
         let body = if layout.aggregation.is_by_task() {
             let label_heading = layout.aggregation.key().unwrap_or_default();
             Body::Tasks(Grid::new(layout, label_heading, &[]))
-        } else if is_wide || (layout.view.metric_only && has_many_lines) {
+        } else if is_wide || layout.has_regions() || (layout.view.metric_only && has_many_lines) {
             let label_heading = layout.aggregation.key().unwrap_or_default();
             let has_cpus = layout.aggregation.is_domain();
             let extra_headings: &[&str] = if has_cpus { &["cpus"] } else { &[] };
@@ -114,6 +115,9 @@ impl Terminal {
         }
         let mut is_block = false;
         match &mut self.body {
+            Body::Grid(grid) if sheet.layout.has_regions() => {
+                grid.write(regions::lines(sheet).into_iter(), look, legend, pen)?;
+            }
             Body::Grid(grid) => grid.write(grid_lines(sheet), look, legend, pen)?,
             Body::Tasks(grid) => {
                 let ranking = Ranking::of(sheet, Summing::WithTotal);

@@ -125,7 +125,7 @@ impl Text {
         let label = &self.labels.rows[row];
         match sheet.layout.aggregation {
             Aggregation::Global => Ok(()),
-            Aggregation::Cpu | Aggregation::Thread | Aggregation::Process => {
+            Aggregation::Cpu | Aggregation::Thread | Aggregation::Region | Aggregation::Process => {
                 write!(out, "{label} ")
             }
             _ => write!(out, "{label} {sources:>8} "),

@@ -47,7 +47,10 @@ pub fn of(layout: &Layout) -> Vec<GridColumn> {
     let mut columns = Vec::new();
     let mut metrics = names::metrics(layout);
     if !layout.view.metric_only {
-        for event in names::events(layout) {
+        let mut events = names::events(layout);
+        // A region's calls stand beside its name.
+        events.sort_by_key(|event| layout.columns[event.column].source != Source::Calls);
+        for event in events {
             let ratios = metrics.extract_if(.., |metric| metric.goes_with(&event));
             let ratios = Vec::from_iter(ratios);
             if layout.columns[event.column].source == Source::Unsupported {
