@@ -1,8 +1,8 @@
 //! Binds the names in a metric's formula to this machine's events, facts and other metrics.
 
 use super::{
-    AssumedLatency, Error, Event, Fault, Formula, Mistake, Origin, Part, Resolver, Suggestion,
-    Uncomputable, literals,
+    AssumedLatency, Error, Event, Fault, Formula, KnownMetrics, Mistake, Origin, Part, Resolver,
+    Suggestion, Uncomputable, literals,
 };
 use crate::grammar::expr::{self, BindError, Binding, Expr, Function, Name, Namespace};
 use crate::grammar::spec::{self, Modifiers};
@@ -22,10 +22,10 @@ pub(super) struct BoundFormula {
 }
 
 /// Binds `text`, which is the formula or the threshold of `metric`. A name in it may refer to one
-/// of the `known` metrics, which are in order of precedence.
+/// of the `known` metrics.
 pub(super) fn bind(
     resolver: Resolver,
-    known: &[Formula],
+    known: &KnownMetrics,
     metric: &Formula,
     text: &str,
 ) -> Result<BoundFormula, Error> {
@@ -51,7 +51,7 @@ pub(super) fn bind(
 }
 
 /// The events that `metric` reads, which are none if it cannot be bound.
-pub(super) fn operands(resolver: Resolver, known: &[Formula], metric: &Formula) -> Vec<Event> {
+pub(super) fn operands(resolver: Resolver, known: &KnownMetrics, metric: &Formula) -> Vec<Event> {
     let mut finder = OperandFinder::new(resolver, known, metric);
     match expr::visit_names(metric.text(), &mut finder) {
         Ok(()) => finder.events,
@@ -78,7 +78,7 @@ enum Blocker {
 /// This answers the binder's questions about the names in one metric's formula.
 struct OperandFinder<'a> {
     resolver: Resolver<'a>,
-    known: &'a [Formula],
+    known: &'a KnownMetrics,
     metric: &'a Formula,
     events: Vec<Event>,
     assumed: Vec<AssumedLatency>,
@@ -97,7 +97,7 @@ impl Namespace for OperandFinder<'_> {
                 return Ok(Binding::Formula(metric.text().to_owned()));
             }
         }
-        let resolver = if self.is_typed(text) {
+        let resolver = if self.known.is_typed(text) {
             self.resolver
         } else {
             self.resolver.quietly()
@@ -159,7 +159,7 @@ impl Namespace for OperandFinder<'_> {
 }
 
 impl<'a> OperandFinder<'a> {
-    fn new(resolver: Resolver<'a>, known: &'a [Formula], metric: &'a Formula) -> Self {
+    fn new(resolver: Resolver<'a>, known: &'a KnownMetrics, metric: &'a Formula) -> Self {
         Self {
             resolver,
             known,
@@ -171,26 +171,13 @@ impl<'a> OperandFinder<'a> {
         }
     }
 
-    /// Whether `text` is a formula of the user's, as against one from a table.
-    fn is_typed(&self, text: &str) -> bool {
-        self.known
-            .iter()
-            .any(|known| known.is_typed() && known.text() == text)
-    }
-
     /// The metric of this name: the one for the same kind of core, if there is one.
     fn metric_named(&self, name: &str) -> Option<&'a Formula> {
-        let mut first = None;
-        for known in self.known {
-            if !known.name().eq_ignore_ascii_case(name) {
-                continue;
-            }
-            if known.pmu() == self.metric.pmu() {
-                return Some(known);
-            }
-            first = first.or(Some(known));
-        }
-        first
+        let namesakes = self.known.named(name);
+        let mut of_same_kind = namesakes.iter();
+        of_same_kind
+            .find(|known| known.pmu() == self.metric.pmu())
+            .or(namesakes.first())
     }
 
     /// The table's figure for the latency of `event`, which `name` asks for.
@@ -230,6 +217,12 @@ impl<'a> OperandFinder<'a> {
         if let Some(pmu) = self.metric.pmu() {
             prefer_pmu(&mut events, pmu);
         }
+        // A table's formula is written for the kinds of core that have its events.
+        if !self.metric.is_typed() {
+            for event in &mut events {
+                event.absent_from.clear();
+            }
+        }
         Ok(events)
     }
 
@@ -247,7 +240,7 @@ impl<'a> OperandFinder<'a> {
     /// a table's, it only means that this machine cannot have the metric.
     fn refuse(&mut self, error: Error, name: &Name, text: &str) -> BindError {
         let blocker = match error {
-            Error::Mistake(mistake) if self.is_typed(text) => {
+            Error::Mistake(mistake) if self.known.is_typed(text) => {
                 Blocker::Error(place_in_formula(*mistake, name, text).into())
             }
             Error::Mistake(mistake) => Blocker::Machine(self.lack_of(&name.text, mistake.fault)),

@@ -13,6 +13,8 @@ pub enum Caveat {
     SamplingOnly,
     /// Its table entry has keys that pmuctl does not know, which may have been meant to encode.
     UnknownKeys(&'static str),
+    /// Its table entry has a scale of 0, which is not applied.
+    ZeroScale,
     /// It has perf's `percore` term, and the query does not ask for that to be heeded.
     PercoreIgnored,
     /// It asks for kernel mode, but all events are counted in user mode only.

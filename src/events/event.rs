@@ -1,7 +1,7 @@
 //! An event that has been looked up.
 
 use super::{Caveat, Origin, Part};
-use crate::host::CpuList;
+use crate::host::{CpuList, PmuRef};
 use crate::table::generic::{KERNEL_ONLY, Tool};
 
 /// One thing to count, which gives one number: the sum over all the PMUs that count it.
@@ -13,6 +13,8 @@ pub struct Event {
     pub spec: String,
     /// One for each PMU that it is summed over. What pmuctl finds out by itself has none.
     pub parts: Vec<Part>,
+    /// The kinds of core that lack it, where its name says nothing of a kind of core.
+    pub absent_from: Vec<PmuRef>,
     /// What it is, if pmuctl finds it out by itself.
     pub tool: Option<Tool>,
     /// How many of `unit` one count is worth.
@@ -38,6 +40,7 @@ impl Event {
             spec: String::new(),
             unit: unit.to_owned(),
             parts,
+            absent_from: Vec::new(),
             tool: None,
             scale,
             levels_chosen: false,
@@ -79,6 +82,7 @@ impl Event {
     pub fn on(&self, parts: &[Part]) -> Self {
         Self {
             parts: parts.to_vec(),
+            absent_from: Vec::new(),
             ..self.clone()
         }
     }

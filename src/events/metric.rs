@@ -1,5 +1,6 @@
 //! Metrics, before and after their formulas are bound to a machine's events.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -51,8 +52,42 @@ impl Formula {
     }
 
     /// The events that it reads, which are none if it cannot be bound on this machine.
-    pub fn operands(&self, resolver: Resolver, known: &[Self]) -> Vec<Event> {
+    pub fn operands(&self, resolver: Resolver, known: &KnownMetrics) -> Vec<Event> {
         bind::operands(resolver, known, self)
+    }
+}
+
+/// These are the metrics that a name in a formula may refer to. A table may have very many.
+#[derive(Default)]
+pub struct KnownMetrics {
+    /// The keys are in lower case, and the metrics of each are in order of precedence.
+    by_name: HashMap<String, Vec<Formula>>,
+    typed_texts: Vec<String>,
+}
+
+impl KnownMetrics {
+    pub(super) fn named(&self, name: &str) -> &[Formula] {
+        let namesakes = self.by_name.get(&name.to_ascii_lowercase());
+        namesakes.map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `text` is a formula of the user's, as against one from a table.
+    pub(super) fn is_typed(&self, text: &str) -> bool {
+        self.typed_texts.iter().any(|typed| typed == text)
+    }
+}
+
+impl FromIterator<Formula> for KnownMetrics {
+    fn from_iter<I: IntoIterator<Item = Formula>>(in_order_of_precedence: I) -> Self {
+        let mut known = Self::default();
+        for formula in in_order_of_precedence {
+            if formula.is_typed() {
+                known.typed_texts.push(formula.text().to_owned());
+            }
+            let name = formula.name().to_ascii_lowercase();
+            known.by_name.entry(name).or_default().push(formula);
+        }
+        known
     }
 }
 
@@ -107,6 +142,8 @@ pub enum Uncomputable {
     /// The machine has the event, but not as the formula spells it.
     #[error("it needs {operand}, which this machine lacks ({fault})")]
     Misfit { operand: String, fault: Box<Fault> },
+    #[error("its table gives it a ScaleUnit of 0, which would make every value 0")]
+    ZeroScale,
     #[error("#{name} is unknown: {why}")]
     UnknownLiteral { name: String, why: Unknowable },
 }

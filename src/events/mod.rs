@@ -32,7 +32,7 @@ pub use error::Error;
 pub use event::Event;
 pub use literals::{Extent, LITERALS, Unknowable};
 pub use mapping::{Evidence, Mapping};
-pub use metric::{AssumedLatency, BoundMetric, Formula, Uncomputable};
+pub use metric::{AssumedLatency, BoundMetric, Formula, KnownMetrics, Uncomputable};
 pub use mistake::{Fault, Mistake, Suggestion};
 pub use names::{NamedEvent, Namer};
 pub use part::{Origin, Part, Unencodable};

@@ -88,7 +88,11 @@ impl Part {
     /// What one count is worth.
     pub(super) fn scale_and_unit(&self) -> (f64, &str) {
         match &self.origin {
-            Origin::Table(event) => event.scale_unit().unwrap_or((1.0, "")),
+            Origin::Table(event) => match event.scale_unit() {
+                // A scale of 0 would make every count read 0.
+                None | Some((0.0, _)) => (1.0, ""),
+                Some(stated) => stated,
+            },
             Origin::Sysfs(alias) => (
                 alias.scale.unwrap_or(1.0),
                 alias.unit.as_deref().unwrap_or(""),
@@ -237,6 +241,9 @@ impl Part {
             }
             if event.sampling_only() {
                 caveats.push(Caveat::SamplingOnly);
+            }
+            if matches!(event.scale_unit(), Some((0.0, _))) {
+                caveats.push(Caveat::ZeroScale);
             }
             if let Some(keys) = event.unknown_keys() {
                 caveats.push(Caveat::UnknownKeys(keys));

@@ -11,6 +11,8 @@ pub enum Unsupported {
     Refused(String, Errno),
     /// The machine has no PMU of this name.
     NoPmu(String),
+    /// This kind of core has no event of that name.
+    NotOnKind(String),
     NoEncoding(Unencodable),
     Forbidden(Denial),
     /// It happens only in the kernel, which this user may not count; it would read 0.

@@ -55,6 +55,8 @@ pub(super) fn build(
 enum Identity<'a> {
     /// It has these counters, and adds them up over these cores.
     Counters(&'a [Place], &'a [CpuList]),
+    /// The same for an event whose counts are incomplete on the kinds of core that lack it.
+    PartialCounters(&'a [Place], &'a [CpuList]),
     Tool(Tool),
     /// It is not counted, and is known by its name in lower case and its cgroup.
     Uncounted(String, &'a Option<String>),
@@ -65,6 +67,9 @@ fn identity<'a>(request: &'a Request, plan: &'a Plan, id: ColumnId) -> Identity<
     match (column.event.tool, &plan.places[id][..]) {
         (Some(tool), _) => Identity::Tool(tool),
         (None, []) => Identity::Uncounted(column.event.name.to_ascii_lowercase(), &column.cgroup),
+        (None, places) if !column.lacking.is_empty() => {
+            Identity::PartialCounters(places, &column.event.summed_cores)
+        }
         (None, places) => Identity::Counters(places, &column.event.summed_cores),
     }
 }

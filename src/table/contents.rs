@@ -163,11 +163,10 @@ pub fn model_name(folder: &str) -> &str {
     folder.rsplit('/').next().unwrap_or(folder)
 }
 
-/// Splits `6.1e-5MiB` into the longest leading number and the unit after it. A scale of 0 is
-/// refused, since it would make every value 0.
+/// Splits `6.1e-5MiB` into the longest leading number and the unit after it.
 pub fn scale_unit(text: &str) -> Option<(f64, &str)> {
     let (scale, unit) = with_decimal_comma(text).or_else(|| with_decimal_point(text))?;
-    (scale != 0.0).then_some((scale, unit.trim()))
+    Some((scale, unit.trim()))
 }
 
 /// Reads `0,5pages`. It leaves `1,000B` alone, whose comma may as well mark the thousands.

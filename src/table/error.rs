@@ -4,7 +4,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::MAX_FILE_BYTES;
-use super::limits::{MAX_RECORDS, MAX_TEXT_BYTES};
 use crate::text::{Printable, listing};
 
 /// A file or folder of tables cannot be used.
@@ -37,10 +36,11 @@ pub enum Cause {
     NotRegularFile,
     #[error("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
     TooLarge,
-    #[error("with this file the table passes the limit of {MAX_RECORDS} records")]
-    TooManyRecords,
-    #[error("with this file the table passes the limit of {} MiB of text", MAX_TEXT_BYTES >> 20)]
-    TooMuchText,
+    #[error(
+        "with this file the table needs over {} MiB of memory, which this process cannot have",
+        needed_bytes >> 20
+    )]
+    OutOfMemory { needed_bytes: usize },
     #[error("not UTF-8 text")]
     NotUtf8,
     #[error("nested deeper than the limit of 128 levels at line {line} column {column}")]
@@ -95,7 +95,7 @@ pub enum RecordMistake {
     )]
     BadLatency { value: String },
     #[error(
-        "ScaleUnit `{}` must start with a number other than 0, as in 100% or 0.5MB/s",
+        "ScaleUnit `{}` must start with a number, as in 100% or 0.5MB/s",
         Printable(value)
     )]
     BadScaleUnit { value: String },

@@ -1,4 +1,7 @@
-//! Keeps the memory that a table takes within bounds, however its JSON is shaped.
+//! Keeps a table from exhausting memory, however its JSON is shaped.
+//!
+//! A table may be as large as the machine can hold. An allocation that fails would abort the
+//! process, so the room for what is still to come is asked for beforehand, in a way that can fail.
 
 use std::fmt;
 use std::path::Path;
@@ -9,47 +12,69 @@ use super::files::read_json;
 use super::record::Record;
 use super::{Cause, Error};
 
-/// This is many times what the largest of Linux's tables has.
-pub const MAX_RECORDS: usize = 100_000;
-/// The text of an architected record counts again for each record that inherits it.
-pub const MAX_TEXT_BYTES: usize = 64 << 20;
+/// About what one record takes beside its text, on its way to a compiled table.
+const BYTES_OF_RECORD: usize = 1024;
+/// A record's text is copied this often on that way.
+const COPIES_OF_TEXT: usize = 3;
+/// Room is asked for each time that the need has grown by this much.
+const STEP: usize = 8 << 20;
 
-/// A budget is what one table has used of its limits, over all of its files.
+/// A budget is the memory that a table will need, by what has been read of it.
 #[derive(Default)]
 pub(super) struct Budget {
-    records: usize,
-    text_bytes: usize,
+    needed: usize,
+    /// What was needed when room was last asked for.
+    granted: usize,
 }
 
 impl Budget {
-    pub fn read_records(&mut self, file: &Path) -> Result<Vec<Record>, Error> {
-        let FirstRecords(records) = read_json(file)?;
-        self.records += records.len();
-        if self.records > MAX_RECORDS {
-            return Err(Error::new(file, Cause::TooManyRecords));
+    /// Adds to the need, and fails if the process could not have that much more.
+    pub fn charge(&mut self, bytes: usize) -> Result<(), Cause> {
+        self.needed = self.needed.saturating_add(bytes);
+        if self.needed - self.granted < STEP {
+            return Ok(());
         }
-        Ok(records)
+        self.granted = self.needed;
+        // Its pages are never touched, so this costs next to nothing.
+        let mut room: Vec<u8> = Vec::new();
+        let outcome = room.try_reserve_exact(self.needed.saturating_add(2 * STEP));
+        std::hint::black_box(room);
+        outcome.map_err(|_| Cause::OutOfMemory {
+            needed_bytes: self.needed,
+        })
     }
 
-    pub fn charge_for(&mut self, record: &Record, file: &Path) -> Result<(), Error> {
-        self.text_bytes += record.text_bytes();
-        if self.text_bytes > MAX_TEXT_BYTES {
-            return Err(Error::new(file, Cause::TooMuchText));
-        }
-        Ok(())
+    fn charge_for(&mut self, record: &Record) -> Result<(), Cause> {
+        self.charge(BYTES_OF_RECORD + COPIES_OF_TEXT * record.text_bytes())
+    }
+
+    /// The records of a file that say anything, each with its number from 1.
+    pub fn read_records(&mut self, file: &Path) -> Result<Vec<(usize, Record)>, Error> {
+        let read: Records = read_json(file)?;
+        let charged = match read.shortage {
+            Some(cause) => Err(cause),
+            None => self.charge(read.budget.needed),
+        };
+        charged.map_err(|cause| Error::new(file, cause))?;
+        Ok(read.kept)
     }
 }
 
-/// These are a file's records, up to the first that is past the limit.
-struct FirstRecords(Vec<Record>);
+/// These are a file's records, as far as there was room for them.
+#[derive(Default)]
+struct Records {
+    kept: Vec<(usize, Record)>,
+    budget: Budget,
+    shortage: Option<Cause>,
+}
 
-impl<'de> Deserialize<'de> for FirstRecords {
+impl<'de> Deserialize<'de> for Records {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(Vec::new()))
+        deserializer.deserialize_seq(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for FirstRecords {
+impl<'de> Visitor<'de> for Records {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -57,12 +82,18 @@ impl<'de> Visitor<'de> for FirstRecords {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        while let Some(record) = list.next_element()? {
-            self.0.push(record);
-            if self.0.len() > MAX_RECORDS {
+        let mut number = 0;
+        while let Some(record) = list.next_element::<Record>()? {
+            number += 1;
+            if record.says_nothing() {
+                continue;
+            }
+            if let Err(cause) = self.budget.charge_for(&record) {
+                self.shortage = Some(cause);
                 while list.next_element::<IgnoredAny>()?.is_some() {}
                 break;
             }
+            self.kept.push((number, record));
         }
         Ok(self)
     }

@@ -7,12 +7,15 @@ use csv::StringRecord;
 use super::error::RowMistake;
 use super::facts::Correction;
 use super::files::read_text;
+use super::limits::Budget;
 use super::pattern::X86Pattern;
 use super::{Arch, Cause, CpuId, Error};
 use crate::text::integer;
 
 const PATTERN_COLUMN: usize = 0;
 const FOLDER_COLUMN: usize = 2;
+/// About what a row takes beside its text, here and in a list of mappings.
+const BYTES_OF_ROW: usize = 200;
 
 /// One row of a mapfile, which sends the CPUs that match a pattern to a folder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,7 +97,9 @@ impl Mapfile {
             rows: Vec::new(),
         };
         let mut record = StringRecord::new();
+        let mut budget = Budget::default();
         loop {
+            let rows_before = mapfile.rows.len();
             let line = reader.position().line();
             let added = match reader.read_record(&mut record) {
                 Ok(true) => mapfile.add(&record),
@@ -102,6 +107,9 @@ impl Mapfile {
                 Err(error) => Err(RowMistake::NotCsv(error)),
             };
             added.map_err(|mistake| Cause::BadRow { line, mistake })?;
+            if mapfile.rows.len() > rows_before {
+                budget.charge(BYTES_OF_ROW + record.as_slice().len())?;
+            }
         }
     }
 

@@ -67,6 +67,11 @@ impl Record {
         bytes + self.terms.len()
     }
 
+    /// Whether it is neither an event, nor a metric, nor a mistake.
+    pub fn says_nothing(&self) -> bool {
+        self.label().is_none() && !self.has("MetricExpr") && !self.has_code()
+    }
+
     /// What a message or an `ArchStdEvent` calls this record.
     pub fn label(&self) -> Option<&str> {
         self.get("EventName")
@@ -126,7 +131,10 @@ impl Record {
         {
             return Err(RecordMistake::BadLatency { value });
         }
-        self.terms = self.encode()?;
+        // A file may hold millions of empty records.
+        if !self.values.is_empty() {
+            self.terms = self.encode()?;
+        }
         Ok(())
     }
 

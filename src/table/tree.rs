@@ -100,8 +100,7 @@ impl Tree {
             if is_group_file(&file) {
                 continue;
             }
-            for record in budget.read_records(&file)? {
-                budget.charge_for(&record, &file)?;
+            for (_, record) in budget.read_records(&file)? {
                 if let Some(label) = record.label() {
                     records.insert(label.to_ascii_lowercase(), record);
                 }
@@ -167,7 +166,15 @@ impl TableReader {
             return Ok(());
         }
         let topic = topic_of(file);
-        for (number, mut record) in (1..).zip(self.budget.read_records(file)?) {
+        let records = self.budget.read_records(file)?;
+        // A short file can inherit a long text very many times, so that is weighed before it is copied.
+        let inherited = records
+            .iter()
+            .map(|(_, record)| self.inherited_bytes(record));
+        self.budget
+            .charge(inherited.sum())
+            .map_err(|cause| Error::new(file, cause))?;
+        for (number, mut record) in records {
             if let Err(mistake) = self.add_record(&mut record, &topic) {
                 let label = match record.label() {
                     Some(label) => label.to_owned(),
@@ -175,9 +182,17 @@ impl TableReader {
                 };
                 return Err(Error::new(file, Cause::BadRecord { label, mistake }));
             }
-            self.budget.charge_for(&record, file)?;
         }
         Ok(())
+    }
+
+    fn inherited_bytes(&self, record: &Record) -> usize {
+        let Some(name) = record.get("ArchStdEvent") else {
+            return 0;
+        };
+        // One long description may serve as the brief one too.
+        let architected = self.architected.get(&name.to_ascii_lowercase());
+        architected.map_or(0, |architected| 2 * architected.text_bytes())
     }
 
     fn add_record(&mut self, record: &mut Record, topic: &str) -> Result<(), RecordMistake> {

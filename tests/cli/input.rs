@@ -111,7 +111,7 @@ fn a_mapfile_row_that_leads_nowhere_is_warned_about() {
 }
 
 #[test]
-fn a_decimal_comma_is_read_and_a_scale_of_zero_is_refused() {
+fn a_decimal_comma_is_read_and_a_scale_of_zero_is_warned_about() {
     let describe = |scale: &str| {
         let records = json!([{"EventName": "e", "EventCode": "1", "ScaleUnit": scale}]);
         describe_within_limits(&tree("mine", &records.to_string()))
@@ -127,15 +127,62 @@ fn a_decimal_comma_is_read_and_a_scale_of_zero_is_refused() {
     }
     assert_eq!(describe("1,000B").code, 0);
     let zero = describe("0pages");
-    assert_eq!(zero.code, 1);
-    assert_matches(&zero.stderr, "e.json: e: ScaleUnit `0pages` must");
+    assert_eq!(zero.code, 0);
+    assert_matches(&zero.stdout, "ScaleUnit of 0");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_metric_with_a_scale_of_zero_has_no_value_and_costs_the_others_nothing() {
+    let records = json!([
+        {"MetricName": "zero", "MetricExpr": "faults", "ScaleUnit": "0pages"},
+        {"MetricName": "one", "MetricExpr": "faults / faults"},
+    ]);
+    let folder = tree("mine", &records.to_string());
+    let mut stat = folder.pmuctl("--tables t stat -x, -M zero,one true");
+    let ran = stat.env("PERF_CPUID", CPU).succeed();
+    assert_matches(&ran.stderr, "warning: zero has no value: .*ScaleUnit of 0");
+    assert_matches(&ran.stderr, ",,pages  zero\n(.|\n)*,1.00,one\n");
+}
+
+#[test]
+fn a_want_of_descriptors_is_not_called_a_missing_thread() {
+    let ran =
+        sh("ids=$(yes $$ | head -99 | paste -sd,); ulimit -n 50; pmuctl stat -e cs -t $ids true");
+    assert_eq!(ran.code, 125);
+    assert_matches(&ran.stderr, "Too many open files.*ulimit -n");
+}
+
+/// The first release set no limit on a table's records, and its `describe` took quadratic time.
+#[test]
+fn a_table_of_very_many_records_opens_whole() {
+    let mut records = "{},".repeat(1_000_000);
+    for n in 0..101_000 {
+        let operand = if n == 100_999 { "e" } else { "one" };
+        records += &format!(r#"{{"MetricName":"m{n}","MetricExpr":"{operand}"}},"#);
+    }
+    let last = r#"{"MetricName":"one","MetricExpr":"1"},{"EventName":"e","EventCode":"0xfff"}"#;
+    let ran = describe_within_limits(&tree("mine", &format!("[{records}{last}]")));
+    assert_eq!(ran.code, 0, "{ran:#?}");
+    assert_matches(&ran.stdout, "Used by +m100999\n");
 }
 
 #[test]
 fn a_table_that_would_exhaust_memory_is_refused() {
-    let ran = describe_within_limits(&tree("mine", &format!("[{}{{}}]", "{},".repeat(5_000_000))));
+    let too_large = "needs over [0-9]+ MiB of memory";
+    let folder = tree(
+        "mine",
+        &format!("[{}{{}}]", r#"{"ArchStdEvent":"e"},"#.repeat(1_000_000)),
+    );
+    let ran = describe_within_limits(&folder);
     assert_eq!(ran.code, 1, "{ran:#?}");
-    assert_matches(&ran.stderr, "e.json: .* limit of 100000 records");
+    assert_matches(&ran.stderr, &format!("e.json: .*{too_large}"));
+
+    let folder = tree("mine", "[]");
+    fs::write(folder.join("t/x86/mapfile.csv"), "1,,a\n".repeat(4_000_000)).unwrap();
+    let ran = describe_within_limits(&folder);
+    assert_eq!(ran.code, 1, "{ran:#?}");
+    assert_matches(&ran.stderr, &format!("mapfile.csv: .*{too_large}"));
 
     let heirs: Value = (0..1000)
         .map(|n| json!({"ArchStdEvent": "big", "EventName": format!("e{n}")}))
@@ -146,7 +193,12 @@ fn a_table_that_would_exhaust_memory_is_refused() {
     fs::write(folder.join("t/x86/common.json"), big.to_string()).unwrap();
     let ran = describe_within_limits(&folder);
     assert_eq!(ran.code, 1, "{ran:#?}");
-    assert_matches(&ran.stderr, "e.json: .* limit of 64 MiB");
+    assert_matches(&ran.stderr, &format!("e.json: .*{too_large}"));
+    // With room enough, a text that is inherited a hundred times is no fault.
+    let hundred = Value::from(&heirs.as_array().unwrap()[..100]);
+    fs::write(folder.join("t/x86/mine/e.json"), hundred.to_string()).unwrap();
+    let line = format!("--tables t describe --model {CPU} --json e99");
+    folder.pmuctl(&line).succeed();
 }
 
 #[test]

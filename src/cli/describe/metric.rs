@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::text::{row, title};
 use crate::cli::terminal::Screen;
 use crate::events::{
-    AssumedLatency, BoundMetric, Error, Event, Formula, Part, Query, Request, Resolver,
+    AssumedLatency, BoundMetric, Error, Event, Formula, KnownMetrics, Part, Query, Request,
+    Resolver,
 };
 use crate::host::Class;
 use crate::plan::{Capacity, Demand};
@@ -144,7 +145,7 @@ pub struct MetricUsers(Vec<(&'static str, Vec<Event>)>);
 impl MetricUsers {
     pub fn new(resolver: Resolver) -> Result<Self, Error> {
         let metrics = resolver.catalog.metrics()?;
-        let known: Vec<Formula> = metrics.iter().copied().map(Formula::Table).collect();
+        let known: KnownMetrics = metrics.iter().copied().map(Formula::Table).collect();
         let mut users = Vec::new();
         for metric in metrics {
             let operands = Formula::Table(metric).operands(resolver, &known);

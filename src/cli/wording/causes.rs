@@ -223,6 +223,9 @@ pub fn unsupported(host: &Host, why: &Unsupported) -> Diagnosis {
                 ..missing
             }
         }
+        Unsupported::NotOnKind(pmu) => {
+            Diagnosis::without_remedy(format!("{pmu} has no event of that name"))
+        }
         Unsupported::NoEncoding(why) => {
             Diagnosis::without_remedy(format!("it cannot be encoded here: {why}"))
         }

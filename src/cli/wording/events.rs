@@ -265,6 +265,10 @@ pub fn caveat(caveat: &Caveat) -> String {
              nothing"
                 .to_owned()
         }
+        Caveat::ZeroScale => {
+            "its table entry has a ScaleUnit of 0, so the plain count is shown, without its unit"
+                .to_owned()
+        }
         Caveat::UnknownKeys(keys) => format!(
             "its table entry has the unknown key {keys}, which may have been meant to change the \
              encoding"

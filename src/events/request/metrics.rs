@@ -2,7 +2,7 @@
 
 use super::{Bundle, BundleKind, ColumnId, Request, RequestBuilder};
 use crate::events::bind::{BoundFormula, bind};
-use crate::events::{BoundMetric, Error, Event, Formula, selection};
+use crate::events::{BoundMetric, Error, Event, Formula, KnownMetrics, Uncomputable, selection};
 use crate::grammar::expr::Expr;
 
 impl RequestBuilder<'_> {
@@ -23,12 +23,9 @@ impl RequestBuilder<'_> {
         }
 
         // The user's own definitions hide the tables' metrics of the same names.
-        let mut known: Vec<Formula> = wanted
-            .iter()
-            .filter(|formula| formula.is_typed())
-            .cloned()
-            .collect();
-        known.extend(catalog.metrics()?.into_iter().map(Formula::Table));
+        let typed = wanted.iter().filter(|formula| formula.is_typed()).cloned();
+        let in_tables = catalog.metrics()?.into_iter().map(Formula::Table);
+        let known: KnownMetrics = typed.chain(in_tables).collect();
 
         for (index, formula) in wanted.iter().enumerate() {
             if !is_repeat(formula, &wanted[..index])? {
@@ -50,7 +47,12 @@ impl RequestBuilder<'_> {
 
     /// Adds a rate that nobody asked for, if its events are counted anyway.
     pub(super) fn add_rate(&mut self, formula: &Formula) -> Result<(), Error> {
-        let bound = bind(self.resolver, &[], formula, formula.text())?;
+        let bound = bind(
+            self.resolver,
+            &KnownMetrics::default(),
+            formula,
+            formula.text(),
+        )?;
         let is_at_hand =
             |event: &Event| event.tool.is_some() || self.request.shown_column_of(event).is_some();
         if bound.expr.is_ok() && bound.events.iter().all(is_at_hand) {
@@ -79,8 +81,10 @@ impl RequestBuilder<'_> {
             operands.push(request.add_event(event, false));
         }
 
+        let scale = formula.in_table().map(|metric| metric.scale_unit().0);
         let mut value = match bound.unknown_literal {
             Some(why) => Err(why),
+            None if scale == Some(0.0) => Err(Uncomputable::ZeroScale),
             None => bound.expr,
         };
         if let Ok(expr) = &mut value {
@@ -127,7 +131,11 @@ impl RequestBuilder<'_> {
     }
 
     /// A metric's threshold, if it has one that can be judged from events that are counted anyway.
-    fn threshold_of(&self, metric: &BoundMetric, known: &[Formula]) -> Result<Option<Expr>, Error> {
+    fn threshold_of(
+        &self,
+        metric: &BoundMetric,
+        known: &KnownMetrics,
+    ) -> Result<Option<Expr>, Error> {
         if !metric.requested || metric.value.is_err() {
             return Ok(None);
         }

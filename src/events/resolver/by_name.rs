@@ -3,9 +3,9 @@
 use super::{Resolver, TypedEvent};
 use crate::events::catalog::models_with_event;
 use crate::events::encode::{self, is_raw_code};
-use crate::events::{Caveat, Error, Event, Fault, Mistake, Origin, Suggestion, literals};
+use crate::events::{Caveat, Error, Event, Fault, Mistake, Origin, Part, Suggestion, literals};
 use crate::grammar::spec::Term;
-use crate::host::PmuRef;
+use crate::host::{Class, PmuRef};
 use crate::sys::Attr;
 use crate::table::generic::{self, Code, Fact, Tool};
 use crate::table::{Arch, CpuId};
@@ -33,7 +33,10 @@ impl Resolver<'_> {
             parts.push(self.part(typed.list, pmu, origin, &typed.terms)?);
         }
         if !parts.is_empty() {
-            return Ok(Event::new(parts));
+            return Ok(Event {
+                absent_from: self.kinds_without(&parts)?,
+                ..Event::new(parts)
+            });
         }
 
         let span = typed.spec.span.start..typed.spec.span.start + name.len();
@@ -47,6 +50,17 @@ impl Resolver<'_> {
             return Ok(self.fact(fact));
         }
         Err(self.unknown_name(typed, name, &span))
+    }
+
+    /// The other kinds of core, if `parts` are on only some of a hybrid CPU's.
+    fn kinds_without(self, parts: &[Part]) -> Result<Vec<PmuRef>, Error> {
+        let is_on_a_kind = |part: &Part| part.pmu.class == Class::Core && part.pmu.is_partial();
+        if !parts.iter().all(is_on_a_kind) {
+            return Ok(Vec::new());
+        }
+        let mut kinds = self.catalog.cores()?;
+        kinds.retain(|kind| parts.iter().all(|part| part.pmu != *kind));
+        Ok(kinds)
     }
 
     /// The PMUs that know `name`. As in perf, a PMU's own name for an event beats the generic one.

@@ -104,6 +104,16 @@ impl Examiner<'_> {
             }
             return Ok(Err(fatal.why.clone()));
         }
+        for kind in &event.absent_from {
+            let part = Part {
+                pmu: kind.clone(),
+                ..counted[0].clone()
+            };
+            if self.site_for(&part).is_some() {
+                let why = Unsupported::NotOnKind(kind.name.clone());
+                lacking.push(Lacking { part, why });
+            }
+        }
         event.parts = counted;
         column.event = event;
         column.lacking = lacking;

@@ -166,6 +166,8 @@ pub fn lacking(model: &Model) -> Vec<Case> {
     vec![
         lacking_on_atom("x86-probe u200", "counted"),
         lacking_on_atom(ON_BOTH, "incomplete"),
+        only_in_the_core_table("x86-probe u200", "counted"),
+        only_in_the_core_table(ON_BOTH, "incomplete"),
         never_on_atom("--no-merge -e instructions"),
         never_on_atom("--topdown"),
         bound_to_a_kind(),
@@ -184,6 +186,21 @@ fn lacking_on_atom(workload: &str, status: &'static str) -> Case {
             output.assert_marked(EVENT, status);
             output.says("cpu_atom");
             output.says("cpu_core");
+        },
+    )
+}
+
+/// Whoever names the kind of core has asked for only that part.
+fn only_in_the_core_table(workload: &str, status: &'static str) -> Case {
+    let commands =
+        format!("count -e l1d.replacement,cpu_core/l1d_pend_miss.pending/ -- {workload}");
+    Case::new(
+        &format!("a vendor event that cpu_atom lacks is {status}"),
+        &commands,
+        move |output| {
+            output.assert_marked("l1d.replacement", status);
+            output.assert_marked("cpu_core/l1d_pend_miss.pending/", "counted");
+            output.says("l1d.replacement is counted only on cpu_core");
         },
     )
 }
