@@ -13,8 +13,8 @@ mod vendor;
 
 use case::{Case, run};
 use cases::{
-    access, anchors, as_perf, cgroups, events, hybrid, limits, plans, rivals, shortage, topdown,
-    uncore,
+    access, anchors, as_perf, cgroups, events, hybrid, limits, plans, rivals, shortage, stopped,
+    topdown, uncore,
 };
 use model::Model;
 
@@ -28,6 +28,7 @@ fn main_cases(model: &Model) -> Vec<Case> {
     cases.extend(rivals::from_the_start(model));
     cases.extend(rivals::in_mid_run(model));
     cases.extend(cgroups::cases(model));
+    cases.extend(stopped::cases(model));
     cases.extend(anchors::exact(model));
     cases.extend(hybrid::shares(model));
     cases

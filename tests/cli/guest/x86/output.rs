@@ -151,7 +151,7 @@ pub struct Output {
     pub plan: Value,
     pub doctor: Value,
     /// The run as `--save` wrote it. Only this has each row's status and margin, and the hints.
-    saved: Value,
+    pub saved: Value,
     /// The notes and errors of `count`, and all that other commands printed.
     pub said: String,
 }

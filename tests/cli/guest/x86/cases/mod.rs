@@ -13,6 +13,7 @@ pub mod limits;
 pub mod plans;
 pub mod rivals;
 pub mod shortage;
+pub mod stopped;
 pub mod tasks;
 pub mod topdown;
 pub mod uncore;
