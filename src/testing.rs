@@ -143,8 +143,8 @@ impl Machine {
             sysfs: Some(self.sysfs.path().to_owned()),
             cpu_id: Some(cpu_id.to_owned()),
             tables: None,
-            stdout: Stream::File(stdout.clone()),
-            stderr: Stream::File(stderr.clone()),
+            stdout: Stream::from(stdout.clone()),
+            stderr: Stream::from(stderr.clone()),
         };
         let words = shlex::split(&format!("pmuctl {line}")).unwrap();
         let Exit::Code(code) = cli::main(words.into_iter().map(Into::into).collect(), &environment)

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ContentArrangement, Table, presets};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 use serde::Serialize;
 
 use crate::cli::output::{Stream, escape_controls};
@@ -129,10 +129,64 @@ fn terminal_width(stream: &Stream) -> Option<usize> {
 
 /// A bar that is hidden unless stderr is a terminal. It has no thread, and is drawn between runs.
 pub fn progress(stderr: &Stream) -> ProgressBar {
-    if !stderr.is_terminal() {
+    if !stderr.is_terminal() || ProgressDrawTarget::stderr().is_hidden() {
         return ProgressBar::hidden();
     }
     let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::no_length().with_style(style)
+    let target = ProgressDrawTarget::term_like_with_hz(Box::new(BarOnStderr), 20);
+    ProgressBar::with_draw_target(None, target).with_style(style)
+}
+
+/// This draws a bar through [`Stream`], so that a stopped terminal cannot make pmuctl deaf to signals.
+#[derive(Debug)]
+struct BarOnStderr;
+
+impl BarOnStderr {
+    /// `direction` is the last letter of the escape sequence.
+    fn move_cursor(&self, steps: usize, direction: char) -> io::Result<()> {
+        // A terminal would take a move of 0 for a move of 1.
+        if steps == 0 {
+            return Ok(());
+        }
+        self.write_str(&format!("\x1b[{steps}{direction}"))
+    }
+}
+
+impl TermLike for BarOnStderr {
+    fn width(&self) -> u16 {
+        Stream::Stderr.size().map_or(80, |size| size.columns as u16)
+    }
+
+    fn move_cursor_up(&self, steps: usize) -> io::Result<()> {
+        self.move_cursor(steps, 'A')
+    }
+
+    fn move_cursor_down(&self, steps: usize) -> io::Result<()> {
+        self.move_cursor(steps, 'B')
+    }
+
+    fn move_cursor_right(&self, steps: usize) -> io::Result<()> {
+        self.move_cursor(steps, 'C')
+    }
+
+    fn move_cursor_left(&self, steps: usize) -> io::Result<()> {
+        self.move_cursor(steps, 'D')
+    }
+
+    fn write_line(&self, line: &str) -> io::Result<()> {
+        writeln!(Stream::Stderr, "{line}")
+    }
+
+    fn write_str(&self, text: &str) -> io::Result<()> {
+        Stream::Stderr.write_all(text.as_bytes())
+    }
+
+    fn clear_line(&self) -> io::Result<()> {
+        self.write_str("\r\x1b[2K")
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -14,7 +14,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use super::GRACE;
-use crate::sys::blocking::{OldContents, open_briefly, write_briefly};
+use crate::sys::blocking::{Drain, OldContents, open_briefly, write_briefly};
 use crate::sys::{Kernel, Linux, Signal, Signals};
 use crate::time::Nanos;
 
@@ -25,7 +25,10 @@ thread_local! {
 }
 
 /// Writes at least one of the bytes, as [`io::Write::write`] does on a blocking descriptor.
-pub fn write(fd: BorrowedFd, bytes: &[u8]) -> io::Result<usize> {
+pub fn write(fd: BorrowedFd, drain: Drain, bytes: &[u8]) -> io::Result<usize> {
+    if drain == Drain::RegularFile {
+        return Ok(rustix::io::retry_on_intr(|| rustix::io::write(fd, bytes))?);
+    }
     BACKLOG.with_borrow_mut(|backlog| match backlog {
         Some(backlog) => backlog.write_or_keep(fd, bytes),
         None => persist(|| Ok(write_briefly(fd, bytes)?)),
@@ -113,7 +116,7 @@ impl Backlog {
 
 fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
-        match write(fd, bytes)? {
+        match write(fd, Drain::Reader, bytes)? {
             0 => return Err(io::ErrorKind::WriteZero.into()),
             length => bytes = &bytes[length..],
         }

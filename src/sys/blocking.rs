@@ -30,14 +30,26 @@ thread_local! {
     static TIMER: Option<Timer> = Timer::new().ok();
 }
 
-/// Writes what there is room for within a tick, which may be nothing.
+/// A drain is what takes the bytes that are written to a descriptor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Drain {
+    RegularFile,
+    /// A pipe, a terminal or a socket, whose reader may keep the writer waiting.
+    Reader,
+}
+
+impl Drain {
+    pub fn of(fd: BorrowedFd) -> Self {
+        match fstat(fd).map(|file| FileType::from_raw_mode(file.st_mode)) {
+            Ok(FileType::RegularFile) => Self::RegularFile,
+            _ => Self::Reader,
+        }
+    }
+}
+
+/// Writes what a [`Drain::Reader`] has room for within a tick, which may be nothing.
 pub fn write_briefly(fd: BorrowedFd, bytes: &[u8]) -> Result<Option<usize>, Errno> {
-    let write = || rustix::io::write(fd, bytes);
-    let written = match FileType::from_raw_mode(fstat(fd)?.st_mode) {
-        FileType::RegularFile => write(),
-        _ => within_a_tick(write),
-    };
-    match written {
+    match within_a_tick(|| rustix::io::write(fd, bytes)) {
         Ok(length) => Ok(Some(length)),
         Err(Errno::INTR) => Ok(None),
         Err(Errno::AGAIN) => {

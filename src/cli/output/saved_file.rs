@@ -35,7 +35,7 @@ impl SavedFile {
             Some(whole) => whole.draft()?,
             None => outlet::open(path, OldContents::Keep)?,
         });
-        let stream = Stream::File(file.clone());
+        let stream = Stream::from(file.clone());
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let head = Head {
             started: since_1970.as_secs(),

@@ -4,10 +4,15 @@ use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use rustix::termios::tcgetwinsize;
 
 use crate::process::outlet;
+use crate::sys::blocking::Drain;
+
+static STDOUT: LazyLock<Drain> = LazyLock::new(|| Drain::of(io::stdout().as_fd()));
+static STDERR: LazyLock<Drain> = LazyLock::new(|| Drain::of(io::stderr().as_fd()));
 
 /// A stream is a place that output goes to, and that several writers can share. It keeps no
 /// buffer, and waits for a slow reader as [`outlet`] describes.
@@ -15,7 +20,7 @@ use crate::process::outlet;
 pub enum Stream {
     Stdout,
     Stderr,
-    File(Rc<File>),
+    File(Rc<File>, Drain),
     Nowhere,
 }
 
@@ -32,7 +37,7 @@ impl Stream {
         let size = match self {
             Self::Stdout => tcgetwinsize(io::stdout()),
             Self::Stderr => tcgetwinsize(io::stderr()),
-            Self::File(file) => tcgetwinsize(file),
+            Self::File(file, _) => tcgetwinsize(file),
             Self::Nowhere => return None,
         };
         let size = size.ok()?;
@@ -48,7 +53,7 @@ impl Stream {
         match self {
             Self::Stdout => io::stdout().is_terminal(),
             Self::Stderr => io::stderr().is_terminal(),
-            Self::File(file) => file.is_terminal(),
+            Self::File(file, _) => file.is_terminal(),
             Self::Nowhere => false,
         }
     }
@@ -58,7 +63,7 @@ impl Stream {
         let copy = match self {
             Self::Stdout => io::stdout().as_fd().try_clone_to_owned(),
             Self::Stderr => io::stderr().as_fd().try_clone_to_owned(),
-            Self::File(file) => return file.metadata().ok(),
+            Self::File(file, _) => return file.metadata().ok(),
             Self::Nowhere => return None,
         };
         File::from(copy.ok()?).metadata().ok()
@@ -69,7 +74,7 @@ impl Stream {
         let choice = match self {
             Self::Stdout => anstream::AutoStream::choice(&io::stdout()),
             Self::Stderr => anstream::AutoStream::choice(&io::stderr()),
-            Self::File(_) | Self::Nowhere => anstream::ColorChoice::Never,
+            Self::File(..) | Self::Nowhere => anstream::ColorChoice::Never,
         };
         choice != anstream::ColorChoice::Never
     }
@@ -77,16 +82,23 @@ impl Stream {
 
 impl From<File> for Stream {
     fn from(file: File) -> Self {
-        Self::File(Rc::new(file))
+        Rc::new(file).into()
+    }
+}
+
+impl From<Rc<File>> for Stream {
+    fn from(file: Rc<File>) -> Self {
+        let drain = Drain::of(file.as_fd());
+        Self::File(file, drain)
     }
 }
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Stdout => outlet::write(io::stdout().as_fd(), bytes),
-            Self::Stderr => outlet::write(io::stderr().as_fd(), bytes),
-            Self::File(file) => outlet::write(file.as_fd(), bytes),
+            Self::Stdout => outlet::write(io::stdout().as_fd(), *STDOUT, bytes),
+            Self::Stderr => outlet::write(io::stderr().as_fd(), *STDERR, bytes),
+            Self::File(file, drain) => outlet::write(file.as_fd(), *drain, bytes),
             Self::Nowhere => Ok(bytes.len()),
         }
     }

@@ -43,7 +43,7 @@ impl Devices {
             bail!("watch needs to move the cursor, and TERM is `dumb`\n{INSTEAD}");
         }
         let screen = match stream {
-            Stream::File(file) => file.try_clone()?,
+            Stream::File(file, _) => file.try_clone()?,
             Stream::Stderr => io::stderr().as_fd().try_clone_to_owned()?.into(),
             Stream::Stdout | Stream::Nowhere => io::stdout().as_fd().try_clone_to_owned()?.into(),
         };
