@@ -123,7 +123,8 @@ fn an_ordinary_user_is_told_what_to_change() {
         ("kernel mode", "-e faults:k", 1),
         ("whole CPUs", "-a -e faults", 0),
     ] {
-        let remedy = format!("sudo sysctl kernel.perf_event_paranoid={level}");
+        // This user is root without capabilities, as in a container, so sudo would add nothing.
+        let remedy = format!("run `sysctl kernel.perf_event_paranoid={level}`.* with CAP_PERFMON");
         assert_matches(&check(&findings, name).to_string(), &remedy);
         let ran = sh(&format!("{UNPRIVILEGED} pmuctl stat {flags} true"));
         assert_eq!(ran.code, 125);
