@@ -141,7 +141,8 @@ pub fn incident(incident: Incident, commands: &[String]) -> Note {
                 _ => format!("the {} before it", counted(done as usize, "run", "runs")),
             };
             format!(
-                "run {} failed with status {status}, so the series stopped; the figures are for {shown}",
+                "run {} failed with status {status}, so the series stopped; the figures are for \
+                 {shown}, and --ignore-failure would go on",
                 done + 1
             )
         }

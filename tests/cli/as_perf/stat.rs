@@ -27,6 +27,8 @@ const DIFFERS: &str = "sh -c 'echo >>runs; work $(wc -l <runs)00; exit 1'";
 
 #[test]
 fn a_series_can_go_on_after_failures() {
+    let stopped = sh(&format!("pmuctl stat -r5 -e $WORK {DIFFERS}"));
+    assert_matches(&stopped.stderr, "the series stopped.*--ignore-failure");
     for stat in ["perf stat", "pmuctl stat --ignore-failure"] {
         let folder = Folder::new();
         let ran = folder
