@@ -58,6 +58,8 @@ mod testing;
 mod text;
 mod time;
 
+#[cfg(feature = "criterion")]
+pub use api::EventMeasurement;
 pub use api::{
     Count, Counting, Counts, End, Error, ErrorKind, EventInfo, Events, Machine, Metric, MetricInfo,
     Plan, Region, Row, Step, Target, Value, Warning,

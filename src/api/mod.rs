@@ -3,6 +3,8 @@
 
 mod counting;
 mod counts;
+#[cfg(feature = "criterion")]
+mod criterion;
 mod error;
 mod machine;
 mod names;
@@ -11,6 +13,8 @@ mod region;
 mod request;
 mod warning;
 
+#[cfg(feature = "criterion")]
+pub use self::criterion::EventMeasurement;
 pub use counting::{Counting, Step};
 pub use counts::{Count, Counts, End, Metric, Row, Value};
 pub use error::{Error, ErrorKind};

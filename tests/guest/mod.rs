@@ -8,7 +8,7 @@ use std::process::Command;
 pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
 /// Runs `arm64-guest` or `x86-guest`, and returns its stdout.
-fn script(guest: &str, args: &[&str]) -> String {
+pub fn script(guest: &str, args: &[&str]) -> String {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let program = root.join("tests/guest").join(guest);
     let output = Command::new(program)

@@ -3,5 +3,6 @@
 mod arm64;
 #[path = "../../guest/mod.rs"]
 mod driver;
+mod regions;
 mod tasks;
 mod x86;

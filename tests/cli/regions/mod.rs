@@ -1,5 +1,6 @@
 //! `stat --regions`, on programs whose work is known: each unit is one write to a watched address.
 
+mod criterion;
 mod header;
 mod markers;
 mod results;

@@ -48,7 +48,7 @@ impl Case {
 }
 
 /// A release build, made once, since emulation is slow. `PMUCTL_X86` names one that is built already.
-fn pmuctl() -> &'static Path {
+pub fn pmuctl() -> &'static Path {
     static BUILT: OnceLock<std::path::PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
         if let Some(path) = std::env::var_os("PMUCTL_X86") {

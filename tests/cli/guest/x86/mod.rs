@@ -4,7 +4,7 @@
 //! The cases are in `cases/`, by topic. What they expect comes from the guest's rules, the vendors'
 //! JSON and perf in the same guest, and never from pmuctl.
 
-mod case;
+pub mod case;
 mod cases;
 mod library;
 mod model;
