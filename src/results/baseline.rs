@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::comparison::{Contender, Likeness};
 use super::{Layout, LayoutColumn, Source};
 use crate::events::{EventList, PrivilegeLevels, Query};
+use crate::time::Nanos;
 
 /// A mismatch is a way in which a baseline may not have measured the same thing as a contender.
 #[derive(Debug, Clone, PartialEq)]
@@ -13,6 +14,10 @@ pub enum Mismatch {
     OtherCpu,
     /// One counted a command, running tasks or some CPUs, and the other something else.
     OtherTarget,
+    /// Both counted running tasks, but with other ids. These may or may not be the same program.
+    OtherTasks,
+    /// The times for which the two were counted differ by over a tenth of the baseline's.
+    OtherWindow { before: Nanos, after: Nanos },
     /// These events had another encoding, or these metrics another formula.
     OtherEncoding(BTreeSet<String>),
     /// The baseline does not have these events or metrics.
@@ -89,6 +94,15 @@ pub fn mismatches(baseline: &Contender, contender: &Contender) -> Vec<Mismatch> 
     }
     if !baseline.provenance.is_like(&contender.provenance) {
         return mismatches;
+    }
+    if baseline.provenance.target != contender.provenance.target {
+        mismatches.push(Mismatch::OtherTasks);
+    }
+    if let Some(before) = baseline.provenance.window
+        && let Some(after) = contender.provenance.window
+        && before.abs_diff(after) > before / 10
+    {
+        mismatches.push(Mismatch::OtherWindow { before, after });
     }
 
     let mut changed = BTreeSet::new();

@@ -115,6 +115,10 @@ impl Gate {
         self.fit(name).is_some()
     }
 
+    pub fn has_row_in(&self, contender: &Contender) -> bool {
+        !self.measurements_in(contender).is_empty()
+    }
+
     /// Letter case is free in an event's name, but `:h` and `:H` are different modifiers.
     fn fit(&self, name: &str) -> Option<Fit> {
         if name == self.name {
@@ -135,7 +139,7 @@ impl Gate {
         None
     }
 
-    /// The measurements that answer best to its name. There is one for each scope.
+    /// The measurements that answer best to its name. Scopes and kinds of core each have their own.
     fn measurements_in<'a>(&self, contender: &'a Contender) -> Vec<&'a Measurement> {
         let fit = |measurement: &Measurement| {
             let by_shared_name = self.fit(&measurement.shared_name);
@@ -154,14 +158,16 @@ impl Gate {
     ///
     /// `contender` must have been compared with `baseline`.
     pub fn judge<'a>(&self, baseline: &'a Contender, contender: &'a Contender) -> Vec<Case<'a>> {
+        let afters = self.measurements_in(contender);
         let mut rows = Vec::new();
-        for after in self.measurements_in(contender) {
+        for &after in &afters {
             rows.push((baseline.counterpart_of(after), Some(after)));
         }
-        let named = rows.len();
         for before in self.measurements_in(baseline) {
-            let mut afters = rows[..named].iter().filter_map(|&(_, after)| after);
-            if !afters.any(|after| after.scope == before.scope) {
+            if !afters
+                .iter()
+                .any(|after| stands_for(after, before, baseline))
+            {
                 rows.push((Some(before), matched_with(before, baseline, contender)));
             }
         }
@@ -226,6 +232,15 @@ fn split_modifiers(name: &str) -> (&str, &str) {
             (event, letters)
         }
         _ => (name, ""),
+    }
+}
+
+/// Whether the ruling on `after` leaves nothing to say of `before`: the two are matched, or `after`
+/// took its place and cannot be judged.
+fn stands_for(after: &Measurement, before: &Measurement, baseline: &Contender) -> bool {
+    match baseline.counterpart_of(after) {
+        Some(counterpart) => ptr::eq(counterpart, before),
+        None => after.scope == before.scope,
     }
 }
 

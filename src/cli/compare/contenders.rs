@@ -93,6 +93,7 @@ pub fn doubts(options: &Options, contenders: &Contenders, known: &[Note]) -> Vec
             }
         }
         if let Some(baseline) = contender.baseline {
+            notes.extend(odd_pair(side, &options.sides[baseline.index()], options));
             let baseline = &contenders[baseline];
             for mismatch in baseline::mismatches(baseline, contender) {
                 notes.push(words::mismatch(&mismatch, baseline, contender));
@@ -102,6 +103,55 @@ pub fn doubts(options: &Options, contenders: &Contenders, known: &[Note]) -> Vec
             notes.push(Note::Warning(format!(
                 "nothing is compared with the baseline `{}`",
                 contender.label.title()
+            )));
+        }
+    }
+    notes.extend(rows_never_saved(options, contenders));
+    notes
+}
+
+/// The warning for a side that seems to be another benchmark than its baseline.
+fn odd_pair(side: &Side, baseline: &Side, options: &Options) -> Option<Note> {
+    // Within one sweep or one file, the differences are the point.
+    if side.operand == baseline.operand {
+        return None;
+    }
+    let title = side.label.title();
+    let baseline_title = baseline.label.title();
+    for (name, value) in &side.label.parameters {
+        if let Some(baseline_value) = baseline.label.parameters.get(name)
+            && baseline_value != value
+        {
+            return Some(Note::Warning(format!(
+                "`{title}` has {name} = {value}, but its baseline has {name} = {baseline_value}"
+            )));
+        }
+    }
+    let is_namesake =
+        |other: &Side| other.operand == side.operand && other.label.title() == baseline_title;
+    if title != baseline_title && options.sides.iter().any(is_namesake) {
+        return Some(Note::Warning(format!(
+            "`{title}` has no baseline of its own, so it is compared with `{baseline_title}`"
+        )));
+    }
+    None
+}
+
+/// The warnings for limits on rows that no file has, when there is no command to count them in.
+fn rows_never_saved(options: &Options, contenders: &Contenders) -> Vec<Note> {
+    let mut notes = Vec::new();
+    if options.sides.iter().any(|side| side.command().is_some()) {
+        return notes;
+    }
+    for gate in &options.gates {
+        if !contenders
+            .iter()
+            .any(|contender| gate.has_row_in(contender))
+        {
+            notes.push(Note::Warning(format!(
+                "no saved run has a row named {}; name one that they have, \
+                 or save them again with it in -e or -M",
+                gate.name
             )));
         }
     }

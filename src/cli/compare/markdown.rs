@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::cells::{self, Cells};
-use super::gate::Judgement;
+use super::gate::{Decision, Judgement};
+use super::words::Markup;
 use super::{Report, remarks, words};
 use crate::cli::terminal::Screen;
 use crate::results::Note;
@@ -14,29 +15,35 @@ use crate::results::comparison::{Contender, ContenderId, Measurement};
 use crate::text::Printable;
 
 pub fn print(report: &Report, screen: &mut Screen) -> io::Result<()> {
-    match report.decision(words::Markup::Markdown) {
-        Some(decision) => {
-            writeln!(screen, "{decision}")?;
-            if !report.contenders.is_empty() {
-                writeln!(screen, "\n{}\n", gate_table(report))?;
-                list_sides(report, screen)?;
-            }
-        }
+    match report.decision(Markup::Markdown) {
+        Some(decision) => print_verdict(report, &decision, screen)?,
         None => print_blocks(report, screen)?,
-    }
-    for sentence in remarks::on(report) {
-        writeln!(screen, "\n{}", escape(&sentence))?;
     }
     // Whoever reads a comment does not see stderr.
     for note in report.notes {
-        if let Note::Warning(text) = note {
-            writeln!(screen, "\n**Warning:** {}", code(text))?;
+        match note {
+            Note::Warning(text) => writeln!(screen, "\n**Warning:** {}", code(text))?,
+            Note::Hint(text) if report.has_gate => writeln!(screen, "\n**Note:** {}", code(text))?,
+            Note::Hint(_) => {}
         }
     }
     Ok(())
 }
 
-/// A table for each contender.
+/// The verdict, and what it rests on.
+fn print_verdict(report: &Report, decision: &Decision, screen: &mut Screen) -> io::Result<()> {
+    writeln!(screen, "{decision}")?;
+    if !report.contenders.is_empty() {
+        writeln!(screen, "\n{}\n", gate_table(report))?;
+        list_sides(report, screen)?;
+    }
+    for sentence in remarks::caveats(report, Markup::Markdown) {
+        writeln!(screen, "\n{sentence}")?;
+    }
+    Ok(())
+}
+
+/// A table for each contender, and the remarks on them.
 fn print_blocks(report: &Report, screen: &mut Screen) -> io::Result<()> {
     for (id, contender) in report.contenders.iter_enumerated() {
         let last_column = match contender.baseline {
@@ -62,6 +69,9 @@ fn print_blocks(report: &Report, screen: &mut Screen) -> io::Result<()> {
         let title = code(contender.label.title());
         writeln!(screen, "**Command {}** ({origin}): {title}\n", number(id))?;
         writeln!(screen, "{table}")?;
+    }
+    for sentence in remarks::on(report) {
+        writeln!(screen, "\n{}", escape(&sentence))?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Report;
+use super::words::Markup;
 use crate::results::change::Verdict;
 use crate::results::comparison::{Contender, PEAK_MEMORY};
 use crate::text::{counted, listing};
@@ -38,7 +39,7 @@ pub fn on(report: &Report) -> Vec<String> {
             }
         }
     }
-    sentences.extend(caveats(report));
+    sentences.extend(caveats(report, Markup::Plain));
     sentences
 }
 
@@ -63,14 +64,15 @@ fn standing(contender: &Contender, baseline: usize) -> String {
     }
 }
 
-fn caveats(report: &Report) -> Vec<String> {
+/// What a reader should know before trusting the figures.
+pub fn caveats(report: &Report, markup: Markup) -> Vec<String> {
     let mut with_outliers = BTreeSet::new();
     let mut lacks_memory = false;
     let mut has_estimates = false;
     for contender in report.contenders {
         for measurement in &contender.measurements {
             if measurement.has_many_outliers() {
-                with_outliers.insert(measurement.title());
+                with_outliers.insert(markup.name(&measurement.title()));
             }
             lacks_memory |= measurement.name == PEAK_MEMORY && measurement.values.contains(&None);
             has_estimates |= measurement.estimated;
@@ -86,7 +88,8 @@ fn caveats(report: &Report) -> Vec<String> {
     }
     if lacks_memory {
         sentences.push(format!(
-            "{PEAK_MEMORY} is unknown for a command no larger than pmuctl."
+            "{} is unknown for a command no larger than pmuctl.",
+            markup.name(PEAK_MEMORY)
         ));
     }
     if has_estimates {

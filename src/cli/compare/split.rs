@@ -164,9 +164,23 @@ impl Word {
         {
             return Some(ShellSyntax::Posix(format!("[{set}]")));
         }
-        let list = self.between('{', '}')?;
-        if list.contains(',') || list.contains("..") {
-            return Some(ShellSyntax::Braces(format!("{{{list}}}")));
+        Some(ShellSyntax::Braces(self.expanding_braces()?.into()))
+    }
+
+    /// A pair of braces that holds a list or a range. Those in `HEAD@{1}..HEAD@{2}` hold neither.
+    fn expanding_braces(&self) -> Option<&str> {
+        let mut openings = Vec::new();
+        for (index, character) in self.unquoted.char_indices() {
+            if character == '{' {
+                openings.push(index);
+            } else if character == '}'
+                && let Some(start) = openings.pop()
+            {
+                let braces = &self.unquoted[start..=index];
+                if braces.contains(',') || braces.contains("..") {
+                    return Some(braces);
+                }
+            }
         }
         None
     }
@@ -217,6 +231,8 @@ mod tests {
         }
         let braces = ShellSyntax::Braces("{1..9}".into());
         assert_eq!(shell_syntax("echo a{1..9}"), Some(braces));
+        let braces = ShellSyntax::Braces("{a,{b}}".into());
+        assert_eq!(shell_syntax("echo {}{a,{b}}"), Some(braces));
     }
 
     #[test]
@@ -226,6 +242,7 @@ mod tests {
             r#"a~ a#b x=1 --n=2 {} [ ] $ "^a$" 5% a,b"#,
             "a \\\n b # c | d",
             "a\n",
+            "HEAD@{1}..HEAD@{2} {a},{b}",
             "'a\\\nb' \"it's\\\nc\" d\\\ne",
         ] {
             let command = format!("printf '<%s>' {arguments}");

@@ -1,5 +1,7 @@
 //! The words for rulings, and for what casts doubt on a side of a comparison.
 
+use std::time::Duration;
+
 use super::gate::Judgement;
 use super::{cells, markdown};
 use crate::results::baseline::Mismatch;
@@ -200,6 +202,18 @@ pub fn mismatch(mismatch: &Mismatch, baseline: &Contender, contender: &Contender
             target(baseline),
             side(contender),
             target(contender)
+        ),
+        Mismatch::OtherTasks => format!(
+            "the baseline counted {} and {} counted {}; they are taken for the same program",
+            target(baseline),
+            side(contender),
+            target(contender)
+        ),
+        Mismatch::OtherWindow { before, after } => format!(
+            "the baseline was counted for {:.3} s and {} for {:.3} s, so the counts may not be comparable",
+            Duration::from(*before).as_secs_f64(),
+            side(contender),
+            Duration::from(*after).as_secs_f64()
         ),
         Mismatch::OtherEncoding(names) => format!(
             "the baseline has another encoding of {}, so the counts may not be comparable",

@@ -133,7 +133,8 @@ impl EventDefinition {
     }
 
     fn likeness(&self, other: &Self, is_same_cpu: bool) -> Likeness {
-        if self.restrictions() != other.restrictions() {
+        // One table may give an event in MiB where another gives a bare count.
+        if self.column.unit != other.column.unit || self.restrictions() != other.restrictions() {
             return Likeness::Different;
         }
         let is_encoded_alike =

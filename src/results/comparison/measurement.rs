@@ -73,7 +73,7 @@ fn of_row(layout: &Layout, runs: &[Frame], wanted: Vec<Quantity>) -> Vec<Measure
 pub struct Measurement {
     /// The quantity's name, with as much more as it takes to tell it from others of that name.
     pub name: String,
-    /// The name as `stat` prints it, which others may share.
+    /// The name by which it is asked for, which others may share.
     #[serde(skip)]
     pub shared_name: String,
     /// The name of the piece of the target that it is confined to, a cgroup or a region. Measurements
@@ -106,10 +106,11 @@ pub struct Counterpart {
 
 impl Measurement {
     fn new(quantity: Quantity, layout: &Layout) -> Self {
-        let shared_name = quantity.name(layout).to_owned();
+        let shared_name = quantity.shared_name(layout).to_owned();
         let name = match quantity {
             Quantity::Event(column) => layout.distinct_name(&layout.columns[column]),
-            _ => shared_name.clone(),
+            Quantity::Metric(metric) => layout.metrics[metric].name.clone(),
+            Quantity::WallTime | Quantity::PeakMemory => shared_name.clone(),
         };
         Self {
             name,
@@ -297,12 +298,12 @@ impl Quantity {
         }
     }
 
-    fn name(self, layout: &Layout) -> &str {
+    fn shared_name(self, layout: &Layout) -> &str {
         match self {
             Self::WallTime => WALL_TIME,
             Self::PeakMemory => PEAK_MEMORY,
             Self::Event(column) => &layout.columns[column].name,
-            Self::Metric(metric) => &layout.metrics[metric].name,
+            Self::Metric(metric) => &layout.metrics[metric].bare_name,
         }
     }
 

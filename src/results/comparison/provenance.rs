@@ -16,6 +16,8 @@ pub struct Provenance {
     pub gaps: BTreeSet<Gap>,
     /// Whether the runs say what they cover. Those that the first release saved do not.
     pub has_cover: bool,
+    /// For how long a run was counted, on average, if that was a choice and not the command's life.
+    pub window: Option<Nanos>,
     pub flaws: Vec<Flaw>,
 }
 
@@ -48,8 +50,14 @@ impl Provenance {
         if !whole.is_empty() {
             *runs = whole;
         }
-        for run in runs {
+        let mut counting = Nanos::ZERO;
+        for run in runs.iter() {
             provenance.gaps.extend(gaps_of(run, layout));
+            counting += run.clock.counting;
+        }
+        let is_window = layout.target != Target::Command || provenance.gaps.contains(&Gap::Pauses);
+        if is_window && !runs.is_empty() {
+            provenance.window = Some(counting / runs.len() as u64);
         }
         provenance
     }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{document, measurement, with_saved_work};
-use crate::support::saved::{read_json, write_fixture};
+use crate::support::saved::{FIXTURE, read_json, write_fixture};
 use crate::support::script::Folder;
 use crate::support::{Ran, Run, WORK};
 
@@ -195,4 +195,111 @@ fn a_run_from_the_first_release_is_judged_unless_its_clock_shows_a_gap() {
         let ran = compare("part.json");
         assert!(ran.code == 2 && ran.stderr.contains(warning), "{ran:#?}");
     }
+}
+
+#[test]
+fn an_event_in_another_unit_is_not_judged() {
+    let folder = Folder::new();
+    write_fixture(&folder, "base.json", &[]);
+    let in_seconds = [
+        ("/events/0/unit", json!("sec")),
+        ("/events/0/scale", json!(1e-9)),
+    ];
+    write_fixture(&folder, "pr.json", &in_seconds);
+    let line = "compare --json base.json pr.json --fail-above task-clock=5%";
+    let ran = folder.pmuctl(line).run();
+    assert_eq!(ran.code, 2, "{ran:#?}");
+    assert_eq!(measurement(&ran, 1, "task-clock")["change"], json!(null));
+}
+
+#[test]
+fn none_of_the_rows_that_share_a_limits_name_may_go_missing() {
+    let steady = "-e mem:0x20001000/name=w/u";
+    let both = format!("{steady} -e mem:0x20000000/name=w/u");
+    let ran = gate(&both, steady, "w");
+    assert_eq!(ran.code, 2, "{ran:#?}");
+    let gates = &document(&ran)["gates"];
+    assert_eq!(
+        [&gates[0]["status"], &gates[1]["status"]],
+        ["within", "unmeasured"]
+    );
+}
+
+#[test]
+fn a_limit_on_a_metric_holds_on_each_kind_of_core() {
+    let folder = Folder::new();
+    let mut run = read_json(FIXTURE);
+    for (index, name) in ["ipc [cpu_atom]", "ipc [cpu_core]"].into_iter().enumerate() {
+        run["metrics"][index]["name"] = json!(name);
+        run["metrics"][index]["bare_name"] = json!("ipc");
+    }
+    fs::write(folder.join("run.json"), run.to_string()).unwrap();
+    let line = "compare --json run.json run.json --fail-below ipc=2%";
+    let gates = &document(&folder.pmuctl(line).succeed())["gates"];
+    assert_eq!(
+        [&gates[0]["measurement"], &gates[1]["measurement"]],
+        ["ipc [cpu_atom]", "ipc [cpu_core]"]
+    );
+}
+
+#[test]
+fn other_tasks_and_a_window_of_another_length_are_not_judged_silently() {
+    let folder = with_saved_work(&[("run.json", 100)]);
+    let mut run = read_json(folder.join("run.json"));
+    let cases = [
+        ("a", 7, 1000),
+        ("b", 7, 1050),
+        ("c", 7, 100),
+        ("d", 8, 1000),
+    ];
+    for (name, pid, millis) in cases {
+        run["target"] = json!({"kind": "tasks", "processes": [pid], "threads": []});
+        run["subject"] = json!(format!("process id '{pid}'"));
+        run["runs"][0]["total"]["clock"]["counting_ns"] = json!(millis * 1_000_000);
+        fs::write(folder.join(&format!("{name}.json")), run.to_string()).unwrap();
+    }
+    let warnings = |other: &str| {
+        let line = format!("compare a.json {other} --fail-above WORK=5%");
+        folder.pmuctl(&line).succeed().stderr
+    };
+    assert_eq!(warnings("b.json"), "");
+    assert!(warnings("c.json").contains("for 1.000 s and c.json for 0.100 s"));
+    assert!(warnings("d.json").contains("'7' and d.json counted process id '8'"));
+}
+
+#[test]
+fn another_benchmark_is_not_a_baseline_silently() {
+    let cases = [
+        (
+            "-L n 100 './work {n}'",
+            "-L n 10 './work {n}'",
+            "`./work 10` has n = 10, but its baseline has n = 100",
+        ),
+        (
+            "-n sort './work 100'",
+            "-n sort './work 100' -n grep './work 10'",
+            "`grep` has no baseline of its own, so it is compared with `sort`",
+        ),
+    ];
+    for (base, change, warning) in cases {
+        let folder = Folder::new();
+        for (file, words) in [("base.json", base), ("pr.json", change)] {
+            let line = format!("compare -r 1 -e WORK --save {file} {words}");
+            assert_eq!(folder.pmuctl(&line).succeed().stderr, "");
+        }
+        let line = "compare base.json pr.json --fail-above WORK=5%";
+        let ran = folder.pmuctl(line).succeed();
+        assert_eq!(ran.stderr, format!("warning: {warning}\n"));
+    }
+}
+
+#[test]
+fn a_limit_on_a_row_that_was_never_saved_says_what_to_do() {
+    let folder = with_saved_work(&[("run.json", 100)]);
+    let line = "compare run.json run.json --fail-below ipc=2%";
+    let ran = folder.pmuctl(line).run();
+    assert!(
+        ran.code == 2 && ran.stderr.contains("no saved run has a row named ipc; "),
+        "{ran:#?}"
+    );
 }

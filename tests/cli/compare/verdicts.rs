@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{document, measurement, with_saved_work};
 use crate::support::running::{Running, wait_until};
-use crate::support::saved::read_json;
+use crate::support::saved::{read_json, write_fixture};
 use crate::support::script::Folder;
 use crate::support::{Run, WORK};
 
@@ -109,6 +109,28 @@ fn names_stay_text_in_markdown() {
     assert_eq!(cells[0], r"`` @all\|<b>\n# `x` ``");
     assert_eq!(cells.len(), 7);
     assert!(!markdown.contains("\n#"), "{markdown}");
+}
+
+#[test]
+fn a_name_in_a_remark_does_not_become_a_link() {
+    // The last of five runs is an outlier.
+    let line = "compare -r 5 -w 0 -e mem:0x20000000/name=www.example.com/u --save run.json --shell \
+        -p 'echo >>runs' 'test $(wc -l <runs) = 5 && exec ./work 900; exec ./work 1'";
+    let folder = Folder::new();
+    folder.pmuctl(line).succeed();
+    let line = "compare run.json run.json --fail-above wall_time=2% --markdown";
+    let markdown = folder.pmuctl(line).succeed().stdout;
+    let remark = markdown.lines().find(|line| line.contains("outliers"));
+    assert!(remark.unwrap().contains("`www.example.com`"), "{markdown}");
+}
+
+#[test]
+fn the_comment_says_when_a_baseline_cannot_tell_what_it_covered() {
+    let folder = Folder::new();
+    write_fixture(&folder, "old.json", &[]);
+    let line = "compare old.json old.json --fail-above cycles=2% --markdown";
+    let markdown = folder.pmuctl(line).succeed().stdout;
+    assert!(markdown.contains("did not record -D"), "{markdown}");
 }
 
 #[test]
