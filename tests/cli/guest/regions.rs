@@ -40,9 +40,9 @@ fn run_checks(checks: Vec<Check>, boot: impl FnOnce(&[String]) -> Vec<Printed>) 
     }
 }
 
-/// A real-time program is not interrupted in a reading, which would make it read again.
+/// A real-time program is not preempted in a reading, which would make it read again.
 fn stat(events: &str, program: &str) -> String {
-    format!("pmuctl stat --regions -x, -e {events} -- chrt -f 1 {program}")
+    format!("pmuctl stat --regions -x, -e {events} -- marked-c realtime {program}")
 }
 
 #[track_caller]
@@ -283,14 +283,14 @@ fn on_arm64() {
         &[
             "cargo",
             "build",
-            "--release",
+            "--no-default-features",
             "--example",
             "marked-rust",
             "--target-dir",
             target,
         ],
     );
-    let in_rust = format!("{target}/aarch64-unknown-linux-gnu/release/examples/marked-rust");
+    let in_rust = format!("{target}/aarch64-unknown-linux-gnu/debug/examples/marked-rust");
 
     let events = "instructions:u,cycles:u,r40:u,r41:u";
     let mut checks = both_ways(
