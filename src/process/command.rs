@@ -106,6 +106,15 @@ impl Family {
         Self { strangers }
     }
 
+    /// Reaps a command that has ended, and says whether it had a descendant that nobody waited for.
+    pub fn reap(self, child: Child) -> Result<(Reaped, bool)> {
+        let has_reaped_orphans = child.has_reaped_others();
+        let exit = child.reap()?;
+        let is_orphan = |pid: &Pid| !self.strangers.contains(pid);
+        let has_orphans = Child::any() && own_children().iter().any(is_orphan);
+        Ok((exit, has_reaped_orphans || has_orphans))
+    }
+
     /// Waits for the command to end. At the deadline it is sent SIGTERM. If a signal asks us to stop
     /// first, that signal ends the command, and is returned.
     pub fn wait(

@@ -42,6 +42,7 @@ impl Runner<'_> {
     /// Counts every event once: in one run of the command, or in one for each pass.
     pub(super) fn all_passes(
         &mut self,
+        command: usize,
         launch: Option<&Launch>,
         observer: &mut dyn Observer,
     ) -> Result<Attempt> {
@@ -69,7 +70,7 @@ impl Runner<'_> {
                 first.incidents.push(stopped);
                 break;
             }
-            let next = match self.later_pass(pass, launch, &mut input, observer) {
+            let next = match self.later_pass(pass, command, launch, &mut input, observer) {
                 Ok(Attempt::Ran(next)) => next,
                 Ok(Attempt::Forestalled(signal)) => {
                     first.ending.interrupt = Some(signal);
@@ -127,14 +128,15 @@ impl Runner<'_> {
     fn later_pass(
         &mut self,
         pass: usize,
+        command: usize,
         launch: Option<&Launch>,
         input: &mut Input,
         observer: &mut dyn Observer,
     ) -> Result<Attempt> {
-        if let Some(signal) = observer.after_command()? {
+        if let Some(signal) = self.hooks.after(self.signals)? {
             return Ok(Attempt::Forestalled(signal));
         }
-        if let Some(signal) = observer.before_command()? {
+        if let Some(signal) = self.hooks.before(command, self.signals)? {
             return Ok(Attempt::Forestalled(signal));
         }
         input.rewind()?;

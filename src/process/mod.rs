@@ -42,6 +42,18 @@ pub struct Runner<'a> {
     pub timing: Timing,
     pub signals: &'a Signals,
     pub control: Option<Control>,
+    pub hooks: &'a dyn Hooks,
+}
+
+/// Hooks are what is done around each execution of a command, uncounted. Each step returns any
+/// signal that came meanwhile.
+pub trait Hooks {
+    /// Readies the world for the command at this index.
+    fn before(&self, command: usize, signals: &Signals) -> Result<Option<Signal>>;
+
+    fn after(&self, _signals: &Signals) -> Result<Option<Signal>> {
+        Ok(None)
+    }
 }
 
 /// Hears of a series of runs as it goes.
@@ -51,16 +63,6 @@ pub trait Observer {
 
     /// One of a run's several passes is about to begin.
     fn pass(&mut self, _pass: usize, _of: usize) {}
-
-    /// Readies the world for the command, and returns any signal that came meanwhile.
-    fn before_command(&mut self) -> Result<Option<Signal>> {
-        Ok(None)
-    }
-
-    /// Tidies up after the command, and returns any signal that came meanwhile.
-    fn after_command(&mut self) -> Result<Option<Signal>> {
-        Ok(None)
-    }
 
     /// This is called from the read loop, and must not allocate unless it draws a screen.
     fn interval(&mut self, _frame: &Frame) -> io::Result<()> {
@@ -83,6 +85,11 @@ pub trait Observer {
 
     /// The counters have been stopped, and the command is about to be ended or waited for.
     fn stopped(&mut self) {}
+
+    /// Why the last run could not be written out, if it could not. That ends the series.
+    fn take_write_error(&mut self) -> Option<io::Error> {
+        None
+    }
 
     /// A run has been added to the series.
     fn counted(&mut self, _turn: Turn, _outcome: &Outcome) {}

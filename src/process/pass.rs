@@ -200,12 +200,17 @@ impl Runner<'_> {
         observer.stopped();
         ending.was_told_to_end = matches!(end, End::TimedOut | End::Stopped);
 
+        let mut left_orphans = false;
         let exit: Option<Reaped> = match (running, to_send) {
             (None, _) => None,
             (Some((child, family)), Some(caught)) => {
                 Some(family.end(child, caught, self.signals)?)
             }
-            (Some((child, _)), None) if end == End::TargetEnded => Some(child.reap()?),
+            (Some((child, family)), None) if end == End::TargetEnded => {
+                let (exit, has_orphans) = family.reap(child)?;
+                left_orphans = has_orphans;
+                Some(exit)
+            }
             (Some((child, family)), None) => {
                 let (exit, interrupt) = family.wait(child, self.signals, run.deadline())?;
                 ending.interrupt = interrupt;
@@ -221,6 +226,9 @@ impl Runner<'_> {
 
         let mut outcome = run.finish(usage);
         outcome.findings.extend(followed.findings);
+        if let Some(cover) = &mut outcome.total.cover {
+            cover.left_orphans = left_orphans;
+        }
         if let Some(status) = ending.status {
             outcome.record_exit(shell_status(status), status.signal().is_some());
         }

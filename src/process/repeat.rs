@@ -100,11 +100,11 @@ impl Runner<'_> {
         series: &mut Series,
     ) -> Result<bool> {
         observer.turn(turn);
-        series.ending.interrupt = observer.before_command()?;
+        series.ending.interrupt = self.hooks.before(turn.command, self.signals)?;
         if series.ending.interrupt.is_some() {
             return Ok(false);
         }
-        let mut ran = match self.all_passes(launch, observer)? {
+        let mut ran = match self.all_passes(turn.command, launch, observer)? {
             Attempt::Ran(ran) => *ran,
             Attempt::Forestalled(signal) => {
                 series.ending.interrupt = Some(signal);
@@ -126,6 +126,9 @@ impl Runner<'_> {
             if !broke_off || done == 0 {
                 series.runs.add(&ran.outcome.total, &ran.outcome.layout);
                 observer.counted(turn, &ran.outcome);
+                if let Some(error) = observer.take_write_error() {
+                    series.ending.write_error.get_or_insert(error);
+                }
             } else {
                 // The runs that are shown had all of their passes.
                 ran.incidents
@@ -154,7 +157,7 @@ impl Runner<'_> {
         }
 
         if !is_interrupted {
-            series.ending.interrupt = observer.after_command()?;
+            series.ending.interrupt = self.hooks.after(self.signals)?;
         }
         Ok(!broke_off && series.ending.interrupt.is_none() && series.ending.write_error.is_none())
     }

@@ -66,6 +66,10 @@ pub struct Cover {
     pub exit_status: Option<u8>,
     /// A whole run has none, even if its command failed.
     pub gaps: BTreeSet<Gap>,
+    /// Whether the command had descendants that it did not wait for. They are in the counts, but
+    /// not in its CPU times.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub left_orphans: bool,
 }
 
 impl Cover {
@@ -85,7 +89,8 @@ impl Cover {
     #[cfg(feature = "cli")]
     pub fn matches_cpu_times(&self) -> bool {
         let mut gaps = self.gaps.iter();
-        !gaps.any(|gap| matches!(gap, Gap::Rest | Gap::Pauses | Gap::Children))
+        !self.left_orphans
+            && !gaps.any(|gap| matches!(gap, Gap::Rest | Gap::Pauses | Gap::Children))
     }
 }
 

@@ -140,6 +140,7 @@ impl Frame {
         self.clock.combine(&again.clock, Nanos::add);
         if let (Some(ours), Some(theirs)) = (&mut self.cover, &again.cover) {
             ours.gaps.extend(&theirs.gaps);
+            ours.left_orphans |= theirs.left_orphans;
         }
     }
 

@@ -1,5 +1,6 @@
 //! Our child processes: seeing one end, and collecting its status and what it used.
 
+use std::cell::Cell;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -35,6 +36,7 @@ pub struct Reaped {
 pub struct Child {
     pid: Pid,
     end: OwnedFd,
+    has_reaped_others: Cell<bool>,
     /// Its resident bytes just before its exec, if it measured them.
     pub(super) size_at_exec: Option<u64>,
 }
@@ -49,6 +51,7 @@ impl Child {
         Ok(Self {
             pid,
             end,
+            has_reaped_others: Cell::new(false),
             size_at_exec: None,
         })
     }
@@ -74,7 +77,12 @@ impl Child {
             if pid == self.pid || wait_for(pid).is_err() {
                 break;
             }
+            self.has_reaped_others.set(true);
         }
+    }
+
+    pub fn has_reaped_others(&self) -> bool {
+        self.has_reaped_others.get()
     }
 
     /// Waits until the child has ended.

@@ -85,6 +85,12 @@ fn read_clock(clock: libc::clockid_t) -> Nanos {
     Nanos::from_secs(time.tv_sec as u64) + Nanos(time.tv_nsec as u64)
 }
 
+/// rustix has a safe form of this too, which crashes under valgrind as well.
+pub(super) fn page_size() -> usize {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// A group of real events, with a descriptor for each.
 struct LinuxGroup {
     /// These are declared before the leader so that they are closed before it.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use perf_event_open_sys::bindings::{self, perf_event_mmap_page};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
-use super::linux::{open_raw, raw_attr};
+use super::linux::{open_raw, page_size, raw_attr};
 use super::{Attr, Errno, GroupOptions, Pid};
 use crate::time::Nanos;
 
@@ -63,7 +63,7 @@ impl TaskLog {
         raw.clockid = libc::CLOCK_MONOTONIC;
         let event = open_raw(raw, &options.site, None)?;
 
-        let page_bytes = rustix::param::page_size();
+        let page_bytes = page_size();
         let ring_bytes = LEAST_BYTES.max(page_bytes);
         // Only in a writable mapping does the kernel keep the records that have not been read.
         let access = ProtFlags::READ | ProtFlags::WRITE;

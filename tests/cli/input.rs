@@ -146,6 +146,12 @@ fn a_metric_with_a_scale_of_zero_has_no_value_and_costs_the_others_nothing() {
 }
 
 #[test]
+fn an_overflow_is_not_called_a_division_by_zero() {
+    let ran = sh("pmuctl stat -x, -M 'm=faults*1e308*1e308' true");
+    assert_matches(&ran.stderr, "m has no value: it overflows");
+}
+
+#[test]
 fn a_want_of_descriptors_is_not_called_a_missing_thread() {
     let ran =
         sh("ids=$(yes $$ | head -99 | paste -sd,); ulimit -n 50; pmuctl stat -e cs -t $ids true");

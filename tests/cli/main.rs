@@ -19,6 +19,7 @@ mod metrics;
 mod names;
 mod oracle;
 mod outputs;
+mod partial;
 mod process;
 mod prometheus;
 mod regions;

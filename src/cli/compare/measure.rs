@@ -10,7 +10,7 @@ use super::sides::{Command, Side};
 use crate::cli::{Environment, terminal, wording};
 use crate::events::{EventList, PrivilegeLevels, Query, Request, Resolver, selection};
 use crate::measure::{Outcome, Program, Settings, Timing};
-use crate::process::{Incident, Observer, Runner, Series, Turn, run_uncounted};
+use crate::process::{Hooks, Incident, Observer, Runner, Series, Turn, run_uncounted};
 use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
 use crate::results::regions::{CALLS, Split};
 use crate::results::saved::Machine;
@@ -51,14 +51,17 @@ pub fn run(options: &Options, signals: &Signals, environment: &Environment) -> R
     let program = Arc::new(program);
     let notes_before = wording::notes(&program, &program.findings_before(Timing::default()));
 
-    let mut recorder = Recorder::new(options, signals, environment);
+    let mut recorder = Recorder::new(options, environment);
     let commands = recorder.commands.iter();
     let launches: Vec<Launch> = commands.map(|command| command.launch.clone()).collect();
+    let commands = recorder.commands.iter();
+    let preparations = Preparations(commands.map(|command| command.prepare.as_ref()).collect());
     let mut runner = Runner {
         program: &program,
         timing: Timing::default(),
         signals,
         control: None,
+        hooks: &preparations,
     };
     let series = runner.repeat(&launches, options.rounds, &mut recorder);
     recorder.progress.finish_and_clear();
@@ -180,18 +183,15 @@ fn conclude(measured: &mut Measured, series: Series, program: &Program, titles: 
 /// A recorder readies each run, keeps its counts, and shows how far the series has come.
 struct Recorder<'a> {
     options: &'a Options,
-    signals: &'a Signals,
     commands: Vec<&'a Command>,
     titles: Vec<String>,
     runs: Vec<CommandRuns>,
     progress: ProgressBar,
     turns_begun: u64,
-    /// The command whose turn it is.
-    current: usize,
 }
 
 impl<'a> Recorder<'a> {
-    fn new(options: &'a Options, signals: &'a Signals, environment: &Environment) -> Self {
+    fn new(options: &'a Options, environment: &Environment) -> Self {
         let mut commands = Vec::new();
         let mut titles = Vec::new();
         for side in &options.sides {
@@ -205,13 +205,11 @@ impl<'a> Recorder<'a> {
         progress.set_length(rounds * commands.len() as u64);
         Self {
             options,
-            signals,
             runs: vec![CommandRuns::default(); commands.len()],
             commands,
             titles,
             progress,
             turns_begun: 0,
-            current: 0,
         }
     }
 }
@@ -227,21 +225,6 @@ impl Observer for Recorder<'_> {
         // Draws are rate-limited, and a long run after a short one would keep the wrong name.
         self.progress.force_draw();
         self.turns_begun += 1;
-        self.current = turn.command;
-    }
-
-    fn before_command(&mut self) -> Result<Option<Signal>> {
-        let Some(prepare) = &self.commands[self.current].prepare else {
-            return Ok(None);
-        };
-        let ending = run_uncounted(prepare, self.signals)?;
-        if ending.has_failed() && ending.interrupt.is_none() {
-            bail!(
-                "the --prepare command failed with status {}\n--show-output shows what it said.",
-                ending.code()
-            );
-        }
-        Ok(ending.interrupt)
     }
 
     /// A series hands on even a run that broke it off, if that is its first.
@@ -253,5 +236,24 @@ impl Observer for Recorder<'_> {
         if !broke_off {
             self.runs[turn.command].frames.push(outcome.total.clone());
         }
+    }
+}
+
+/// These are the `--prepare` commands, one place for each of the compared commands.
+struct Preparations<'a>(Vec<Option<&'a Launch>>);
+
+impl Hooks for Preparations<'_> {
+    fn before(&self, command: usize, signals: &Signals) -> Result<Option<Signal>> {
+        let Some(prepare) = self.0[command] else {
+            return Ok(None);
+        };
+        let ending = run_uncounted(prepare, signals)?;
+        if ending.has_failed() && ending.interrupt.is_none() {
+            bail!(
+                "the --prepare command failed with status {}\n--show-output shows what it said.",
+                ending.code()
+            );
+        }
+        Ok(ending.interrupt)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::args::{Args, OutputArgs, RowArgs, TargetArgs, TimingArgs};
 use super::destination::Destination;
-use super::{Hooks, Options, process_names};
+use super::{Options, ShellHooks, process_names};
 use crate::cli::Name;
 use crate::cli::events::Positions;
 use crate::events::Query;
@@ -102,7 +102,7 @@ impl Args {
             manners,
             studies: self.studies,
             control: self.timing.control,
-            hooks: Hooks {
+            hooks: ShellHooks {
                 pre: self.timing.pre,
                 post: self.timing.post,
                 sync: self.timing.sync,

@@ -4,19 +4,19 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 
-use crate::process::run_uncounted;
+use crate::process::{Hooks, run_uncounted};
 use crate::sys::{Launch, Signal, Signals, machine};
 
-/// The user's shell commands. Each step returns the signal that interrupted it, if one did.
-pub struct Hooks {
+/// These are the user's shell commands for before and after each run.
+pub struct ShellHooks {
     pub pre: Option<OsString>,
     pub post: Option<OsString>,
     /// Whether dirty pages are flushed to disk before each run.
     pub sync: bool,
 }
 
-impl Hooks {
-    pub fn before(&self, signals: &Signals) -> Result<Option<Signal>> {
+impl Hooks for ShellHooks {
+    fn before(&self, _command: usize, signals: &Signals) -> Result<Option<Signal>> {
         let interrupt = run("--pre", self.pre.as_ref(), signals)?;
         if self.sync && interrupt.is_none() {
             machine::sync();
@@ -24,7 +24,7 @@ impl Hooks {
         Ok(interrupt)
     }
 
-    pub fn after(&self, signals: &Signals) -> Result<Option<Signal>> {
+    fn after(&self, signals: &Signals) -> Result<Option<Signal>> {
         run("--post", self.post.as_ref(), signals)
     }
 }

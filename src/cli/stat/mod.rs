@@ -40,7 +40,7 @@ use crate::process::{Incident, Observer, Rounds, Runner, Series};
 use crate::results::Note;
 use crate::sys::{Launch, Signals};
 use destination::Destination;
-use hooks::Hooks;
+use hooks::ShellHooks;
 use manners::Manners;
 use sinks::Sinks;
 use studies::{FreezeOnSmi, StudyArgs};
@@ -59,7 +59,7 @@ pub struct Options {
     /// Only for what they do beside choosing events.
     studies: StudyArgs,
     control: Option<String>,
-    hooks: Hooks,
+    hooks: ShellHooks,
     format: Format,
     destination: Destination,
     save: Option<PathBuf>,
@@ -123,7 +123,7 @@ pub fn count_with(
         &program,
         &program.findings_before(options.timing),
     ));
-    let mut sinks = Sinks::open(options, &program, &catalog, &notes, &signals, environment)?;
+    let mut sinks = Sinks::open(options, &program, &catalog, &notes, environment)?;
     sinks.notes.show(&notes);
     if options.verbose {
         verbose::show_groups(&program, &options.format, environment);
@@ -148,6 +148,7 @@ pub fn count_with(
         timing: options.timing,
         signals: &signals,
         control,
+        hooks: &options.hooks,
     };
     let count = Prepared {
         runner,

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
+use super::Options;
 use super::destination::expand;
 use super::manners::TimedNotes;
-use super::{Hooks, Options};
 use crate::cli::output::terminal::Guide;
 use crate::cli::output::{Printer, Prometheus, SavedFile};
 use crate::cli::wording::Troubled;
@@ -19,7 +19,6 @@ use crate::measure::{Outcome, Program};
 use crate::process::{Ending, Observer, Turn};
 use crate::results::saved::{FrameKind, Machine};
 use crate::results::{Frame, Note, Sheet, When};
-use crate::sys::{Signal, Signals};
 
 /// A file that is written beside the printed counts. Its first error is kept for the end, so that
 /// a full disk does not cost the counts too.
@@ -53,8 +52,8 @@ impl<W> SideFile<W> {
     }
 }
 
-/// All of `stat`'s outputs, and the hooks that run between them.
-pub struct Sinks<'a> {
+/// These are all of `stat`'s outputs.
+pub struct Sinks {
     pub sheet: Sheet,
     pub notes: TimedNotes,
     printer: Printer,
@@ -70,18 +69,15 @@ pub struct Sinks<'a> {
     progress: Option<ProgressBar>,
     /// The troubles that were told between intervals, and need not be told again at the end.
     told: Vec<Trouble>,
-    hooks: &'a Hooks,
-    signals: &'a Signals,
 }
 
-impl<'a> Sinks<'a> {
+impl Sinks {
     /// `notes` are those that are known before the run, which a saved run keeps.
     pub fn open(
-        options: &'a Options,
+        options: &Options,
         program: &Program,
         catalog: &Catalog,
         notes: &[Note],
-        signals: &'a Signals,
         environment: &Environment,
     ) -> Result<Self> {
         let layout = &program.layout;
@@ -126,8 +122,6 @@ impl<'a> Sinks<'a> {
             prometheus,
             progress: shows_progress.then(|| terminal::progress(&environment.stderr)),
             told: Vec::with_capacity(64),
-            hooks: &options.hooks,
-            signals,
         })
     }
 
@@ -193,7 +187,7 @@ impl<'a> Sinks<'a> {
     }
 }
 
-impl Observer for Sinks<'_> {
+impl Observer for Sinks {
     fn pass(&mut self, pass: usize, of: usize) {
         if let Some(progress) = &self.progress {
             progress.set_length(of as u64);
@@ -203,15 +197,8 @@ impl Observer for Sinks<'_> {
         }
     }
 
-    fn before_command(&mut self) -> Result<Option<Signal>> {
-        self.hooks.before(self.signals)
-    }
-
-    fn after_command(&mut self) -> Result<Option<Signal>> {
-        if let Some(error) = self.unprinted.take() {
-            return Err(error).context("cannot write the counts");
-        }
-        self.hooks.after(self.signals)
+    fn take_write_error(&mut self) -> Option<io::Error> {
+        self.unprinted.take()
     }
 
     fn interval(&mut self, frame: &Frame) -> io::Result<()> {

@@ -48,7 +48,9 @@ fn cpu_times(cover: &Cover, layout: &Layout) -> Option<String> {
             names.push(&column.name);
         }
     }
-    let differs = cover.gaps.contains(&Gap::Rest) || cover.gaps.contains(&Gap::Children);
+    let differs = cover.left_orphans
+        || cover.gaps.contains(&Gap::Rest)
+        || cover.gaps.contains(&Gap::Children);
     if names.is_empty() || !differs {
         return None;
     }

@@ -228,6 +228,7 @@ pub fn no_value(program: &Program, why: &NoValue) -> String {
         }
         NoValue::Incomplete { operand, why } => format!("{operand} is incomplete: {}", cause(why)),
         NoValue::NotCounted { operand } => format!("{operand} is not counted"),
+        NoValue::Overflows => "it overflows".to_owned(),
         NoValue::Undefined { may_give_nan } => {
             crate::cli::output::why_undefined(*may_give_nan).to_owned()
         }

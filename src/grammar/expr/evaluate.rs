@@ -52,10 +52,16 @@ impl Evaluator {
         self.slots.iter().copied()
     }
 
-    /// Gives `None` when an operand is missing or the formula divides by zero. It does not allocate.
+    /// Gives `None` when an operand is missing, or the formula divides by zero or overflows. It does
+    /// not allocate.
     pub fn evaluate(&self, values: &impl SlotValues) -> Option<f64> {
         let value = self.root.evaluate(values);
         value.is_finite().then_some(value)
+    }
+
+    /// Whether the value is too large for a number.
+    pub fn overflows(&self, values: &impl SlotValues) -> bool {
+        self.root.evaluate(values).is_infinite()
     }
 }
 

@@ -182,6 +182,7 @@ impl Program {
                     NoValue::Lacking(metric.lacking.clone().unwrap_or_default())
                 }
                 Figure::Missing(Missing::Operand(column)) => self.missing_operand(column),
+                Figure::Missing(Missing::Overflows) => NoValue::Overflows,
                 Figure::Missing(Missing::DividesByZero) => NoValue::Undefined {
                     may_give_nan: metric.may_give_nan(),
                 },

@@ -136,6 +136,8 @@ pub enum NoValue {
     NotCounted {
         operand: String,
     },
+    /// Its value is too large for a number.
+    Overflows,
     /// Its operands all have values, and its formula has none.
     Undefined {
         may_give_nan: bool,

@@ -89,6 +89,7 @@ impl Run {
             end,
             exit_status: None,
             gaps,
+            left_orphans: false,
         }
     }
 

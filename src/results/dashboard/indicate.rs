@@ -69,7 +69,9 @@ fn of_figure(sheet: &Sheet, row: RowId, figure: Figure) -> Indication {
             }
             Indication::Known(magnitude)
         }
-        Figure::Missing(Missing::DividesByZero | Missing::Away) => Indication::Undefined,
+        Figure::Missing(Missing::DividesByZero | Missing::Overflows | Missing::Away) => {
+            Indication::Undefined
+        }
         Figure::Missing(Missing::Operand(column)) if sheet.cell(row, column).is_none() => {
             Indication::Absent
         }

@@ -136,6 +136,7 @@ impl Sum {
             ours.end = theirs.end;
         }
         ours.gaps.extend(&theirs.gaps);
+        ours.left_orphans |= theirs.left_orphans;
     }
 
     /// Notes how a rank's column differs from the sum's.

@@ -55,8 +55,9 @@ prop_compose! {
         end in select(&[End::TargetEnded, End::TimedOut, End::Interrupted]),
         exit_status in any::<Option<u8>>(),
         gaps in prop::collection::btree_set(select(&[Gap::Rest, Gap::Passes, Gap::Pauses]), 0..2),
+        left_orphans in any::<bool>(),
     ) -> Cover {
-        Cover { end, exit_status, gaps }
+        Cover { end, exit_status, gaps, left_orphans }
     }
 }
 

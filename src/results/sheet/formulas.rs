@@ -27,8 +27,10 @@ pub enum Missing {
     Lacking,
     /// This column has no value, or an incomplete one.
     Operand(LayoutColumnId),
-    /// Every operand has a value, but the formula gives no finite number.
+    /// Every operand has a value, but the formula gives no number.
     DividesByZero,
+    /// The value is too large for a number.
+    Overflows,
     /// The tasks never ran on the kind of core that the metric is about.
     Away,
 }
@@ -64,6 +66,9 @@ pub(super) fn evaluate(sheet: &Sheet, row: RowId, metric: &LayoutMetric) -> Figu
     let Some(value) = formula.evaluate(&operands) else {
         return Figure::Missing(operands.why_missing(formula));
     };
+    if (value * metric.scale).is_infinite() {
+        return Figure::Missing(Missing::Overflows);
+    }
     let has_estimate = columns(formula).any(|column| operands.entry(column).is_estimate());
     let margin = if has_estimate {
         operands.margin(formula, value)
@@ -142,6 +147,7 @@ impl RowOperands<'_> {
     fn why_missing(&self, formula: &Evaluator) -> Missing {
         match columns(formula).find(|&column| !self.entry(column).is_known()) {
             Some(column) => Missing::Operand(column),
+            None if formula.overflows(self) => Missing::Overflows,
             None => Missing::DividesByZero,
         }
     }

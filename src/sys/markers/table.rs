@@ -134,7 +134,7 @@ impl Record {
     /// Asking for the memory spares the enclosing regions a page fault, and the program a SIGBUS
     /// if there is none.
     fn populate(self) -> Result<(), Errno> {
-        let into_page = self.0.as_ptr().addr() % rustix::param::page_size();
+        let into_page = self.0.as_ptr().addr() % crate::sys::linux::page_size();
         let page = self.0.as_ptr().wrapping_byte_sub(into_page).cast_mut();
         let length = into_page + size_of_val(self.0);
         // SAFETY: the range is mapped, and this advice changes nothing in it.

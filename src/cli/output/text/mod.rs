@@ -319,6 +319,7 @@ fn missing_metric(
             write!(out, "{name} is missing")
         }
         Missing::Away => write!(out, "the target never ran on its CPUs"),
+        Missing::Overflows => write!(out, "it overflows"),
         Missing::DividesByZero => write!(out, "{}", why_undefined(metric.may_give_nan())),
     }
 }

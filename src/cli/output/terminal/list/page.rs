@@ -102,6 +102,7 @@ impl Page<'_, '_> {
             Missing::Lacking => (metric.metric.lacking.as_deref().unwrap_or_default(), ""),
             Missing::Operand(column) => (&*self.sheet.layout.columns[column].name, " is missing"),
             Missing::Away => ("", "the target never ran on its CPUs"),
+            Missing::Overflows => ("", "it overflows"),
             Missing::DividesByZero => ("", why_undefined(metric.metric.may_give_nan())),
         };
         self.pen.skip(1);
