@@ -1,5 +1,6 @@
 //! A part is never shown as the whole: runs that were cut short, and counters that stopped.
 
+mod crossed;
 mod cut_short;
 mod stopped;
 

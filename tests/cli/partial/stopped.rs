@@ -47,6 +47,24 @@ fn a_detach_is_noticed_in_a_running_task_and_marks_only_its_row() {
 }
 
 #[test]
+fn on_many_cpus_the_first_exec_is_followed_and_cpu_time_shows_the_rest() {
+    let count = |command: &str| {
+        let cpus = "sys/devices/system/cpu";
+        sh(&format!(
+            "{MAKE_SECRET}; mkdir -p {cpus}; echo 0-63 >{cpus}/online
+             SYSFS_PATH=sys pmuctl stat -x, -e faults {command}"
+        ))
+    };
+    assert_matches(&count("./secret 1").stderr, DETACHED);
+    let child = count("sh -c './secret 10000000; true'");
+    assert_matches(
+        &child.stderr,
+        "saw little of the command's CPU time.*\n# incomplete:",
+    );
+    assert_matches(&count("workload 1").stderr, "^[0-9]+,[^\n]*,100.00,,\n$");
+}
+
+#[test]
 fn a_setuid_bit_that_has_no_effect_raises_no_alarm() {
     // The workload's filter forbids new privileges to what it runs.
     for command in ["./script", "workload 1 no-pidfd ./plain 50"] {
