@@ -143,6 +143,7 @@ impl Machine {
             sysfs: Some(self.sysfs.path().to_owned()),
             cpu_id: Some(cpu_id.to_owned()),
             tables: None,
+            line: Vec::new(),
             stdout: Stream::from(stdout.clone()),
             stderr: Stream::from(stderr.clone()),
         };

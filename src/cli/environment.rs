@@ -42,6 +42,8 @@ pub struct Environment {
     pub cpu_id: Option<String>,
     /// A folder of the user's own tables.
     pub tables: Option<PathBuf>,
+    /// The whole command line, once it has been parsed.
+    pub line: Vec<OsString>,
     pub stdout: Stream,
     pub stderr: Stream,
 }
@@ -59,6 +61,7 @@ impl Environment {
             sysfs: variable("SYSFS_PATH").map(PathBuf::from),
             cpu_id: variable("PERF_CPUID").map(|id| id.to_string_lossy().into_owned()),
             tables: None,
+            line: Vec::new(),
             stdout: Stream::Stdout,
             stderr: Stream::Stderr,
         }

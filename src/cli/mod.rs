@@ -16,10 +16,12 @@ mod perf;
 mod plan;
 mod prepare;
 mod report;
+mod rerun;
 mod stat;
 mod terminal;
 mod watch;
 pub mod wording;
+mod wrapping;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -222,6 +224,7 @@ fn dispatch(
 ) -> anyhow::Result<Exit> {
     let environment = &Environment {
         tables: cli.tables.filter(|dir| !dir.is_empty()).map(PathBuf::from),
+        line: words.to_vec(),
         ..environment.clone()
     };
     match cli.command {
@@ -257,12 +260,17 @@ fn refuse(error: &clap::Error, status: u8, environment: &Environment) -> Exit {
     } else {
         (environment.stdout.clone(), 0)
     };
-    // There is nowhere to report that this could not be written.
-    let _ = if stream.takes_colour() {
-        write!(stream, "{}", error.render().ansi())
+    let mut text = if stream.takes_colour() {
+        error.render().ansi().to_string()
     } else {
-        write!(stream, "{}", error.render())
+        error.render().to_string()
     };
+    // clap fits its help to the terminal, but not its errors.
+    if error.use_stderr() {
+        text = wrapping::for_stderr(text, environment);
+    }
+    // There is nowhere to report that this could not be written.
+    let _ = stream.write_all(text.as_bytes());
     Exit::Code(code)
 }
 
@@ -284,7 +292,8 @@ fn fail(error: &anyhow::Error, convention: Convention, environment: &Environment
         .lines()
         .map(|line| Printable(line).to_string())
         .collect();
-    let _ = writeln!(environment.stderr.clone(), "{prefix}{}", lines.join("\n"));
+    let message = wrapping::for_stderr(format!("{prefix}{}", lines.join("\n")), environment);
+    let _ = writeln!(environment.stderr.clone(), "{message}");
 
     Exit::Code(match convention {
         Convention::Stat => status_of_failed_stat(error, environment.name),

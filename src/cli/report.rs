@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::format::FormatArgs;
 use super::output::terminal::Guide;
 use super::output::{Format, Printer, sparkline};
+use super::rerun::Rerun;
 use super::terminal::Screen;
 use super::wording::results::{job_finding, merged_subject};
 use super::{Environment, Exit, SUCCESS};
@@ -136,7 +137,7 @@ fn guide(run: &SavedRun, format: &Format, environment: &Environment) -> Option<G
         &run.layout,
         &environment.stdout,
         catalog.as_ref(),
-        &run.command,
+        &Rerun::of_layout(&run.layout, &run.command, environment),
     ))
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A layout has them in tree order, each followed by its children.
 
-use super::{Layout, LayoutMetricId, RowId, Sheet};
+use super::reading::Value;
+use super::{Layout, LayoutColumnId, LayoutMetricId, RowId, Sheet};
 
 /// A node is a metric at its place in the top-down tree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +63,8 @@ pub enum Doubt {
     CloseTo(Node),
     /// It has no value.
     Unknown(Node),
+    /// The largest is an estimate with no error bar, so any sibling may be larger.
+    NoErrorBar,
 }
 
 /// Whether a node is time well spent, and so no loss.
@@ -156,10 +159,23 @@ fn largest_of<I: Iterator<Item = Node>>(
     let mut doubt = None;
     for rival in siblings().filter(|&rival| rival != node) {
         match percent(sheet, row, rival) {
+            Some(_) if lacks_error_bar(sheet, row, node) => doubt = Some(Doubt::NoErrorBar),
             Some(share) if share + margin(sheet, row, rival).unwrap_or(0.0) <= at_least => {}
             Some(_) => doubt = Some(Doubt::CloseTo(rival)),
             None => doubt = Some(Doubt::Unknown(rival)),
         }
     }
     Some(Largest { node, doubt })
+}
+
+/// Whether a share comes from estimated counts, and nothing says how far off it may be.
+fn lacks_error_bar(sheet: &Sheet, row: RowId, node: Node) -> bool {
+    let Some(formula) = &sheet.layout.metrics[node.metric].formula else {
+        return false;
+    };
+    let mut cells = formula
+        .slots()
+        .filter_map(|slot| sheet.cell(row, LayoutColumnId::new(slot)));
+    margin(sheet, row, node).is_none()
+        && cells.any(|cell| matches!(cell.value, Value::Estimated { .. }))
 }

@@ -7,6 +7,7 @@ mod wide;
 use std::fs;
 
 use rustix::process::Signal;
+use serde_json::Value;
 
 use crate::support::saved::FIXTURE;
 use crate::support::script::{Folder, assert_matches};
@@ -20,6 +21,19 @@ const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/scre
 #[track_caller]
 fn screen(width: u16, line: &str) -> String {
     shown_at(width, &Folder::new().pmuctl(line)).text
+}
+
+/// One of the saved runs, to be altered.
+fn fixture(name: &str) -> Value {
+    serde_json::from_str(&fs::read_to_string(format!("{FIXTURES}/{name}")).unwrap()).unwrap()
+}
+
+/// What `report` shows of a saved run.
+#[track_caller]
+fn report(run: &Value, width: u16) -> String {
+    let folder = Folder::new();
+    fs::write(folder.join("run.json"), run.to_string()).unwrap();
+    shown_at(width, &folder.pmuctl("report run.json")).text
 }
 
 #[test]
@@ -121,6 +135,93 @@ fn obvious_pairs_get_their_ratio_only_if_they_are_of_the_same_work() {
     // These two are exact, but come from different runs of the command.
     let text = screen(80, &format!("report {FIXTURES}/passes.json"));
     assert_matches(&text, r"branch-misses +[\d,]+ +~2.01% of branches\n");
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn each_vendors_own_names_get_the_ratios_of_the_generic_ones() {
+    let generic = ["cycles", "instructions", "branches", "branch-misses"];
+    let folder = Folder::new();
+    for (model, names) in [
+        (
+            "zen4",
+            "ls_not_halted_cyc ex_ret_instr ex_ret_brn ex_ret_brn_misp",
+        ),
+        (
+            "graviton3",
+            "cpu_cycles inst_retired br_retired br_mis_pred_retired",
+        ),
+        (
+            "spr",
+            "cpu_clk_unhalted.thread INST_RETIRED.ANY br_inst_retired.all_branches \
+             br_misp_retired.all_branches",
+        ),
+    ] {
+        // This fails unless the model has events of these names.
+        shown_at(
+            160,
+            &folder.pmuctl(&format!("describe --model {model} {names}")),
+        );
+        let mut run = fixture("pairs.json");
+        for (index, name) in names.split(' ').enumerate() {
+            let event = &mut run["events"][index];
+            assert_eq!(event["spec"], generic[index]);
+            event["name"] = name.into();
+            event["spec"] = name.into();
+            event["encodings"][0]["type"] = 4.into();
+            run["runs"][0]["total"]["counts"][index]["event"] = name.into();
+        }
+        let text = report(&run, 80);
+        assert_matches(&text, r" 0.50 per cycle \(IPC\)\n");
+        assert_matches(
+            &text,
+            r" 2.00% of (ex_ret_brn|br_retired|br_inst_retired.all_branches)\n",
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn a_count_on_one_cpu_is_not_divided_by_the_time_on_all() {
+    let text = screen(80, "stat -e faults/cpu=0/,faults,task-clock -- true");
+    assert_eq!(text.matches("per CPU-second").count(), 1, "{text}");
+    assert_matches(&text, r"\n  faults(:u)? +\d+ +[\d,.]+ per CPU-second\n");
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn an_event_that_one_run_in_four_had_does_not_read_as_zero() {
+    let once = "sh -c 'test -e ran || { : >ran; ./workload 1; }'";
+    for flags in ["", "--wide"] {
+        let text = screen(80, &format!("stat {flags} -r 4 -e WORK -- {once}"));
+        assert_matches(&text, r" 0.25 +SE 100.0%\n");
+    }
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn an_error_is_broken_between_words_on_a_terminal_and_not_in_a_pipe() {
+    let folder = Folder::new();
+    for (line, words) in [
+        (
+            "stat -I 1x true",
+            "expected whole milliseconds, or a time with a unit",
+        ),
+        (
+            "stat --exact -I 1s true",
+            "whose intervals do not line up; leave out -I or --exact",
+        ),
+    ] {
+        let shown = Terminal::start(&folder.pmuctl(line), 80, 24).finish();
+        assert!(!shown.wrapped, "{}", shown.text);
+        assert!(
+            shown.text.replace('\n', " ").contains(words),
+            "{}",
+            shown.text
+        );
+        let piped = folder.pmuctl(line).output().unwrap();
+        assert!(String::from_utf8_lossy(&piped.stderr).contains(words));
+    }
 }
 
 #[test]

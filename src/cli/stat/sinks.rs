@@ -11,6 +11,7 @@ use super::destination::expand;
 use super::manners::TimedNotes;
 use crate::cli::output::terminal::Guide;
 use crate::cli::output::{Printer, Prometheus, SavedFile};
+use crate::cli::rerun::Rerun;
 use crate::cli::wording::Troubled;
 use crate::cli::{Environment, Name, status_of_failed_stat, terminal, wording};
 use crate::events::catalog::Catalog;
@@ -104,7 +105,8 @@ impl Sinks {
             .open(&options.format, &environment.stderr)?;
         let mut guide = None;
         if Guide::is_wanted(layout, &options.format, &stream) {
-            guide = Some(Guide::new(layout, &stream, Some(catalog), &words));
+            let rerun = Rerun::of_line(layout, &words, environment);
+            guide = Some(Guide::new(layout, &stream, Some(catalog), &rerun));
         }
         let shows_progress = program.plan.passes() > 1 && options.format.is_text();
         Ok(Self {

@@ -4,11 +4,11 @@
 //! hears of each interval and key, keeps the `scene` up to date, and has `draw` paint it on the
 //! `console`. A command's own output waits in a `transcript`.
 
-mod arrangement;
 mod captions;
 mod console;
 mod draw;
 mod keys;
+mod lineup;
 mod scene;
 mod session;
 mod tail;
@@ -47,7 +47,7 @@ pub fn main(
             scene.subject += " without children";
         }
         scene.has_command = has_command;
-        scene.arrangement.shows_events = !options.asks_only_for_metrics();
+        scene.lineup.shows_events = !options.asks_only_for_metrics();
         show(count, scene, devices)
     })
 }

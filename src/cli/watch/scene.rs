@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::arrangement::Arrangement;
 use super::captions::{Caption, captions};
 use super::keys::{ESCAPE, Key};
+use super::lineup::Lineup;
 use crate::cli::output::Stream;
 use crate::cli::output::terminal::Look;
 use crate::results::dashboard::{Dashboard, Quantity};
@@ -24,7 +24,7 @@ pub struct Scene {
     pub has_command: bool,
     pub captions: Vec<Caption>,
     pub notes: Vec<Note>,
-    pub arrangement: Arrangement,
+    pub lineup: Lineup,
     pub page: Page,
     pub table_scroll: Scroll,
     pub help_scroll: Scroll,
@@ -112,7 +112,7 @@ impl Scene {
             has_command: false,
             captions: captions(layout),
             notes,
-            arrangement: Arrangement::new(layout),
+            lineup: Lineup::new(layout),
             page: Page::Table,
             table_scroll: Scroll::default(),
             help_scroll: Scroll::default(),
@@ -154,16 +154,16 @@ impl Scene {
 
     fn press_in_table(&mut self, key: Key) {
         let can_hide_events = self.can_hide_events();
-        let arrangement = &mut self.arrangement;
+        let lineup = &mut self.lineup;
         match key {
-            Key::Plain(b's') => arrangement.sort_by_next_key(),
-            Key::Plain(b'r') => arrangement.is_reversed = !arrangement.is_reversed,
-            Key::Left | Key::Right if arrangement.has_rows => {
-                arrangement.move_focus(&self.captions, key == Key::Right);
+            Key::Plain(b's') => lineup.sort_by_next_key(),
+            Key::Plain(b'r') => lineup.is_reversed = !lineup.is_reversed,
+            Key::Left | Key::Right if lineup.has_rows => {
+                lineup.move_focus(&self.captions, key == Key::Right);
             }
             Key::Plain(b'e') if can_hide_events => {
-                arrangement.shows_events = !arrangement.shows_events;
-                arrangement.focus = None;
+                lineup.shows_events = !lineup.shows_events;
+                lineup.focus = None;
             }
             _ => return self.table_scroll.press(key),
         }

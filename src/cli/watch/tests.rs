@@ -177,7 +177,7 @@ fn the_top_down_tree_is_indented_and_its_bars_go_up_to_the_whole() {
     // Zen 4 dispatches six operations a cycle, so here one slot in six retires.
     let cells = vec![exact(1000); layout.columns.len()];
     let mut viewer = Viewer::new(layout);
-    viewer.scene.arrangement.shows_events = false;
+    viewer.scene.lineup.shows_events = false;
     viewer.add(&cells);
     let screen = viewer.screen(80, 20);
     let place = screen
@@ -321,4 +321,48 @@ fn no_size_of_screen_causes_a_panic_or_cuts_a_number_short() {
             viewer.press("?");
         }
     }
+}
+
+#[test]
+fn a_unit_is_whole_on_80_columns() {
+    let mut viewer = Viewer::new(layout("r20", &["cs_per_second", "branch_frequency"]));
+    let screen = viewer.screen(80, 24).join("\n");
+    assert!(screen.contains("  per CPU-second"), "{screen}");
+    let screen = viewer.screen(84, 24).join("\n");
+    assert!(screen.contains(" million per CPU-second"), "{screen}");
+}
+
+#[test]
+fn a_pair_has_its_ratio_by_any_name_unless_a_term_changes_one_of_them() {
+    for (events, is_pair) in [
+        ("ex_ret_instr,ls_not_halted_cyc", true),
+        ("{instructions,cycles}:u", true),
+        ("{cpu/EX_RET_INSTR,name=work/,cycles}:u", true),
+        ("ex_ret_instr/cmask=2/,cycles", false),
+        ("cpu/ex_ret_instr,inv/,cycles", false),
+        ("ex_ret_instr:u,cycles", false),
+        ("ex_ret_instr/cpu=0/,cycles", false),
+        ("ex_ret_ops/name=instructions/,cycles", false),
+    ] {
+        let mut viewer = Viewer::new(layout(events, &[]));
+        viewer.add(&[exact(30), exact(20)]);
+        let table = viewer.table(6);
+        let has_ipc = table.iter().any(|line| line.starts_with("IPC 1.50"));
+        assert_eq!(has_ipc, is_pair, "{events}: {table:?}");
+    }
+}
+
+#[test]
+fn cycles_over_a_time_that_includes_idling_are_not_called_a_clock_rate() {
+    let mut layout = layout("cycles", &["cycles_frequency"]);
+    let says_ghz = |layout: &Layout| {
+        let screen = Viewer::new(layout.clone()).screen(160, 24);
+        screen.concat().contains("GHz")
+    };
+    assert!(says_ghz(&layout));
+    layout.target = Target::Cpus(None);
+    assert!(!says_ghz(&layout));
+    // A thread's clock stops when it sleeps, whatever the target.
+    layout.aggregation = Aggregation::Thread;
+    assert!(says_ghz(&layout));
 }

@@ -21,6 +21,8 @@ use crate::time::Nanos;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Cell {
     pub value: Value,
+    /// Over repeats, the mean that was rounded to give the count, unless it is a whole number.
+    pub unrounded: Option<f64>,
     /// The time for which its counters were on the PMU.
     pub running: Nanos,
     /// That time as a share of all there was to count, in hundredths of a percent.
@@ -37,6 +39,7 @@ impl Cell {
     /// perf gives such a cell a full share, and scripts take any other for a sign of multiplexing.
     const UNSUPPORTED: Self = Self {
         value: Value::NotSupported,
+        unrounded: None,
         running: Nanos::ZERO,
         share: FULL_SHARE,
         sources: 0,
@@ -391,8 +394,10 @@ impl Sheet {
         } else {
             value.count().unwrap_or(0)
         };
+        let has_fraction = self.runs > 1 && !printed.is_multiple_of(self.runs);
         let cell = Cell {
             value: value.with_count(mean(printed, self.runs)),
+            unrounded: has_fraction.then(|| printed as f64 / self.runs as f64),
             running: mean_time(tally.running, self.runs),
             share: tally.share(),
             sources: tally.sources,

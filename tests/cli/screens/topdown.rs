@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{FIXTURES, WIDTHS, screen};
+use super::{FIXTURES, WIDTHS, fixture, report, screen};
 use crate::support::script::{Folder, assert_matches};
 use crate::support::terminal::shown_at;
 
@@ -123,4 +123,59 @@ fn each_kind_of_core_has_its_own_tree_and_bottleneck() {
         &text,
         "Next: pmuctl stat --topdown --td-level 2 -a -- x86-probe u50\n",
     );
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn the_next_command_keeps_the_flags_that_change_what_is_counted() {
+    let folder = with_tree(&[
+        ("execution", "TopdownL1", "0.3"),
+        ("divider", "TopdownL2;execution_group", "0.25"),
+    ]);
+    let first = "mv tables own; unset PMUCTL_TABLES; \
+                 pmuctl --tables own stat --topdown --all-user -i -r2 --save run.json true";
+    let text = run(&folder, 160, first);
+    let (_, next) = text.split_once("Next: ").unwrap();
+    assert_eq!(
+        next.trim_end(),
+        "pmuctl stat --tables own --topdown --td-level 2 --all-user -i -r 2 -- true"
+    );
+    let text = run(&folder, 160, next);
+    assert_matches(&text, "Next: pmuctl describe --tables own divider\n");
+
+    let text = run(&folder, 160, "pmuctl report --tables own run.json");
+    assert_matches(
+        &text,
+        "Next: pmuctl stat --tables own --topdown --td-level 2 --all-user -- true\n",
+    );
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn an_estimate_with_no_error_bar_is_only_perhaps_the_bottleneck() {
+    let mut run = fixture("topdown.json");
+    for count in run["runs"][0]["total"]["counts"].as_array_mut().unwrap() {
+        // Its counter ran just once, which says nothing of how the rate varies.
+        count["tally"]["running_ns"] = json!(1_000_000);
+        count["tally"]["glimpses"] = json!(1);
+    }
+    let text = report(&run, 160);
+    assert_matches(
+        &text,
+        "Bottleneck: perhaps tma_backend_bound\n.* no error bar .*; --exact can.\n",
+    );
+    // --exact needs a command to run again.
+    run["command"] = json!([]);
+    assert_matches(&report(&run, 160), "; a longer run may.\n");
+}
+
+#[test]
+#[ignore = "needs script, from bsdutils"]
+fn a_heading_that_is_broken_at_a_space_still_ends_over_its_number() {
+    let text = screen(80, &format!("report --wide {FIXTURES}/hybrid.json"));
+    let end_of = |word: &str| {
+        let line = text.lines().find(|line| line.contains(word)).unwrap();
+        line.find(word).unwrap() + word.len()
+    };
+    assert_eq!(end_of(" bound"), end_of("0.21%"), "{text}");
 }

@@ -85,7 +85,12 @@ impl Amount {
             Value::Incomplete(_) => amount.mark(Mark::Incomplete),
             _ => amount.style = styles::COUNT,
         }
-        let digits = self::count(count, column, precision, punctuation);
+        let digits = match cell.unrounded {
+            Some(mean) if mean < ROUNDED_FROM && column.scale == 1.0 => {
+                real(mean, precision, punctuation)
+            }
+            _ => self::count(count, column, precision, punctuation),
+        };
         push(&mut amount.number, format_args!("{digits}"));
         if let Some(percent) = cell.noise {
             amount.noise = noise(percent, punctuation);
@@ -191,6 +196,8 @@ pub fn count(
     }
 }
 
+/// A mean below this keeps its fraction, or an event that only some runs had would read as 0.
+const ROUNDED_FROM: f64 = 100.0;
 /// A whole number below this is no longer than its short form.
 const SHORTENED_FROM: f64 = 99_999.5;
 

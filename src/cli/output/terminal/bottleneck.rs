@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use super::pen::{PLAIN, Pen, width_of};
 use super::{INDENT, Look, names, next_command, styles};
 use crate::cli::output::{Format, Stream};
+use crate::cli::rerun::Rerun;
 use crate::events::catalog::Catalog;
 use crate::results::topdown::{self, Doubt, Largest, Node};
 use crate::results::{Aggregation, Layout, Sheet};
@@ -17,6 +18,8 @@ const MOSTLY_USEFUL: &str = "Over half is useful work already, so doing less wor
 pub struct Guide {
     look: Look,
     steps: Vec<Step>,
+    /// This says what would make estimates sure enough to tell two nodes apart.
+    remedy: &'static str,
 }
 
 /// A step is what a guide has to say if one node turns out to be the bottleneck.
@@ -41,13 +44,8 @@ impl Guide {
         topdown::nodes(layout).next().is_some() && format.has_screens() && stream.is_terminal()
     }
 
-    /// `catalog` is that of the machine that counts, if it is known, and `command` is what is run.
-    pub fn new(
-        layout: &Layout,
-        stream: &Stream,
-        catalog: Option<&Catalog>,
-        command: &[String],
-    ) -> Self {
+    /// `catalog` is that of the machine that counts, if it is known.
+    pub fn new(layout: &Layout, stream: &Stream, catalog: Option<&Catalog>, rerun: &Rerun) -> Self {
         let known = catalog.and_then(|catalog| catalog.metrics().ok());
         let known = known.unwrap_or_default();
         let mut steps = Vec::new();
@@ -61,11 +59,20 @@ impl Guide {
             steps.push(Step {
                 node,
                 meaning: in_table.map_or(String::new(), |&metric| first_sentence(metric)),
-                command: next_command::after(layout, node, &known, catalog, command),
+                command: next_command::after(layout, node, &known, catalog, rerun),
             });
         }
         let look = Look::new(stream, false, false);
-        Self { look, steps }
+        let remedy = if rerun.may_be_exact {
+            "--exact can"
+        } else {
+            "a longer run may"
+        };
+        Self {
+            look,
+            steps,
+            remedy,
+        }
     }
 
     /// The sheet must hold the totals of the whole run.
@@ -83,7 +90,7 @@ impl Guide {
             pen.end_line()?;
             write_verdict(&verdict, &sheet.layout, pen)?;
             if let Some(doubt) = last.doubt {
-                write_remark(&doubt_in_words(doubt, &sheet.layout), pen)?;
+                write_remark(&doubt_in_words(doubt, self.remedy, &sheet.layout), pen)?;
             }
             write_remark(&step.meaning, pen)?;
             if verdict.is_mostly_useful {
@@ -149,12 +156,15 @@ fn write_verdict(verdict: &Verdict, layout: &Layout, pen: &mut Pen) -> io::Resul
     pen.end_line()
 }
 
-fn doubt_in_words(doubt: Doubt, layout: &Layout) -> String {
+fn doubt_in_words(doubt: Doubt, remedy: &str, layout: &Layout) -> String {
     match doubt {
         Doubt::CloseTo(rival) => format!(
-            "The estimates cannot tell it from {}; --exact can.",
+            "The estimates cannot tell it from {}; {remedy}.",
             name_of(rival, layout)
         ),
+        Doubt::NoErrorBar => {
+            format!("An estimate with no error bar cannot show which is largest; {remedy}.")
+        }
         Doubt::Unknown(rival) => {
             format!(
                 "{} has no value, and may be larger.",

@@ -113,15 +113,16 @@ fn words_for(layout: &Layout, metric: &LayoutMetric) -> Words {
     let event = &dividend.name;
     match metric.bare_name.as_str() {
         _ if metric.typed => own_words(metric),
-        // A whole CPU's clock runs while it is idle too.
-        "CPUs_utilized" if matches!(layout.target, Target::Cpus(_)) && metric.cgroup.is_none() => {
+        "CPUs_utilized" if has_idle_time(layout, metric) => {
             Words::new("CPUs, busy or idle", "CPUs-counted")
         }
         "CPUs_utilized" => Words::new("CPUs busy", "CPUs-busy"),
         "cs_per_second" | "migrations_per_second" | "page_faults_per_second" => {
             Words::new("per CPU-second", format!("{event}/CPU-s"))
         }
-        "cycles_frequency" if counts_all_modes(dividend) => Words::new("GHz", "GHz"),
+        "cycles_frequency" if counts_all_modes(dividend) && !has_idle_time(layout, metric) => {
+            Words::new("GHz", "GHz")
+        }
         "cycles_frequency" => Words::new("billion per CPU-second", format!("{event}(G)/CPU-s")),
         "branch_frequency" => Words::new("million per CPU-second", format!("{event}(M)/CPU-s")),
         "insn_per_cycle" => Words::new("per cycle (IPC)", "IPC"),
@@ -153,6 +154,14 @@ fn first_and_last_operands<'a>(
     let first = formula.slots().next()?;
     let last = formula.slots().last()?;
     Some((&layout.columns[first], &layout.columns[last]))
+}
+
+/// Whether a metric's CPU time is that of whole CPUs, whose clock runs on while they are idle and
+/// count no cycles.
+fn has_idle_time(layout: &Layout, metric: &LayoutMetric) -> bool {
+    matches!(layout.target, Target::Cpus(_))
+        && !layout.aggregation.is_by_task()
+        && metric.cgroup.is_none()
 }
 
 /// The cycles of one mode over the time of both are not a clock rate.

@@ -1,9 +1,10 @@
 //! Chooses the command that looks further into one node of a top-down tree.
 
+use crate::cli::rerun::Rerun;
 use crate::events::catalog::Catalog;
 use crate::events::selection;
+use crate::results::Layout;
 use crate::results::topdown::{self, Node};
-use crate::results::{Layout, Target};
 use crate::table::TableMetric;
 use crate::text::Printable;
 
@@ -22,19 +23,18 @@ const FURTHER_GROUPS: [(&[&str], &[&str]); 4] = [
     ),
 ];
 
-/// The words of the command, each quoted for a shell. `known` are the catalog's metrics, and
-/// `command` is what was counted.
+/// The words of the command, each quoted for a shell. `known` are the catalog's metrics.
 pub fn after(
     layout: &Layout,
     node: Node,
     known: &[TableMetric],
     catalog: Option<&Catalog>,
-    command: &[String],
+    rerun: &Rerun,
 ) -> Vec<String> {
     let name = &layout.metrics[node.metric].bare_name;
     let words = match further_flags(layout, node, known, catalog) {
-        Some(flags) => stat_again(flags, layout, command),
-        None => vec!["pmuctl".into(), "describe".into(), name.clone()],
+        Some(flags) => rerun.counting(flags),
+        None => rerun.describing(name),
     };
     words.iter().map(|word| quoted(word)).collect()
 }
@@ -68,45 +68,11 @@ fn further_flags(
     Some(vec!["-M".into(), groups.join(",")])
 }
 
-/// A `stat` of the same target, with these flags for its events.
-fn stat_again(flags: Vec<String>, layout: &Layout, command: &[String]) -> Vec<String> {
-    let mut words = vec!["pmuctl".to_owned(), "stat".to_owned()];
-    words.extend(flags);
-    match &layout.target {
-        Target::Command | Target::CallingThread => {}
-        Target::Cpus(None) => words.push("-a".into()),
-        Target::Cpus(Some(cpus)) => words.extend(["-C".into(), cpus.to_string()]),
-        Target::Tasks { processes, threads } => {
-            for (flag, ids) in [("-p", processes), ("-t", threads)] {
-                if !ids.is_empty() {
-                    let ids: Vec<String> = ids.iter().map(ToString::to_string).collect();
-                    words.extend([flag.into(), ids.join(",")]);
-                }
-            }
-        }
-    }
-    let mut cgroups = Vec::new();
-    for metric in &layout.metrics {
-        if let Some(cgroup) = metric.cgroup.as_deref()
-            && !cgroups.contains(&cgroup)
-        {
-            cgroups.push(cgroup);
-        }
-    }
-    if !cgroups.is_empty() {
-        words.extend(["--for-each-cgroup".into(), cgroups.join(",")]);
-    }
-    if !command.is_empty() {
-        words.push("--".into());
-        words.extend_from_slice(command);
-    }
-    words
-}
-
 fn quoted(word: &str) -> String {
-    // shlex would quote a comma, which no shell needs outside braces.
-    let is_list = |character: char| character.is_ascii_alphanumeric() || ",-".contains(character);
-    if !word.is_empty() && word.chars().all(is_list) {
+    // shlex would quote a comma or an equals sign, which no shell needs in an argument.
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || ",-=".contains(character);
+    // zsh expands an equals sign that starts a word.
+    if !word.is_empty() && !word.starts_with('=') && word.chars().all(is_plain) {
         return word.to_owned();
     }
     Printable(&shlex::try_quote(word).unwrap_or(word.into())).to_string()

@@ -10,8 +10,8 @@ const ERROR_BAR: u16 = 7;
 const SHORTEST_SPARKLINE: u16 = 12;
 /// The sparkline goes before a name or a label gets less than this.
 const SHORTEST_NAME: u16 = 12;
-/// A unit gets at most this fraction of the width.
-const SHARE_OF_UNIT: u16 = 6;
+/// Where not all text fits, a unit gets this fraction of the width: `per CPU-second` on 80 columns.
+const SHARE_OF_UNIT: u16 = 5;
 const GAP: u16 = 1;
 
 /// These are the widths that the table's text would like.
@@ -42,9 +42,16 @@ impl Spacing {
     pub fn fit(area: Rect, wants: &Wants) -> Self {
         let mut label = wants.label;
         let mut name = wants.name;
-        let unit = wants.unit.min(area.width / SHARE_OF_UNIT);
         let gaps = if label > 0 { 3 * GAP } else { 2 * GAP };
-        let room = area.width.saturating_sub(3 * NUMBER + 1 + unit + gaps);
+        let beside_numbers = area.width.saturating_sub(3 * NUMBER + 1 + gaps);
+        let others = label
+            .saturating_add(name)
+            .saturating_add(SHORTEST_SPARKLINE);
+        let for_unit = beside_numbers
+            .saturating_sub(others)
+            .max(area.width / SHARE_OF_UNIT);
+        let unit = wants.unit.min(for_unit);
+        let room = beside_numbers.saturating_sub(unit);
 
         let spare = room.saturating_sub(label).saturating_sub(name);
         let error_bar = if wants.has_error_bars && spare >= ERROR_BAR + SHORTEST_SPARKLINE {

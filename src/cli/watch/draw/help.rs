@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use super::numbers::UNDEFINED;
 use super::sparkline::{ESTIMATED_BARS, PARTIAL_BARS};
 use crate::cli::output::terminal::legend::Mark;
-use crate::cli::watch::arrangement::TableLine;
+use crate::cli::watch::lineup::TableLine;
 use crate::cli::watch::scene::{Page, Scene};
 use crate::results::Note;
 use crate::results::dashboard::Indication;
@@ -28,7 +28,7 @@ pub fn keys(scene: &Scene, width: usize) -> Line<'static> {
         };
         keys.extend([("q", "quit"), ("?", "help"), ("p", pause), ("s", "sort")]);
         keys.push(("↑↓", "scroll"));
-        if scene.arrangement.has_rows {
+        if scene.lineup.has_rows {
             keys.push(("←→", "focus"));
         }
         if scene.can_hide_events() {

@@ -14,7 +14,7 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Text};
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget, Wrap};
 
-use super::arrangement::SortKey;
+use super::lineup::SortKey;
 use super::scene::{Page, Scene};
 use crate::results::dashboard::Dashboard;
 use crate::text::{Printable, counted};
@@ -70,7 +70,7 @@ pub fn paint(scene: &mut Scene, dashboard: &Dashboard, output: &[String], buffer
 }
 
 fn paint_table(scene: &mut Scene, dashboard: &Dashboard, area: Rect, buffer: &mut Buffer) {
-    let lines = scene.arrangement.lines(dashboard, &scene.captions);
+    let lines = scene.lineup.lines(dashboard, &scene.captions);
     let mut inside = rounded_box().inner(area);
     if let Some(warning) = warning(scene, inside.width) {
         warning.render(take_last_line(&mut inside), buffer);
@@ -150,11 +150,11 @@ fn status(scene: &Scene, dashboard: &Dashboard, room: usize) -> Line<'static> {
         status.push_span(format!(" every {}  {clock} ", duration(scene.period)));
     }
 
-    let arrangement = &scene.arrangement;
-    let is_ranked = !matches!(arrangement.sort_key, SortKey::Natural | SortKey::Name);
-    if arrangement.has_rows
+    let lineup = &scene.lineup;
+    let is_ranked = !matches!(lineup.sort_key, SortKey::Natural | SortKey::Name);
+    if lineup.has_rows
         && is_ranked
-        && let Some(place) = arrangement.ranking_place(&scene.captions)
+        && let Some(place) = lineup.ranking_place(&scene.captions)
     {
         let room = room.saturating_sub(status.width() + " by  ".len()).max(8);
         let name = shortened(&scene.captions[place].name, room as u16);

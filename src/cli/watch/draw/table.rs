@@ -10,8 +10,8 @@ use super::columns::{Spacing, Wants, shortened, width_of};
 use super::numbers;
 use super::sparkline;
 use crate::cli::output::terminal::legend::Mark;
-use crate::cli::watch::arrangement::{SortKey, TableLine};
 use crate::cli::watch::captions::Caption;
+use crate::cli::watch::lineup::{SortKey, TableLine};
 use crate::cli::watch::scene::Scene;
 use crate::results::dashboard::{Dashboard, Gauge, Indication, Panel};
 use crate::text::Printable;
@@ -65,7 +65,7 @@ pub fn draw(
 /// Sparklines grow into the room that a short table leaves. Those of tasks do not, since tasks
 /// come and go, and the table would keep changing its shape.
 fn gauge_height(scene: &Scene, lines: &[TableLine], room: u16) -> u16 {
-    if scene.arrangement.has_tasks {
+    if scene.lineup.has_tasks {
         return 1;
     }
     let excused = lines
@@ -90,8 +90,8 @@ fn wants(scene: &Scene, dashboard: &Dashboard) -> Wants {
     }
     wants.name = width_of("name▲");
     for (place, caption) in scene.captions.iter().enumerate() {
-        let arrangement = &scene.arrangement;
-        if arrangement.shows(caption) && arrangement.focus.is_none_or(|focus| focus == place) {
+        let lineup = &scene.lineup;
+        if lineup.shows(caption) && lineup.focus.is_none_or(|focus| focus == place) {
             wants.name = wants.name.max(width_of(&name(scene, caption)));
             wants.unit = wants.unit.max(width_of(&caption.unit));
         }
@@ -105,9 +105,9 @@ fn label(panel: &Panel) -> String {
 
 /// The top-down tree is indented for as long as its lines are in its order.
 fn name(scene: &Scene, caption: &Caption) -> String {
-    let arrangement = &scene.arrangement;
-    let is_sorted = arrangement.sort_key != SortKey::Natural || arrangement.is_reversed;
-    let is_tree = arrangement.focus.is_none() && (arrangement.has_rows || !is_sorted);
+    let lineup = &scene.lineup;
+    let is_sorted = lineup.sort_key != SortKey::Natural || lineup.is_reversed;
+    let is_tree = lineup.focus.is_none() && (lineup.has_rows || !is_sorted);
     let depth = if is_tree {
         caption.depth.unwrap_or(0)
     } else {
@@ -167,11 +167,11 @@ impl Painter<'_> {
 
     /// A heading, with an arrow if the table is sorted by its column.
     fn heading(&self, text: &str, key: SortKey) -> Line<'static> {
-        let arrangement = &self.scene.arrangement;
-        if arrangement.sort_key != key {
+        let lineup = &self.scene.lineup;
+        if lineup.sort_key != key {
             return text.to_owned().bold().into();
         }
-        let is_rising = arrangement.is_reversed != (key == SortKey::Name);
+        let is_rising = lineup.is_reversed != (key == SortKey::Name);
         let arrow = if is_rising { '▲' } else { '▼' };
         format!("{arrow}{text}").bold().yellow().into()
     }

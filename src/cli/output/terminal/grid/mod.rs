@@ -264,7 +264,7 @@ impl Grid {
                 let rest = &column.heading(density)[column.heading_done..];
                 if column.heading_done > 0 || headings::line_count(rest, width) == lines_left {
                     let line = headings::first_line(rest, width);
-                    pen.put_right(end, styles::NAME, line)?;
+                    pen.put_right(end, styles::NAME, line.trim_end())?;
                     column.heading_done += line.len();
                 }
             }

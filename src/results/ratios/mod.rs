@@ -2,15 +2,17 @@
 //!
 //! They are found in a finished layout, so they change nothing that is counted or saved.
 
+mod candidate;
+
 use perf_event_open_sys::bindings as perf;
 
-use super::{Layout, LayoutColumn, LayoutColumnId, LayoutMetric};
+use super::{Layout, LayoutColumnId, LayoutMetric};
 use crate::grammar::expr::{Evaluator, Expr, Operator};
 use crate::table::generic::{
-    self, BRANCH_MISSES, BRANCHES, CACHE_MISSES, CACHE_REFERENCES, CONTEXT_SWITCHES, CPU_CLOCK,
-    CYCLES, Code, INSTRUCTIONS, TASK_CLOCK,
+    BRANCH_MISSES, BRANCHES, CACHE_MISSES, CACHE_REFERENCES, CONTEXT_SWITCHES, CPU_CLOCK, CYCLES,
+    Code, INSTRUCTIONS, TASK_CLOCK,
 };
-use crate::text::integer;
+use candidate::Candidate;
 
 const FRONTEND_STALLS: u64 = perf::PERF_COUNT_HW_STALLED_CYCLES_FRONTEND as u64;
 const BACKEND_STALLS: u64 = perf::PERF_COUNT_HW_STALLED_CYCLES_BACKEND as u64;
@@ -18,8 +20,6 @@ const PAGE_FAULTS: u64 = perf::PERF_COUNT_SW_PAGE_FAULTS as u64;
 const MIGRATIONS: u64 = perf::PERF_COUNT_SW_CPU_MIGRATIONS as u64;
 /// This bit of a cache event's config makes it count misses, and not accesses.
 const MISSES: u64 = 1 << 16;
-/// The rest of a generic event's config names the kind of core.
-const EVENT_BITS: u64 = 0xffff_ffff;
 
 /// A divisor is what some event is usually divided by.
 #[derive(Clone, Copy)]
@@ -34,49 +34,31 @@ enum Divisor {
 
 /// A metric for each pair of shown events that has an obvious ratio, unless the layout has it already.
 pub fn unasked(layout: &Layout) -> Vec<LayoutMetric> {
-    let mut generic = Vec::new();
+    let mut candidates = Vec::new();
     for (id, column) in layout.columns.iter_enumerated() {
-        if let Some(code) = code_of(column)
-            && column.shown
+        if column.shown
+            && let Some(candidate) = Candidate::of(id, column)
         {
-            generic.push((id, code));
+            candidates.push(candidate);
         }
     }
     let mut ratios = Vec::new();
-    for &(dividend, code) in &generic {
-        let Some((name, divisor)) = usual_ratio(code) else {
+    for dividend in &candidates {
+        let Some((name, divisor)) = usual_ratio(dividend.code) else {
             continue;
         };
-        let partner = generic.iter().find(|&&(other, code)| {
-            divisor.suits(code, &layout.columns[other], &layout.columns[dividend])
-        });
-        if let Some(&(partner, _)) = partner
-            && !has_metric_of(layout, [dividend, partner])
-        {
-            ratios.push(ratio(layout, name, divisor, [dividend, partner]));
+        let Some(partner) = candidates
+            .iter()
+            .find(|other| divisor.suits(other, dividend))
+        else {
+            continue;
+        };
+        let pair = [dividend.id, partner.id];
+        if !has_metric_of(layout, pair) {
+            ratios.push(ratio(layout, name, divisor, pair));
         }
     }
     ratios
-}
-
-/// The generic event that a column counts. Its name is no guide, since a user can choose that.
-fn code_of(column: &LayoutColumn) -> Option<Code> {
-    // Where sysfs publishes a generic name, the kernel is given the CPU's own code for it.
-    let typed = match column.spec.split('/').collect::<Vec<_>>()[..] {
-        [_pmu, name, _modifiers] => name,
-        _ => column.spec.split(':').next()?,
-    };
-    if let Some(code @ Code::Hardware(_)) = generic::lookup(typed) {
-        return Some(code);
-    }
-    let encoding = column.encodings.first()?;
-    let config = integer(encoding.config.as_ref()?)? & EVENT_BITS;
-    match encoding.kind? {
-        perf::PERF_TYPE_HARDWARE => Some(Code::Hardware(config)),
-        perf::PERF_TYPE_HW_CACHE => Some(Code::Cache(config)),
-        perf::PERF_TYPE_SOFTWARE => Some(Code::Software(config)),
-        _ => None,
-    }
 }
 
 /// Where the common table has the same ratio, the name is that of its metric.
@@ -97,24 +79,18 @@ fn usual_ratio(code: Code) -> Option<(&'static str, Divisor)> {
 }
 
 impl Divisor {
-    /// Whether `column`, which counts `code`, is this divisor over the same work as `dividend`.
-    fn suits(self, code: Code, column: &LayoutColumn, dividend: &LayoutColumn) -> bool {
-        if column.cgroup != dividend.cgroup {
+    /// Whether `candidate` is this divisor, over the same work as `dividend`.
+    fn suits(self, candidate: &Candidate, dividend: &Candidate) -> bool {
+        if !candidate.is_placed_like(dividend) {
             return false;
         }
         match self {
-            Self::CpuTime => matches!(code, Code::Software(TASK_CLOCK | CPU_CLOCK)),
+            Self::CpuTime => matches!(candidate.code, Code::Software(TASK_CLOCK | CPU_CLOCK)),
             Self::Per(wanted) | Self::Whole(wanted) => {
-                code == wanted && scopes(column).eq(scopes(dividend))
+                candidate.code == wanted && candidate.has_modes_of(dividend)
             }
         }
     }
-}
-
-/// Each PMU that counts a column, with the modes that it leaves out.
-fn scopes(column: &LayoutColumn) -> impl Iterator<Item = (&String, &Vec<String>)> {
-    let encodings = column.encodings.iter();
-    encodings.map(|encoding| (&encoding.pmu, &encoding.excludes))
 }
 
 /// Whether some metric reads these two events and no other.

@@ -17,8 +17,8 @@ pub enum SortKey {
     Name,
 }
 
-/// An arrangement is what the user has chosen to see of a dashboard.
-pub struct Arrangement {
+/// A lineup is what the user has chosen to see of a dashboard.
+pub struct Lineup {
     pub sort_key: SortKey,
     /// Numbers go from the highest down and names from A to Z, unless this is set.
     pub is_reversed: bool,
@@ -44,7 +44,7 @@ pub enum TableLine<'a> {
     Excused(&'a Caption),
 }
 
-impl Arrangement {
+impl Lineup {
     pub fn new(layout: &Layout) -> Self {
         let has_rows = layout.aggregation != Aggregation::Global;
         let has_tasks = layout.aggregation.is_by_task();
