@@ -31,11 +31,11 @@ impl Kind {
     /// The row's parent must be one of the roster's rows.
     fn of(row: &Row) -> Self {
         if let Some(region) = &row.region
-            && let Some((task, _)) = &region.task
+            && let Some(task) = &region.task
         {
             return Self::RegionInTask {
                 region: region.name.clone(),
-                task: task.clone(),
+                task: task.name.clone(),
             };
         }
         match &row.task {

@@ -77,6 +77,13 @@ pub struct RowRegion {
     pub name: String,
     /// The region directly inside which all of its calls were made, if there is one.
     pub parent: Option<String>,
-    /// The name and id of the thread or process whose calls these are, if those have a row each.
-    pub task: Option<(String, u32)>,
+    /// Whose calls these are, if threads or processes have a row each.
+    pub task: Option<RegionTask>,
+}
+
+/// A region's task is the thread or process whose calls of the region have a row of their own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RegionTask {
+    pub id: u32,
+    pub name: String,
 }

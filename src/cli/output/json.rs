@@ -209,9 +209,9 @@ fn row_keys(layout: &Layout, row: RowId) -> String {
         return String::new();
     };
     if let Some(region) = &layout.rows[row].region
-        && let Some((name, id)) = &region.task
+        && let Some(task) = &region.task
     {
-        let task = quoted(&format!("{name}-{id}"));
+        let task = quoted(&format!("{}-{}", task.name, task.id));
         return format!(
             "\"{key}\" : {}, \"thread\" : {task}, ",
             quoted(&region.name)

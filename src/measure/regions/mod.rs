@@ -25,7 +25,7 @@ use crate::results::{Frame, Gap, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 use finding::Doubts;
-use table::Table;
+use table::RegionTable;
 use text::TextRegions;
 use ticks::TickRate;
 
@@ -40,7 +40,7 @@ pub enum Marker {
 pub struct Recording {
     program: Arc<Program>,
     split: Split,
-    table: Table,
+    table: RegionTable,
     tick_rate: TickRate,
     text: TextRegions,
     doubts: Doubts,
@@ -57,7 +57,7 @@ impl Recording {
         Ok(Self {
             program: program.clone(),
             split,
-            table: Table::create(program, pass, file)?,
+            table: RegionTable::create(program, pass, file)?,
             tick_rate: TickRate::start(),
             text: TextRegions::new(program.layout.columns.len()),
             doubts: Doubts::default(),

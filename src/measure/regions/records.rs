@@ -4,13 +4,13 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use super::finding::{Doubts, as_text};
-use super::table::Table;
+use super::table::RegionTable;
 use crate::results::regions::RegionThread;
 use crate::sys::Errno;
 use crate::sys::markers::protocol::{LONGEST_NAME, WORD, head, record};
 
-/// A record is what one thread's markers have added up for one region.
-pub(super) struct Record {
+/// A region's record is what one thread's markers have added up for one region.
+pub(super) struct RegionRecord {
     pub name: String,
     pub parent: Option<String>,
     pub thread: RegionThread,
@@ -22,7 +22,7 @@ pub(super) struct Record {
 }
 
 /// The records of every region that began, in the order in which they first did.
-pub(super) fn read(table: &Table, doubts: &mut Doubts) -> Vec<Record> {
+pub(super) fn read(table: &RegionTable, doubts: &mut Doubts) -> Vec<RegionRecord> {
     let Ok(copies) = Copies::of(table, doubts) else {
         doubts.is_damaged = true;
         return Vec::new();
@@ -45,7 +45,7 @@ struct Copies {
 }
 
 impl Copies {
-    fn of(table: &Table, doubts: &mut Doubts) -> io::Result<Self> {
+    fn of(table: &RegionTable, doubts: &mut Doubts) -> io::Result<Self> {
         let start = read_words(table, 0, head::GROUPS)?;
         if start[..head::CLAIMED] != table.head {
             return Err(io::ErrorKind::InvalidData.into());
@@ -65,7 +65,12 @@ impl Copies {
         &self.first[index * self.record_words..][..self.record_words]
     }
 
-    fn record(&self, index: usize, reading_words: usize, doubts: &mut Doubts) -> Option<Record> {
+    fn record(
+        &self,
+        index: usize,
+        reading_words: usize,
+        doubts: &mut Doubts,
+    ) -> Option<RegionRecord> {
         let words = self.words(index);
         // A thread may have been killed between claiming a record and filling it.
         if words[record::THREAD] == 0 {
@@ -99,7 +104,7 @@ impl Copies {
             errno @ 1..4096 => doubts.failure = Some(Errno::from_raw_os_error(errno as i32)),
             _ => doubts.is_damaged = true,
         }
-        Some(Record {
+        Some(RegionRecord {
             name,
             parent: self.parent_of(index),
             thread,
@@ -120,7 +125,7 @@ impl Copies {
     }
 }
 
-fn read_words(table: &Table, offset: u64, length: usize) -> io::Result<Vec<u64>> {
+fn read_words(table: &RegionTable, offset: u64, length: usize) -> io::Result<Vec<u64>> {
     let mut words = vec![0; length];
     table
         .file

@@ -15,9 +15,9 @@ const SIZE: usize = 64 << 20;
 /// Threads write to neighbouring records, so those start on cache lines of their own.
 const CACHE_LINE: usize = 128;
 
-/// A table is the file that one pass shares with its command, with all that pmuctl put in it. The
+/// A region table is the file that one pass shares with its command, with all that pmuctl put in it. The
 /// command can write anywhere in the file, so none of this is ever read back from there.
-pub(super) struct Table {
+pub(super) struct RegionTable {
     pub file: File,
     /// The groups that each thread opens, in the order in which a region's beginning reads them.
     pub groups: Vec<TableGroup>,
@@ -33,7 +33,7 @@ pub(super) struct TableGroup {
     pub word: usize,
 }
 
-impl Table {
+impl RegionTable {
     pub fn create(program: &Program, pass: usize, file: File) -> io::Result<Self> {
         let plan = &program.plan;
         let mut ids: Vec<GroupId> = plan.groups.indices().collect();
@@ -41,16 +41,16 @@ impl Table {
         // Hardware groups are read innermost, and so do not count the system calls of the others.
         ids.sort_by_key(|&id| plan.groups[id].home.pmu.class == Class::Core);
 
-        let mut image = Image::new();
+        let mut preamble = Preamble::new();
         let mut groups = Vec::new();
         let mut left_out = Vec::new();
         for id in ids {
-            match image.add_group(&plan.groups[id]) {
+            match preamble.add_group(&plan.groups[id]) {
                 Some(word) => groups.push(TableGroup { id, word }),
                 None => left_out.push(id),
             }
         }
-        let words = image.finish();
+        let words = preamble.finish();
         file.set_len(SIZE as u64)?;
         file.write_all_at(bytemuck::cast_slice(&words), 0)?;
         Ok(Self {
@@ -66,15 +66,15 @@ impl Table {
     }
 }
 
-/// An image is the start of a table as it is built: the head, and then attrs and filters.
-struct Image {
+/// A preamble is the start of a table as it is built: the head, and then attrs and filters.
+struct Preamble {
     words: Vec<u64>,
     groups: usize,
     events: usize,
     reading_words: usize,
 }
 
-impl Image {
+impl Preamble {
     fn new() -> Self {
         Self {
             words: vec![0; head::WORDS],

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::finding::Doubts;
-use super::records::Record;
-use super::table::{Table, TableGroup};
+use super::records::RegionRecord;
+use super::table::{RegionTable, TableGroup};
 use crate::events::ColumnId;
 use crate::measure::Program;
 use crate::plan::{GroupId, Plan};
@@ -17,8 +17,8 @@ use crate::time::Nanos;
 /// `tick` is the nanoseconds in one tick of the CPU's clock, if that clock can be trusted.
 pub(super) fn total(
     program: &Program,
-    table: &Table,
-    record: &Record,
+    table: &RegionTable,
+    record: &RegionRecord,
     tick: Option<f64>,
     doubts: &mut Doubts,
 ) -> RegionTotal {
@@ -56,18 +56,18 @@ pub(super) fn total(
             let lacks_some_cores = !program.request.columns[column].lacking.is_empty();
             match sums.tally(column, lacks_some_cores, time) {
                 Ok(tally) => total.tallies[position] = tally,
-                Err(Flaw::OffCounters) => {
+                Err(NoCount::OffCounters) => {
                     doubts.off_counters.insert(name());
                 }
-                Err(Flaw::Impossible) => doubts.is_damaged = true,
+                Err(NoCount::Impossible) => doubts.is_damaged = true,
             }
         }
     }
     total
 }
 
-/// A flaw is the reason why a record has no count for a column.
-enum Flaw {
+/// This is the reason why a record has no count for a column.
+enum NoCount {
     OffCounters,
     /// No counter could have given the number.
     Impossible,
@@ -81,26 +81,31 @@ struct Sums<'a> {
 }
 
 impl Sums<'_> {
-    fn tally(&self, column: ColumnId, lacks_some_cores: bool, time: Nanos) -> Result<Tally, Flaw> {
+    fn tally(
+        &self,
+        column: ColumnId,
+        lacks_some_cores: bool,
+        time: Nanos,
+    ) -> Result<Tally, NoCount> {
         let mut count: u64 = 0;
         let mut was_always_away = true;
         for place in &self.plan.places[column] {
             let mut groups = self.groups.iter();
             let group = groups
                 .find(|group| group.id == place.group)
-                .ok_or(Flaw::OffCounters)?;
+                .ok_or(NoCount::OffCounters)?;
             let was_always_on = self.enabled(group) == self.running(group);
             if !was_always_on && !self.was_only_away(group) {
-                return Err(Flaw::OffCounters);
+                return Err(NoCount::OffCounters);
             }
             was_always_away &= !was_always_on && self.running(group) == 0;
             count = count.saturating_add(self.totals[group.word + reading::COUNTS + place.member]);
         }
         if i64::try_from(count).is_err() {
-            return Err(Flaw::Impossible);
+            return Err(NoCount::Impossible);
         }
         if lacks_some_cores && !self.was_always_covered(column) {
-            return Err(Flaw::OffCounters);
+            return Err(NoCount::OffCounters);
         }
         if was_always_away {
             return Ok(Tally {

@@ -27,12 +27,12 @@ pub(super) struct TextRegions {
 #[derive(Clone)]
 struct Progress {
     time: Nanos,
-    columns: Vec<Count>,
+    columns: Vec<ColumnProgress>,
 }
 
-/// A count is one column's part of some progress.
+/// This is one column's part of some progress.
 #[derive(Clone, Copy, Default)]
-struct Count {
+struct ColumnProgress {
     raw: u64,
     /// How long its counters ran.
     running: Nanos,
@@ -177,7 +177,7 @@ impl Progress {
     fn zero(columns: usize) -> Self {
         Self {
             time: Nanos::ZERO,
-            columns: vec![Count::default(); columns],
+            columns: vec![ColumnProgress::default(); columns],
         }
     }
 

@@ -6,11 +6,11 @@ use crate::time::Nanos;
 
 /// A tick rate is found by reading the CPU's clock beside the kernel's, before and after a run.
 pub(super) struct TickRate {
-    start: Moment,
+    start: ClockPair,
 }
 
-/// A moment is what both clocks read at one time.
-struct Moment {
+/// A clock pair is what both clocks read at one time.
+struct ClockPair {
     ticks: u64,
     time: Nanos,
 }
@@ -18,19 +18,19 @@ struct Moment {
 impl TickRate {
     pub fn start() -> Self {
         Self {
-            start: Moment::now(),
+            start: ClockPair::now(),
         }
     }
 
     /// The nanoseconds in a tick.
     pub fn finish(&self) -> f64 {
-        let end = Moment::now();
+        let end = ClockPair::now();
         let ticks = end.ticks.wrapping_sub(self.start.ticks).max(1);
         (end.time - self.start.time).as_f64() / ticks as f64
     }
 }
 
-impl Moment {
+impl ClockPair {
     /// An interrupt may come between the two readings, so the closest of several pairs is taken.
     fn now() -> Self {
         const TRIES: usize = 5;

@@ -15,6 +15,7 @@ pub use outline::outline;
 pub use passes::add_pass;
 
 use super::reading::Tally;
+use super::row::RegionTask;
 use super::{Aggregation, Frame, Layout, LayoutColumn, Row, RowRegion, Rows, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
@@ -170,7 +171,10 @@ fn row(members: &[&RegionTotal], parent: Option<&String>, split: Split) -> Row {
         let namesake = threads().rfind(|thread| thread.tid == id);
         if let Some(thread) = namesake.or(threads().next()) {
             label += &format!("@{}-{id}", thread.name);
-            region.task = Some((thread.name.clone(), id));
+            region.task = Some(RegionTask {
+                id,
+                name: thread.name.clone(),
+            });
         }
     }
     Row {

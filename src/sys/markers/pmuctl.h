@@ -36,9 +36,10 @@
 #define PMUCTL_JOIN_(a, b) PMUCTL_PASTE_(a, b)
 #define PMUCTL_PASTE_(a, b) a##b
 
-/* What runs at every marker is one function. What runs seldom is kept out of it. */
+/* What runs at every marker is one function. What runs seldom is kept out of it. None of it is
+ * for ThreadSanitizer, which cannot see that a thread has ended before its state is reused. */
 #define PMUCTL_HOT_ static __inline__ __attribute__((always_inline))
-#define PMUCTL_COLD_ static __attribute__((noinline, cold))
+#define PMUCTL_COLD_ static __attribute__((noinline, cold, no_sanitize_thread))
 
 #pragma GCC diagnostic push
 #ifdef __cplusplus
@@ -51,7 +52,7 @@ extern "C" {
 
 /* These two are weak, so all of a program's files and libraries share one copy and one set of counters. */
 extern __attribute__((weak, visibility("default"))) int pmuctl_is_absent;
-__attribute__((weak, visibility("default"))) void pmuctl_mark(const char *name, uint64_t *file, int ends);
+__attribute__((weak, visibility("default"), no_sanitize_thread)) void pmuctl_mark(const char *name, uint64_t *file, int ends);
 int pmuctl_is_absent;
 
 /* A literal is known again by its address and by a number for its source file. The address alone
@@ -201,14 +202,14 @@ struct pmuctl_thread {
 };
 
 /* The program may have closed the descriptor, and opened a file of its own under the same number. */
-static __inline__ int pmuctl_is_open(const struct pmuctl_counter *counter) {
+PMUCTL_COLD_ int pmuctl_is_open(const struct pmuctl_counter *counter) {
     uint64_t id = 0;
     if (counter->id) pmuctl_call(SYS_ioctl, counter->fd, PMUCTL_IOC_ID_, (long)&id, 0, 0);
     return id && id == counter->id;
 }
 
 /* Returns 0, or a negated errno. */
-static __inline__ long pmuctl_add_group(struct pmuctl_thread *thread, const struct pmuctl_group *planned) {
+PMUCTL_COLD_ long pmuctl_add_group(struct pmuctl_thread *thread, const struct pmuctl_group *planned) {
     struct pmuctl_counter *counters = &thread->counters[planned->first];
     const struct pmuctl_page **pages = &thread->pages[planned->first];
     long table = (long)thread->table;
@@ -299,8 +300,10 @@ static __inline__ void *pmuctl_share(void **shared, void *mine, uint64_t size) {
     return first;
 }
 
+typedef long pmuctl_word __attribute__((may_alias));
+
 /* Takes an unused state, or that of a thread that has ended, so that nothing has to run at a thread's end. */
-static __inline__ struct pmuctl_thread *pmuctl_claim_thread(void) {
+PMUCTL_COLD_ struct pmuctl_thread *pmuctl_claim_thread(void) {
     static void *shared;
     const uint64_t size = PMUCTL_THREADS_ * sizeof(struct pmuctl_thread);
     void *all = __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
@@ -319,7 +322,7 @@ static __inline__ struct pmuctl_thread *pmuctl_claim_thread(void) {
             if (thread->pages[old]) pmuctl_unmap(thread->pages[old], 1);
             if (pmuctl_is_open(&thread->counters[old])) pmuctl_call(SYS_close, thread->counters[old].fd, 0, 0, 0, 0);
         }
-        __builtin_memset((char *)thread + sizeof thread->tid, 0, sizeof *thread - sizeof thread->tid);
+        for (volatile pmuctl_word *word = &thread->pid; word < (pmuctl_word *)(thread + 1); word++) *word = 0;
         thread->pid = pid;
         return thread;
     }
@@ -383,14 +386,15 @@ pmuctl_add_record(struct pmuctl_thread *thread, struct pmuctl_record **bucket, c
     record->number = index + 1;
     record->parent = pmuctl_number_if_open(thread->innermost);
     record->length = length;
-    __builtin_memcpy(record->thread_name, thread->name, sizeof thread->name);
+    for (uint64_t i = 0; i < sizeof thread->name; i++) record->thread_name[i] = thread->name[i];
     for (uint64_t i = 0; i < length && i < PMUCTL_NAME_; i++) record->name[i] = name[i];
     __atomic_store_n(&record->thread, thread->serial, __ATOMIC_RELEASE);
     record->next = *bucket;
     return *bucket = record;
 }
 
-static __attribute__((noinline)) struct pmuctl_record *pmuctl_record_named(struct pmuctl_thread *thread, const char *name) {
+static __attribute__((noinline, no_sanitize_thread)) struct pmuctl_record *
+pmuctl_record_named(struct pmuctl_thread *thread, const char *name) {
     uint64_t length = 0, hash = 0;
     for (; name && name[length]; length++) hash = 33 * hash + (uint64_t)name[length];
     uint64_t kept = length < PMUCTL_NAME_ ? length : (uint64_t)PMUCTL_NAME_;

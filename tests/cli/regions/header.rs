@@ -25,13 +25,14 @@ fn with_sources(sources: &[(&str, &str)], script: &str) -> Ran {
 }
 
 fn compiles_without_warnings(compilers: &[&str]) {
-    let marking =
-        "int main(void) { PMUCTL_SCOPE(\"a\"); PMUCTL_BEGIN(\"b\"); PMUCTL_END(\"b\"); return 0; }";
+    // No compiler may take the buffer for a literal, whose name would be looked up only once.
+    let marking = "static char name[] = \"b\";\n\
+        int main(void) { PMUCTL_SCOPE(\"a\"); for (; *name < 'd'; ++*name) { PMUCTL_BEGIN(name); PMUCTL_END(name); } return 0; }";
     let sources = [("main.c", marking), ("idle.c", "#include \"pmuctl.h\"")];
     for compiler in compilers {
         for (flags, calls) in [
-            ("-O0", "a=1 b=1"),
-            ("-O2 -flto", "a=1 b=1"),
+            ("-O0", "a=1 b=1 c=1"),
+            ("-O2 -flto", "a=1 b=1 c=1"),
             ("-DPMUCTL_DISABLE -Wno-pedantic", ""),
         ] {
             let script = format!(
@@ -60,6 +61,19 @@ fn it_compiles_without_warnings_as_cpp_and_with_clang() {
 }
 
 #[test]
+fn the_manuals_example_runs_as_printed() {
+    let (_, block) = include_str!("../../../docs/regions.md")
+        .split_once("```c\n")
+        .unwrap();
+    let (source, _) = block.split_once("```").unwrap();
+    let ran = with_sources(
+        &[("app.c", source)],
+        "cc -O2 app.c -o app; pmuctl stat --regions -x, -e faults ./app",
+    );
+    assert_eq!(summary(&ran.stderr, "calls"), "fill=3 round=3 sort=3");
+}
+
+#[test]
 fn a_region_may_end_in_another_file_or_library() {
     let sources = [
         (
@@ -80,6 +94,18 @@ fn a_region_may_end_in_another_file_or_library() {
     );
     assert_eq!(summary(&ran.stderr, "calls"), "file=1 library=1");
     ran.is_clean();
+}
+
+#[test]
+#[ignore = "needs GCC's ThreadSanitizer"]
+fn a_race_detector_finds_nothing_in_it() {
+    let script = format!(
+        "cc -fsanitize=thread -pthread -I. {} -o app
+         pmuctl stat --regions -x, -e faults setarch -R ./app relay:5 known:1 . threads:5 known:1 .",
+        crate::support::marked::SOURCE
+    );
+    let ran = with_sources(&[], &script);
+    assert_eq!(summary(&ran.stderr, "calls"), "inner=10 outer=10");
 }
 
 /// The second plugin is loaded where the first was, so its name has the first one's address.
