@@ -170,7 +170,7 @@ impl Warning {
                 | Concern::UnconfirmedZero => each(events, |event| Self::Doubtful { event }),
             },
             #[cfg(feature = "cli")]
-            Finding::Region(_) => Vec::new(),
+            Finding::Region(_) | Finding::Function(_) => Vec::new(),
             // The values show these, or they arise only when a command is run.
             Finding::Deprecated { .. }
             | Finding::ShortIntervals { .. }

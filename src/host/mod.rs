@@ -3,8 +3,12 @@
 pub mod cgroup;
 mod cpu_list;
 mod devices;
+#[cfg(feature = "cli")]
+pub mod elf;
 mod facts;
 mod format;
+#[cfg(feature = "cli")]
+mod mappings;
 mod pmu;
 mod pmu_names;
 #[cfg(feature = "cli")]
@@ -16,6 +20,8 @@ mod ticks;
 mod topology;
 mod tracefs;
 pub mod tracing;
+#[cfg(feature = "cli")]
+pub mod uprobes;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,6 +30,8 @@ use std::sync::OnceLock;
 pub use cpu_list::{CpuList, CpuListError};
 pub use facts::stand_ins;
 pub use format::Field;
+#[cfg(feature = "cli")]
+pub use mappings::Mapping;
 pub use pmu::{Alias, Class, Pmu, PmuRef};
 pub use pmu_names::{is_core_name, is_kind_of_core, matches_pmu, usual_name};
 #[cfg(feature = "cli")]

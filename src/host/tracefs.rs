@@ -11,6 +11,9 @@ use wildmatch::WildMatch;
 use super::{Host, names_in, read};
 use crate::sys::machine;
 
+/// The systems whose names start with this hold the probes of a running pmuctl, for its use alone.
+pub(super) const OWN_SYSTEM: &str = "pmuctl_function_";
+
 /// Why tracepoints cannot be looked up.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum TracefsError {
@@ -60,6 +63,11 @@ impl Tracefs {
     /// Where the system has it mounted, or `None` if pmuctl has mounted it for itself.
     pub fn mount_point(&self) -> Option<&Path> {
         self.mount.is_none().then_some(&self.root)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn path(&self, file: &str) -> PathBuf {
+        self.root.join(file)
     }
 
     /// The attr's `config` for a tracepoint, if there is such a tracepoint.
@@ -128,6 +136,7 @@ impl Tracefs {
     pub fn all(&self) -> Vec<String> {
         let available = read(self.root.join("available_events")).unwrap_or_default();
         let mut names: Vec<String> = available.lines().map(str::to_owned).collect();
+        names.retain(|name| !name.starts_with(OWN_SYSTEM));
         names.sort();
         names
     }
@@ -140,6 +149,6 @@ fn names_matching(dir: &Path, glob: &str) -> Vec<String> {
     }
     let glob = WildMatch::new(glob);
     let mut names = names_in(dir);
-    names.retain(|name| glob.matches(name));
+    names.retain(|name| glob.matches(name) && !name.starts_with(OWN_SYSTEM));
     names
 }

@@ -66,7 +66,7 @@ impl TaskStatus {
         self.number(label, 1)
     }
 
-    fn capabilities(&self, label: &str) -> u64 {
+    fn mask(&self, label: &str) -> u64 {
         let hex = status_field(&self.text, label).unwrap_or_default();
         u64::from_str_radix(hex, 16).unwrap_or(0)
     }
@@ -84,6 +84,11 @@ impl TaskStatus {
         self.number("TracerPid:", 0).filter(|&tracer| tracer != 0)
     }
 
+    /// Whether SIGSTOP has been sent to this very thread, which has yet to act on it.
+    pub fn has_stop_pending(&self) -> bool {
+        self.mask("SigPnd:") & (1 << (libc::SIGSTOP - 1)) != 0
+    }
+
     pub fn has_ended(&self) -> bool {
         status_field(&self.text, "State:").is_some_and(|state| state.starts_with(['Z', 'X']))
     }
@@ -91,7 +96,7 @@ impl TaskStatus {
     /// Whether it may trace any task, and without taking privileges from it.
     pub fn may_trace_all(&self) -> bool {
         const CAP_SYS_PTRACE: u64 = 1 << 19;
-        self.capabilities("CapEff:") & CAP_SYS_PTRACE != 0
+        self.mask("CapEff:") & CAP_SYS_PTRACE != 0
     }
 
     /// For a task that has just made an exec, whether the kernel has shielded it from its own
@@ -110,7 +115,7 @@ impl TaskStatus {
             file.mode() & libc::S_ISUID != 0 && self.effective("Uid:") != Some(file.uid());
         let lacks_group =
             file.mode() & SETS_GROUP == SETS_GROUP && self.effective("Gid:") != Some(file.gid());
-        let lacks_capabilities = self.capabilities("CapPrm:") == 0
+        let lacks_capabilities = self.mask("CapPrm:") == 0
             && getxattr(program, "security.capability", &mut [0u8; 64]).is_ok();
         if !lacks_user && !lacks_group && !lacks_capabilities {
             return false;

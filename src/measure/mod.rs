@@ -10,6 +10,8 @@ pub mod checkup;
 pub mod counters;
 mod detached;
 mod findings;
+#[cfg(feature = "cli")]
+pub mod functions;
 mod layout;
 mod lookout;
 mod outcome;

@@ -10,6 +10,8 @@ use super::{Finding, findings, layout};
 use crate::events::{Column, ColumnId, Request, Resolver, Unsupported};
 use crate::host::Host;
 use crate::host::cgroup::Hierarchy;
+#[cfg(feature = "cli")]
+use crate::host::elf::FunctionName;
 use crate::plan::{Options, Plan, Trials};
 #[cfg(feature = "cli")]
 use crate::results::regions::{self, Split};
@@ -39,6 +41,9 @@ pub struct Settings {
     /// If this is set, the rows are the regions of a command, and not its whole.
     #[cfg(feature = "cli")]
     pub regions: Option<Split>,
+    /// If there are any, those regions are the calls of these functions, and not what markers say.
+    #[cfg(feature = "cli")]
+    pub functions: Vec<FunctionName>,
     /// These two are only handed on to the layout.
     pub view: View,
     pub subject: String,
@@ -60,6 +65,8 @@ impl Settings {
             basis: Basis::Machine,
             #[cfg(feature = "cli")]
             regions: None,
+            #[cfg(feature = "cli")]
+            functions: Vec::new(),
             view: View::default(),
             subject: String::new(),
         }
@@ -180,7 +187,10 @@ impl Program {
         let (layout, columns) = layout::build(&request, &plan, &located, &settings);
         #[cfg(feature = "cli")]
         let layout = match settings.regions {
-            Some(_) => regions::layout(&layout, crate::results::Aggregation::Region),
+            Some(_) if settings.functions.is_empty() => {
+                regions::layout(&layout, crate::results::Aggregation::Region)
+            }
+            Some(_) => regions::layout(&layout, crate::results::Aggregation::Function),
             None => layout,
         };
         let layout = Arc::new(layout);

@@ -164,6 +164,16 @@ impl Group {
             .position(|counter| counter.anchor == Some(anchor))
     }
 
+    /// Whether it can be opened on one thread, to count what that thread does wherever it runs.
+    #[cfg(feature = "cli")]
+    pub fn follows_a_thread(&self) -> bool {
+        let has_level = self
+            .counters
+            .iter()
+            .any(|counter| counter.part.is_snapshot());
+        self.home.pmu.class != crate::host::Class::Uncore && self.home.cpus.is_none() && !has_level
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.counters[0].part.flags.pinned
     }

@@ -4,6 +4,7 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
 
+use super::functions::{FunctionError, Session};
 use super::newcomers::BirthWatch;
 use super::tracer::{Client, Event, Mission, Quarry, TraceError, Tracer};
 use super::{Runner, command};
@@ -39,6 +40,7 @@ impl Client for RowKeeper {
                 }
             }
             Event::Named { tid, ref name } => table.rename(tid, name),
+            Event::Paused(_) => {}
             Event::Hindered(tid) => table.mark_incomplete(tid),
             Event::Ended(tid) => table.end(tid),
         }
@@ -97,6 +99,34 @@ impl<'a> Runner<'a> {
         }
         following.table = Some(table.clone());
         Ok(following)
+    }
+
+    /// Traces the held command, so that `session` can probe its functions.
+    pub(super) fn follow_functions(
+        &self,
+        session: &mut Session,
+        pid: Pid,
+        launch: &Launch,
+    ) -> Result<Following<'a>> {
+        let program = command::find_program(&launch.argv[0]);
+        let mission = Mission {
+            quarry: Quarry::Command { pid, program },
+            follows_births: true,
+            command: Some(pid),
+            clients: vec![session.client()],
+        };
+        let tracer = match Tracer::start(mission, self.signals) {
+            Ok(tracer) => tracer,
+            Err(error) => {
+                let refusal = error.downcast::<TraceError>()?.refusal;
+                return Err(FunctionError::Untraceable(refusal).into());
+            }
+        };
+        session.start_reading()?;
+        Ok(Following {
+            tracer: Some(tracer),
+            ..Following::default()
+        })
     }
 
     fn mission(&self, table: &SharedTaskTable, held: Option<(Pid, &Launch)>) -> Mission {

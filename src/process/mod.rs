@@ -6,6 +6,7 @@ mod command;
 mod control;
 mod exact;
 mod following;
+mod functions;
 mod newcomers;
 pub mod outlet;
 mod pass;
@@ -24,6 +25,7 @@ use anyhow::Result;
 
 pub use command::{ExecError, is_program, run_uncounted};
 pub use control::Control;
+pub use functions::{FunctionError, Probing};
 pub use repeat::{Rounds, Series, Turn};
 pub use tracer::TraceError;
 
@@ -42,6 +44,8 @@ pub struct Runner<'a> {
     pub timing: Timing,
     pub signals: &'a Signals,
     pub control: Option<Control>,
+    /// This must be there if the program counts functions.
+    pub probing: Option<Probing>,
     pub hooks: &'a dyn Hooks,
 }
 

@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::command::{self, Family, TERMINATE};
 use super::control::Order;
 use super::following::Following;
+use super::functions::Conclusion;
 use super::outlet::Backlog;
 use super::regions::Exchange;
 use super::{Attempt, Ending, Observer, Ran, Runner, shell_status};
@@ -48,6 +49,10 @@ impl Runner<'_> {
             // The command's own counters are needed only once a marker comes as text.
             timing.start = Start::OnRequest;
         }
+        if self.probing.is_some() {
+            // Each thread gets counters of its own, so those of the command stay off.
+            timing.start = Start::OnRequest;
+        }
         let mut held = None;
         let mut command = None;
         if let Some(launch) = launch.as_deref() {
@@ -60,7 +65,13 @@ impl Runner<'_> {
         let held_command = held
             .as_ref()
             .map(|(child, launch, _)| (child.pid(), *launch));
-        let following = self.follow(&run, held_command)?;
+        let mut session = None;
+        let following = match (&self.probing, held_command) {
+            (Some(probing), Some((pid, launch))) => {
+                self.follow_functions(session.insert(probing.session(pass, pid)?), pid, launch)?
+            }
+            _ => self.follow(&run, held_command)?,
+        };
         if let Some(suspension) = following.suspension() {
             run.watch(SUSPENSION, Some(suspension));
         }
@@ -94,6 +105,13 @@ impl Runner<'_> {
         let mut ran = self.conclude(run, following, stop, running, observer)?;
         if let Some(exchange) = exchange {
             exchange.close(&mut ran.outcome);
+        }
+        if let (Some(probing), Some(session)) = (&self.probing, session) {
+            match probing.conclude(session, &mut ran.outcome) {
+                Conclusion::Counted => {}
+                Conclusion::Lacking(error) => ran.error = Some(error.into()),
+                Conclusion::Forestalled(error) => return Err(error.into()),
+            }
         }
         let written = tell_the_rest(backlog, &ran.outcome, observer);
         ran.ending.write_error = ran.ending.write_error.or(written.err());

@@ -37,6 +37,9 @@ impl Exchange {
         let Some(split) = program.settings.regions else {
             return Ok(None);
         };
+        if !program.settings.functions.is_empty() {
+            return Ok(None);
+        }
         let folder = private_folder().context("cannot make a temporary folder for the regions")?;
         let cannot_write = || format!("cannot write in {}", folder.path().display());
         let table = File::create_new(folder.path().join(TABLE.0)).with_context(cannot_write)?;

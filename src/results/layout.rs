@@ -64,7 +64,10 @@ impl Layout {
 
     /// Whether its rows are regions, which must not be added up.
     pub fn has_regions(&self) -> bool {
-        self.aggregation == Aggregation::Region
+        matches!(
+            self.aggregation,
+            Aggregation::Region | Aggregation::Function
+        )
     }
 
     pub fn has_cgroups(&self) -> bool {
@@ -128,6 +131,8 @@ pub enum Aggregation {
     Node,
     /// Each row is a named part of a program. Those nest, so the rows do not add up.
     Region,
+    /// Each row is a region that is the calls of one function.
+    Function,
 }
 
 impl Aggregation {
@@ -145,6 +150,7 @@ impl Aggregation {
             Self::Socket => Some("socket"),
             Self::Node => Some("node"),
             Self::Region => Some("region"),
+            Self::Function => Some("function"),
         }
     }
 
@@ -157,7 +163,7 @@ impl Aggregation {
     pub fn is_domain(self) -> bool {
         !matches!(
             self,
-            Self::Global | Self::Cpu | Self::Thread | Self::Region | Self::Process
+            Self::Global | Self::Cpu | Self::Thread | Self::Region | Self::Function | Self::Process
         )
     }
 }

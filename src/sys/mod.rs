@@ -20,6 +20,8 @@ mod linux;
 pub mod machine;
 pub mod markers;
 pub mod process;
+#[cfg(feature = "cli")]
+pub mod sampling;
 #[cfg(test)]
 pub mod scripted;
 #[cfg(feature = "cli")]

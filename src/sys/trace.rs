@@ -40,6 +40,8 @@ impl TraceOptions {
 pub enum TraceStop {
     /// It is about to receive this signal.
     Signal(c_int),
+    /// One of our own events has sent it SIGSTOP, which it is not to receive.
+    Pause,
     /// Its process has been stopped, as by Ctrl-Z.
     JobControl,
     /// It is newly born, or its process has been continued.
@@ -122,6 +124,19 @@ fn event_message(tid: Pid) -> Option<Pid> {
     Some(message as Pid)
 }
 
+/// Whether a task is at a [`TraceStop::Pause`]. Nothing else has a descriptor send SIGSTOP.
+pub fn is_paused(tid: Pid) -> bool {
+    const POLL_IN: c_int = 1;
+    let no_address = ptr::null_mut::<u8>();
+    // SAFETY: all zeros is a valid `siginfo_t`. The request fills it in, or leaves it as it is.
+    let info = unsafe {
+        let mut info: libc::siginfo_t = mem::zeroed();
+        libc::ptrace(libc::PTRACE_GETSIGINFO, tid, no_address, &raw mut info);
+        info
+    };
+    info.si_signo == libc::SIGSTOP && info.si_code == POLL_IN
+}
+
 /// Waits for a report, and may return early without one. The error is `ECHILD` once there is no
 /// task left to wait for.
 pub fn next_report(patience: Patience) -> Result<Option<Report>, Errno> {
@@ -148,6 +163,7 @@ fn take_stop(tid: Pid) -> Option<Report> {
     let change = wait(Some(tid), libc::WSTOPPED | libc::WNOHANG).ok()??;
     let signal = change.status & 0xff;
     let stop = match change.status >> 8 {
+        0 if signal == libc::SIGSTOP && is_paused(tid) => TraceStop::Pause,
         0 => TraceStop::Signal(signal),
         libc::PTRACE_EVENT_CLONE | libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK => {
             TraceStop::Started(event_message(tid)?)

@@ -10,6 +10,7 @@ mod compare;
 mod compat;
 mod descriptions;
 mod doctor;
+mod functions;
 mod groups;
 mod guest;
 mod input;

@@ -2,6 +2,7 @@
 
 pub mod marked;
 pub mod oracle;
+pub mod probed;
 pub mod python;
 pub mod running;
 pub mod saved;

@@ -57,6 +57,10 @@ pub struct Args {
     #[arg(long)]
     pub(super) regions: bool,
 
+    /// Compare each of these functions, as `stat --function` counts them; a saved run of functions implies its own
+    #[arg(long, value_name = "LIST", conflicts_with = "regions")]
+    pub(super) function: Vec<String>,
+
     /// Also save the commands' runs, for `compare` and `report`; takes %r, %h and %p
     #[arg(long, value_name = "FILE")]
     pub(super) save: Option<PathBuf>,

@@ -10,6 +10,7 @@ use super::sides::{self, Command, Origin, Side};
 use super::{Args, Options, split, sweep};
 use crate::cli::events::{EventArgs, Positions};
 use crate::cli::output::Stream;
+use crate::cli::stat::functions;
 use crate::cli::{Usage, report, stat};
 use crate::process::Rounds;
 use crate::results::Note;
@@ -62,9 +63,19 @@ impl Args {
             notes.extend(self.idle_flags());
         }
         let mut saved = sides.iter().filter_map(Side::saved);
-        let regions = self.regions || saved.any(|side| side.run.layout.has_regions());
+        let mut functions = functions::parse(&self.function)?;
+        if functions.is_empty()
+            && !self.regions
+            && let Some(side) = saved.clone().next()
+        {
+            functions = functions::of_saved(&side.run)?;
+        }
+        let regions = self.regions
+            || !functions.is_empty()
+            || saved.any(|side| side.run.layout.has_regions());
         Ok(Options {
             regions,
+            functions,
             sides,
             rounds: Rounds {
                 warmup: self.warmup.unwrap_or(DEFAULT_WARMUP).into(),
@@ -228,6 +239,7 @@ impl Args {
             ("--prepare", !self.prepare.is_empty()),
             ("--shell", self.shell),
             ("--regions", self.regions),
+            ("--function", !self.function.is_empty()),
             ("--show-output", self.show_output),
             ("the choice of events", self.events != EventArgs::default()),
         ];

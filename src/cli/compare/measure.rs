@@ -10,7 +10,7 @@ use super::sides::{Command, Side};
 use crate::cli::{Environment, terminal, wording};
 use crate::events::{EventList, PrivilegeLevels, Query, Request, Resolver, selection};
 use crate::measure::{Outcome, Program, Settings, Timing};
-use crate::process::{Hooks, Incident, Observer, Runner, Series, Turn, run_uncounted};
+use crate::process::{Hooks, Incident, Observer, Probing, Runner, Series, Turn, run_uncounted};
 use crate::results::comparison::{PEAK_MEMORY, WALL_TIME};
 use crate::results::regions::{CALLS, Split};
 use crate::results::saved::Machine;
@@ -61,6 +61,7 @@ pub fn run(options: &Options, signals: &Signals, environment: &Environment) -> R
         timing: Timing::default(),
         signals,
         control: None,
+        probing: Probing::start(&program)?,
         hooks: &preparations,
     };
     let series = runner.repeat(&launches, options.rounds, &mut recorder);
@@ -106,6 +107,7 @@ fn prepare(
     };
     if options.regions {
         settings = settings.for_regions(Split::Summed);
+        settings.functions.clone_from(&options.functions);
     }
     let request = Request::new(resolver, &query)?;
     let mut program = environment.prepare_to_count(resolver, request, settings)?;

@@ -33,6 +33,7 @@ use super::events::{EventArgs, Positions};
 use super::terminal::Screen;
 use super::{Environment, Exit, wording};
 use crate::events::Query;
+use crate::host::elf::FunctionName;
 use crate::process::Rounds;
 use crate::results::Note;
 use crate::results::comparison::{ContenderId, Measurement};
@@ -57,6 +58,8 @@ struct Options {
     query: Query,
     /// Whether the commands' regions are counted, and not their wholes.
     regions: bool,
+    /// If there are any, the regions are the calls of these.
+    functions: Vec<FunctionName>,
     gates: Vec<Gate>,
     save: Option<PathBuf>,
     /// What there is to say about the flags themselves.

@@ -44,6 +44,10 @@ pub struct Args {
     #[arg(long, help_heading = "Rows")]
     pub regions: bool,
 
+    /// Count each of these functions from entry to return: hot,libc:malloc; needs root
+    #[arg(long, value_name = "LIST", help_heading = "Rows", conflicts_with_all = ["regions", "control"])]
+    pub function: Vec<String>,
+
     #[command(flatten)]
     pub(super) target: TargetArgs,
     #[command(flatten)]

@@ -82,6 +82,7 @@ impl Args {
         };
         if let Some(split) = split {
             settings = settings.for_regions(split);
+            settings.functions = super::functions::parse(&self.function)?;
         }
         let mut query = Query {
             each_cgroup: self.target.for_each_cgroup,

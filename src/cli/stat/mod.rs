@@ -9,6 +9,7 @@ mod collision;
 mod control;
 mod destination;
 pub mod everyday;
+pub mod functions;
 mod hooks;
 mod idle;
 mod live;
@@ -36,7 +37,7 @@ use crate::events::catalog::Catalog;
 use crate::events::{Query, Request};
 use crate::host::cgroup::Hierarchy;
 use crate::measure::{self, Program, Settings, Timing};
-use crate::process::{Incident, Observer, Rounds, Runner, Series};
+use crate::process::{Incident, Observer, Probing, Rounds, Runner, Series};
 use crate::results::Note;
 use crate::sys::{Launch, Signals};
 use destination::Destination;
@@ -116,6 +117,8 @@ pub fn count_with(
         None
     };
 
+    let probing = Probing::start(&program)?;
+
     let mut notes = options.notes.clone();
     notes.extend(wording::missing_table(&catalog));
     notes.extend(idle::missing_cache(options.settings.rows_by, &catalog.host));
@@ -148,6 +151,7 @@ pub fn count_with(
         timing: options.timing,
         signals: &signals,
         control,
+        probing,
         hooks: &options.hooks,
     };
     let count = Prepared {

@@ -1,4 +1,4 @@
-//! Checks what goes with `--regions`.
+//! Checks what goes with `--regions` and `--function`.
 
 use anyhow::{Result, ensure};
 
@@ -10,24 +10,28 @@ use crate::results::regions::Split;
 impl Args {
     /// How the rows of regions are split, if regions are to be counted.
     pub(super) fn region_split(&self, target: &Target, timing: Timing) -> Result<Option<Split>> {
-        if !self.regions {
+        let flag = if self.regions {
+            "--regions"
+        } else if !self.function.is_empty() {
+            "--function"
+        } else {
             return Ok(None);
-        }
+        };
         ensure!(
             *target == Target::Command,
-            "--regions counts a command that pmuctl starts, so it needs one, and cannot go with -a, -C, -p or -t"
+            "{flag} counts a command that pmuctl starts, so it needs one, and cannot go with -a, -C, -p or -t"
         );
         ensure!(
             timing.interval.is_none(),
-            "regions are read when the command ends; leave out -I or --regions"
+            "these rows are read when the command ends; leave out -I or {flag}"
         );
         ensure!(
             timing.start == Start::AtOnce,
-            "the markers say when a region is counted; leave out -D or --regions"
+            "every call is counted, from its start; leave out -D or {flag}"
         );
         ensure!(
             !self.target.no_inherit,
-            "markers work in every thread and child; leave out -i or --regions"
+            "calls are counted in every thread and child; leave out -i or {flag}"
         );
         Ok(Some(if self.rows.per_thread {
             Split::PerThread

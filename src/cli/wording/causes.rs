@@ -52,7 +52,7 @@ pub fn privileged(privileges: Privileges, command: &str) -> String {
 }
 
 /// How this process could get the capability that it lacks. A container's root is root already.
-fn way_to_get(privileges: Privileges, capability: &str) -> String {
+pub(super) fn way_to_get(privileges: Privileges, capability: &str) -> String {
     if privileges.in_user_namespace {
         "run outside this user namespace".to_owned()
     } else if privileges.is_root {

@@ -39,6 +39,7 @@ fn is_warning(program: &Program, finding: &Finding) -> bool {
         Finding::UserModeOnly => program.layout.view.metric_only,
         Finding::GuestsExcluded => is_on_cpus,
         Finding::About { concern, .. } => *concern != Concern::IgnoresLevels,
+        Finding::Function(finding) => super::functions::is_warning(finding),
         Finding::Task(finding) => super::tasks::is_warning(finding),
         // One total holds all that the target did, but later intervals and repeats have no target.
         Finding::Trouble(Trouble::TargetEnded | Trouble::CgroupRemoved { .. }) => {
@@ -66,6 +67,7 @@ pub fn sentence(program: &Program, finding: &Finding) -> String {
                 causes::unsupported(host, why).cause
             )
         }
+        Finding::Function(finding) => super::functions::sentence(finding),
         Finding::Region(finding) => super::regions::sentence(finding),
         Finding::Oversized {
             events,

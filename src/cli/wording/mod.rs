@@ -5,6 +5,7 @@ pub mod cover;
 mod errors;
 pub mod events;
 mod findings;
+mod functions;
 mod regions;
 pub mod results;
 mod tables;
@@ -26,6 +27,7 @@ fn one_cause(cause: &(dyn Error + 'static)) -> String {
     events::error(cause)
         .or_else(|| errors::error(cause))
         .or_else(|| results::error(cause))
+        .or_else(|| cause.downcast_ref().map(functions::error))
         .or_else(|| cause.downcast_ref().map(tasks::trace_error))
         .or_else(|| tasks::task_error(cause.downcast_ref()?))
         .unwrap_or_else(|| cause.to_string())

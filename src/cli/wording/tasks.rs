@@ -81,7 +81,7 @@ fn hindered(program: &str, hindrance: Hindrance) -> String {
     format!("{program} {what}; {}", remedy(Refusal::Hindered(hindrance)))
 }
 
-fn remedy(refusal: Refusal) -> &'static str {
+pub(super) fn remedy(refusal: Refusal) -> &'static str {
     match refusal {
         Refusal::AlreadyTraced { .. } => "detach that debugger or tracer, or run pmuctl outside it",
         Refusal::Yama { scope: 3.. } => "reboot without that setting, which cannot be lowered",

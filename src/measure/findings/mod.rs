@@ -75,6 +75,8 @@ pub enum Finding {
     Trouble(Trouble),
     #[cfg(feature = "cli")]
     Region(super::RegionFinding),
+    #[cfg(feature = "cli")]
+    Function(super::functions::FunctionFinding),
     Task(TaskFinding),
     /// The command used far more CPU time than its counters saw.
     DetachedDescendant,

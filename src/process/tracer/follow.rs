@@ -18,6 +18,9 @@ use crate::time::Nanos;
 /// A parent that is killed as it forks never reports. Its child is kept waiting for this long.
 const LONGEST_WAIT_FOR_PARENT: Nanos = Nanos::from_millis(500);
 
+/// A task that has been sent a signal acts on it as soon as it runs.
+const LONGEST_WAIT_FOR_PAUSE: Nanos = Nanos::from_millis(500);
+
 /// A test suite may run thousands of programs that tracing would change, and a few make the point.
 const MOST_FINDINGS: usize = 5;
 
@@ -46,6 +49,7 @@ pub(super) struct Follower {
     announced_early: HashSet<Pid>,
     /// The tracees that job control has stopped.
     suspended: HashSet<Pid>,
+    has_had_pause: bool,
     findings: Vec<TaskFinding>,
 }
 
@@ -65,6 +69,7 @@ impl Follower {
             unclaimed: HashMap::new(),
             announced_early: HashSet::new(),
             suspended: HashSet::new(),
+            has_had_pause: false,
             findings: Vec::new(),
         }
     }
@@ -107,10 +112,32 @@ impl Follower {
     /// Takes leave of the tasks that are still traced.
     pub fn finish(mut self) -> Vec<TaskFinding> {
         let left: Vec<Pid> = self.tracees.keys().copied().collect();
-        for tid in left {
+        for &tid in &left {
             self.ended(tid);
         }
+        if self.has_had_pause {
+            self.undo_pauses(&left);
+        }
         self.findings
+    }
+
+    /// The clients have closed their events, but a signal that one has sent would stop an untraced
+    /// task for good.
+    fn undo_pauses(&self, tasks: &[Pid]) {
+        let deadline = Linux.now() + LONGEST_WAIT_FOR_PAUSE;
+        for &tid in tasks {
+            let is_on_its_way = || {
+                self.procfs
+                    .task_status(tid)
+                    .is_some_and(|status| status.has_stop_pending())
+            };
+            while is_on_its_way() && Linux.now() < deadline {
+                std::thread::sleep(super::PAUSE);
+            }
+            if trace::is_paused(tid) {
+                trace::resume(tid, TraceStop::Pause);
+            }
+        }
     }
 
     fn tell(&mut self, event: &Event) {
@@ -136,6 +163,11 @@ impl Follower {
                 self.unclaimed.insert(tid, Unclaimed { stop, since });
             }
             TraceStop::Started(child) => self.started(tid, child),
+            TraceStop::Pause => {
+                self.has_had_pause = true;
+                self.tell(&Event::Paused(tid));
+                self.resume(tid, stop);
+            }
             TraceStop::Exiting => {
                 self.tell_name(tid);
                 self.resume(tid, stop);

@@ -1,9 +1,8 @@
 //! Recognises the programs that tracing would change.
 
 use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use object::elf::FileHeader64;
@@ -11,6 +10,7 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, ReadCache};
 
 use crate::host::Procfs;
+use crate::host::elf::FileVersion;
 use crate::host::tracing::{Hindrance, TaskStatus};
 use crate::sys::Pid;
 
@@ -34,24 +34,6 @@ const LEAK_CHECKER_NAMES: [&[u8]; 4] = [b"__asan_init", b"__lsan_init", b"libasa
 #[derive(Default)]
 pub(super) struct Inspector {
     has_leak_checker: HashMap<FileVersion, bool>,
-}
-
-/// A file's version tells it from other files, and from what it was before it was rebuilt.
-#[derive(PartialEq, Eq, Hash)]
-struct FileVersion {
-    device: u64,
-    inode: u64,
-    changed: (i64, i64),
-}
-
-impl FileVersion {
-    fn of(file: &Metadata) -> Self {
-        Self {
-            device: file.dev(),
-            inode: file.ino(),
-            changed: (file.ctime(), file.ctime_nsec()),
-        }
-    }
 }
 
 /// A candidate is a program that a task has just begun to run, or is about to.

@@ -7,16 +7,21 @@ use super::x86;
 use crate::support::marked::{self, in_place, summary, values};
 
 const FOUR: &str = "instructions:u,cycles:u,branches:u,branch-misses:u";
-const INSTRUCTIONS: &str = "instructions:u";
+pub(super) const INSTRUCTIONS: &str = "instructions:u";
+
+type Test = Box<dyn Fn(&[Printed])>;
 
 /// A check is some commands, with a test of what each of them printed.
-struct Check {
+pub(super) struct Check {
     commands: Vec<String>,
-    test: Box<dyn Fn(&[Printed])>,
+    test: Test,
 }
 
 impl Check {
-    fn new<const N: usize>(commands: [String; N], test: impl Fn(&[Printed; N]) + 'static) -> Self {
+    pub fn new<const N: usize>(
+        commands: [String; N],
+        test: impl Fn(&[Printed; N]) + 'static,
+    ) -> Self {
         Self {
             commands: commands.into(),
             test: Box::new(move |printed| test(printed.try_into().unwrap())),
@@ -24,7 +29,7 @@ impl Check {
     }
 }
 
-fn run_checks(checks: Vec<Check>, boot: impl FnOnce(&[String]) -> Vec<Printed>) {
+pub(super) fn run_checks(checks: Vec<Check>, boot: impl FnOnce(&[String]) -> Vec<Printed>) {
     // With addresses fixed, two runs of a program take the same page faults.
     let mut commands = vec!["echo 0 >/proc/sys/kernel/randomize_va_space".to_owned()];
     commands.extend(checks.iter().flat_map(|check| check.commands.clone()));
@@ -46,7 +51,7 @@ fn stat(events: &str, program: &str) -> String {
 }
 
 #[track_caller]
-fn count(printed: &Printed, event: &str, region: &str) -> i64 {
+pub(super) fn count(printed: &Printed, event: &str, region: &str) -> i64 {
     values(&printed.text, event)[region].parse().unwrap()
 }
 
@@ -171,7 +176,7 @@ fn cost_of_a_pair() -> Check {
     })
 }
 
-fn raw_events(codes: &[u32], modifiers: &str) -> String {
+pub(super) fn raw_events(codes: &[u32], modifiers: &str) -> String {
     let events: Vec<String> = codes
         .iter()
         .map(|code| format!("r{code:x}:{modifiers}"))
@@ -198,7 +203,7 @@ fn on_x86(options: &str, checks: Vec<Check>) {
 
 const X86_SWITCH: &str = "/sys/bus/event_source/devices/cpu/rdpmc";
 /// Both vendors' drivers put these on any general counter.
-const X86_CODES: [u32; 8] = [0x124, 0x224, 0x424, 0x824, 0x1024, 0x2024, 0x4024, 0x8024];
+pub(super) const X86_CODES: [u32; 8] = [0x124, 0x224, 0x424, 0x824, 0x1024, 0x2024, 0x4024, 0x8024];
 
 #[test]
 #[ignore = "needs the x86 guest"]

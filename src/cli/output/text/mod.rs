@@ -125,7 +125,11 @@ impl Text {
         let label = &self.labels.rows[row];
         match sheet.layout.aggregation {
             Aggregation::Global => Ok(()),
-            Aggregation::Cpu | Aggregation::Thread | Aggregation::Region | Aggregation::Process => {
+            Aggregation::Cpu
+            | Aggregation::Thread
+            | Aggregation::Region
+            | Aggregation::Function
+            | Aggregation::Process => {
                 write!(out, "{label} ")
             }
             _ => write!(out, "{label} {sources:>8} "),

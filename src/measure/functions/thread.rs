@@ -1,0 +1,197 @@
+//! The counters, probes and ring of one thread.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use super::calls::Sum;
+use super::hits::{Choice, Hits, Source};
+use super::recipe::{Lane, LaneId, Recipe, SOFTWARE};
+use super::{FunctionId, Probe, Role};
+use crate::sys::sampling::{Record, Ring, Sample, ThreadEvent};
+use crate::sys::{Errno, Pid};
+
+/// A ring that the kernel has no room for is halved, down to this many bytes.
+const SMALLEST_RING: usize = 64 << 10;
+
+/// A probed thread counts one thread's calls.
+pub struct ProbedThread {
+    tid: Pid,
+    recipe: Arc<Recipe>,
+    probes: Vec<Probe>,
+    /// These stop the thread before its ring can overflow.
+    brakes: Vec<ThreadEvent>,
+    /// These are declared before the leaders so that they are closed before them.
+    members: Vec<ThreadEvent>,
+    leaders: IndexVec<LaneId, ThreadEvent>,
+    ring: Ring,
+    hits: Hits,
+}
+
+/// This is what a probed thread came to.
+pub struct ThreadSums {
+    pub sums: IndexVec<FunctionId, Sum>,
+    /// Whether the kernel dropped any of its samples.
+    pub has_lost: bool,
+}
+
+impl ProbedThread {
+    /// Starts the counters, with no probe yet. `ring_size` must be a power of two.
+    pub fn open(
+        recipe: &Arc<Recipe>,
+        functions: usize,
+        tid: Pid,
+        ring_size: usize,
+    ) -> Result<Self, Errno> {
+        let mut thread = Self {
+            tid,
+            recipe: recipe.clone(),
+            probes: Vec::new(),
+            brakes: Vec::new(),
+            members: Vec::new(),
+            leaders: IndexVec::new(),
+            ring: open_ring(tid, ring_size)?,
+            hits: Hits::new(recipe, functions),
+        };
+        for lane in &recipe.lanes {
+            thread.open_lane(lane)?;
+        }
+        Ok(thread)
+    }
+
+    fn open_lane(&mut self, lane: &Lane) -> Result<(), Errno> {
+        let leader = ThreadEvent::leader(lane.members[0].attr, self.tid)?;
+        if let Some(filter) = &lane.members[0].filter {
+            leader.set_filter(filter)?;
+        }
+        for member in &lane.members[1..] {
+            let event = leader.member(member.attr, self.tid)?;
+            if let Some(filter) = &member.filter {
+                event.set_filter(filter)?;
+            }
+            self.members.push(event);
+        }
+        if lane.kind_of_core.is_some() {
+            let (event, id) = leader.sampler(Recipe::departure(), self.tid, &self.ring)?;
+            self.hits
+                .sources
+                .insert(id, Source::Departure(self.leaders.next_idx()));
+            self.members.push(event);
+        }
+        leader.set_enabled(true)?;
+        self.leaders.push(leader);
+        Ok(())
+    }
+
+    /// A function's return probe must come before its entry probe, since the thread may be running.
+    /// A resolver's probe stops the thread, which must therefore be traced.
+    pub fn add(&mut self, probe: Probe) -> Result<(), Errno> {
+        let is_resolver = matches!(probe.role, Role::Resolver(_));
+        // The software lane comes last, since it is the one that makes a call count.
+        for (lane, leader) in self.leaders.iter_enumerated().rev() {
+            if is_resolver && lane != SOFTWARE {
+                continue;
+            }
+            let (event, id) = leader.sampler(probe.attr, self.tid, &self.ring)?;
+            let source = Source::Probe {
+                lane,
+                probe: self.probes.len(),
+                role: probe.role,
+            };
+            self.hits.sources.insert(id, source);
+            self.members.push(event);
+            // A member that joins a running group stays off until the group is next scheduled.
+            // Turning on any event of the leader's PMU has that done now, and with no gap.
+            let like_leader = self.recipe.lanes[lane].members[0].attr;
+            ThreadEvent::leader(like_leader, self.tid)?.set_enabled(true)?;
+        }
+        self.probes.push(probe);
+        if is_resolver {
+            self.members
+                .push(ThreadEvent::stopper(probe.attr, self.tid, 1, None)?);
+        }
+        Ok(())
+    }
+
+    /// Has the thread stop when it may have filled half of its ring from now, so it must be traced.
+    /// A reader that keeps up calls this again before then, and the thread never stops.
+    pub fn set_brakes(&mut self) -> Result<(), Errno> {
+        let mut bytes_for_a_call = 0;
+        for lane in &self.recipe.lanes {
+            bytes_for_a_call += 2 * Sample::size(lane.members.len() + 1 + self.probes.len());
+        }
+        let mut entries = self.probes.clone();
+        entries.retain(|probe| matches!(probe.role, Role::Entry(_)));
+        let mut brakes = Vec::new();
+        for entry in &entries {
+            let calls = self.ring.size() / 2 / bytes_for_a_call / entries.len();
+            brakes.push(ThreadEvent::stopper(
+                entry.attr,
+                self.tid,
+                calls.max(1) as u64,
+                None,
+            )?);
+        }
+        self.brakes = brakes;
+        Ok(())
+    }
+
+    /// Empties the ring, by way of `buffer`.
+    pub fn drain(&mut self, buffer: &mut Vec<u64>) {
+        self.ring.take(buffer);
+        let mut words = &buffer[..];
+        while let Some(record) = Record::take(&mut words) {
+            self.hits.add(&record);
+        }
+    }
+
+    /// What resolvers have chosen, as far as the ring has been drained.
+    pub fn take_choices(&mut self) -> Vec<Choice> {
+        std::mem::take(&mut self.hits.choices)
+    }
+
+    /// The sums since they were last taken. The thread must not be at a probe.
+    pub(super) fn take_sums(&mut self, buffer: &mut Vec<u64>) -> IndexVec<FunctionId, Sum> {
+        self.drain(buffer);
+        self.hits.settle();
+        self.hits.calls.take_sums()
+    }
+
+    pub fn finish(mut self, buffer: &mut Vec<u64>) -> ThreadSums {
+        let fired = self.stop();
+        self.drain(buffer);
+        self.hits.settle();
+        self.hits.calls.abandon_all();
+        ThreadSums {
+            sums: self.hits.calls.take_sums(),
+            // The kernel tells of a loss only with the next sample that fits, and there may be none.
+            has_lost: self.hits.has_lost || fired != Ok(self.hits.seen),
+        }
+    }
+
+    /// Turns the software lane off, and says how often its probes have fired.
+    fn stop(&self) -> Result<u64, Errno> {
+        let counters = self.recipe.lanes[SOFTWARE].members.len();
+        let leader = &self.leaders[SOFTWARE];
+        leader.set_enabled(false)?;
+        let counts = leader.counts(counters + self.probes.len())?;
+        Ok(counts[counters..].iter().sum())
+    }
+}
+
+/// It is ready when the ring should be drained.
+impl AsFd for ProbedThread {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ring.as_fd()
+    }
+}
+
+fn open_ring(tid: Pid, mut size: usize) -> Result<Ring, Errno> {
+    loop {
+        match Ring::open(tid, size) {
+            Err(Errno::PERM | Errno::NOMEM) if size > SMALLEST_RING => size /= 2,
+            opened => return opened,
+        }
+    }
+}
