@@ -7,6 +7,7 @@ use super::calls::Calls;
 use super::recipe::{LaneId, Moment, Recipe, SOFTWARE};
 use super::{FunctionId, Role};
 use crate::sys::sampling::{Record, Registers, Sample};
+use crate::time::Nanos;
 
 /// A source is the event that has written a sample.
 #[derive(Debug, Clone, Copy)]
@@ -16,9 +17,28 @@ pub(super) enum Source {
         lane: LaneId,
         probe: usize,
         role: Role,
+        joining: Joining,
     },
     /// The thread has left a CPU on which this lane counts.
     Departure(LaneId),
+}
+
+/// A sample has the times of the probe, which are not those of its lane if it joined that later.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Joining {
+    /// For how long the lane had been off the counters by then.
+    pub missed_before: Nanos,
+    /// The most time for which the probe may have been off while its lane was on. This is 0 unless
+    /// the thread was running, and the probe's first sample tells what it really was.
+    pub lag: Nanos,
+}
+
+impl Joining {
+    /// For how long the lane has been off the counters, by a sample of this probe.
+    fn missed_by_lane(&mut self, sample: &Sample) -> Nanos {
+        self.lag = self.lag.min(sample.missed);
+        self.missed_before + (sample.missed - self.lag)
+    }
 }
 
 /// A choice is the code that an IFUNC's resolver has picked for a function.
@@ -79,8 +99,14 @@ impl Hits {
     }
 
     fn add_sample(&mut self, sample: &Sample) {
-        match self.sources.get(&sample.id).copied() {
-            Some(Source::Probe { lane, probe, role }) => {
+        match self.sources.get_mut(&sample.id) {
+            Some(&mut Source::Probe {
+                lane,
+                probe,
+                role,
+                ref mut joining,
+            }) => {
+                let missed = joining.missed_by_lane(sample);
                 let registers = sample.registers;
                 let hit = Hit {
                     probe,
@@ -91,7 +117,7 @@ impl Hits {
                     self.settle();
                 }
                 self.pending = Some(hit);
-                self.now.missed[lane] = Some(sample.missed);
+                self.now.missed[lane] = Some(missed);
                 self.note_counts(lane, sample);
                 if lane == SOFTWARE {
                     self.seen += 1;
@@ -102,7 +128,7 @@ impl Hits {
                     }
                 }
             }
-            Some(Source::Departure(lane)) => {
+            Some(&mut Source::Departure(lane)) => {
                 self.settle();
                 self.note_counts(lane, sample);
             }
@@ -141,7 +167,6 @@ mod tests {
     use super::super::recipe::{Feed, Lane, Member};
     use super::*;
     use crate::sys::Attr;
-    use crate::time::Nanos;
 
     const ENTRY: u64 = 1;
     const RETURN: u64 = 2;
@@ -177,6 +202,7 @@ mod tests {
                     lane: SOFTWARE,
                     probe,
                     role,
+                    joining: Joining::default(),
                 },
             );
         }

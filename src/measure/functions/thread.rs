@@ -6,10 +6,10 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::calls::Sum;
-use super::hits::{Choice, Hits, Source};
+use super::hits::{Choice, Hits, Joining, Source};
 use super::recipe::{Lane, LaneId, Recipe, SOFTWARE};
 use super::{FunctionId, Probe, Role};
-use crate::sys::sampling::{Record, Ring, Sample, ThreadEvent};
+use crate::sys::sampling::{GroupState, Record, Ring, Sample, ThreadEvent};
 use crate::sys::{Errno, Pid};
 
 /// A ring that the kernel has no room for is halved, down to this many bytes.
@@ -89,22 +89,10 @@ impl ProbedThread {
     pub fn add(&mut self, probe: Probe) -> Result<(), Errno> {
         let is_resolver = matches!(probe.role, Role::Resolver(_));
         // The software lane comes last, since it is the one that makes a call count.
-        for (lane, leader) in self.leaders.iter_enumerated().rev() {
-            if is_resolver && lane != SOFTWARE {
-                continue;
+        for lane in self.leaders.indices().rev() {
+            if !is_resolver || lane == SOFTWARE {
+                self.add_to_lane(lane, probe)?;
             }
-            let (event, id) = leader.sampler(probe.attr, self.tid, &self.ring)?;
-            let source = Source::Probe {
-                lane,
-                probe: self.probes.len(),
-                role: probe.role,
-            };
-            self.hits.sources.insert(id, source);
-            self.members.push(event);
-            // A member that joins a running group stays off until the group is next scheduled.
-            // Turning on any event of the leader's PMU has that done now, and with no gap.
-            let like_leader = self.recipe.lanes[lane].members[0].attr;
-            ThreadEvent::leader(like_leader, self.tid)?.set_enabled(true)?;
         }
         self.probes.push(probe);
         if is_resolver {
@@ -112,6 +100,32 @@ impl ProbedThread {
                 .push(ThreadEvent::stopper(probe.attr, self.tid, 1, None)?);
         }
         Ok(())
+    }
+
+    fn add_to_lane(&mut self, lane: LaneId, probe: Probe) -> Result<(), Errno> {
+        let before = self.read(lane)?;
+        let (event, id) = self.leaders[lane].sampler(probe.attr, self.tid, &self.ring)?;
+        self.members.push(event);
+        // A member that joins a running group stays off until the group is next scheduled. Turning
+        // on any event of the leader's PMU has that done now, and with no gap in the counts.
+        let like_leader = self.recipe.lanes[lane].members[0].attr;
+        ThreadEvent::leader(like_leader, self.tid)?.set_enabled(true)?;
+        let joining = Joining {
+            missed_before: before.missed,
+            lag: self.read(lane)?.enabled - before.enabled,
+        };
+        let source = Source::Probe {
+            lane,
+            probe: self.probes.len(),
+            role: probe.role,
+            joining,
+        };
+        self.hits.sources.insert(id, source);
+        Ok(())
+    }
+
+    fn read(&self, lane: LaneId) -> Result<GroupState, Errno> {
+        self.leaders[lane].read(1 + self.members.len())
     }
 
     /// Has the thread stop when it may have filled half of its ring from now, so it must be traced.
@@ -173,10 +187,8 @@ impl ProbedThread {
     /// Turns the software lane off, and says how often its probes have fired.
     fn stop(&self) -> Result<u64, Errno> {
         let counters = self.recipe.lanes[SOFTWARE].members.len();
-        let leader = &self.leaders[SOFTWARE];
-        leader.set_enabled(false)?;
-        let counts = leader.counts(counters + self.probes.len())?;
-        Ok(counts[counters..].iter().sum())
+        self.leaders[SOFTWARE].set_enabled(false)?;
+        Ok(self.read(SOFTWARE)?.counts[counters..].iter().sum())
     }
 }
 

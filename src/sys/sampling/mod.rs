@@ -13,6 +13,15 @@ pub use sample::{Record, Registers, Sample};
 
 use super::linux::{open_raw, raw_attr};
 use super::{Attr, Errno, GroupOptions, Pid, Site, check};
+use crate::time::Nanos;
+
+/// A group's state is its counts, with the times of its leader.
+pub struct GroupState {
+    pub enabled: Nanos,
+    /// The part of that time for which it was off the counters.
+    pub missed: Nanos,
+    pub counts: Vec<u64>,
+}
 
 /// A thread's event follows one thread, and is not inherited.
 pub struct ThreadEvent(OwnedFd);
@@ -96,11 +105,18 @@ impl ThreadEvent {
         Ok(())
     }
 
-    /// The counts of this event's group, which has `members` in all.
-    pub fn counts(&self, members: usize) -> Result<Vec<u64>, Errno> {
+    /// Reads the group that this event leads, which has at most `members`.
+    pub fn read(&self, members: usize) -> Result<GroupState, Errno> {
         let mut record = vec![0u64; sample::GROUP_HEADER + members];
-        rustix::io::read(&self.0, bytemuck::cast_slice_mut::<_, u8>(&mut record))?;
-        Ok(record.split_off(sample::GROUP_HEADER))
+        let bytes = rustix::io::read(&self.0, bytemuck::cast_slice_mut::<_, u8>(&mut record))?;
+        let [_, enabled, running, ref counts @ ..] = record[..bytes / size_of::<u64>()] else {
+            return Err(Errno::IO);
+        };
+        Ok(GroupState {
+            enabled: Nanos(enabled),
+            missed: Nanos(enabled) - Nanos(running),
+            counts: counts.to_vec(),
+        })
     }
 
     fn open(

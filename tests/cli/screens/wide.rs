@@ -47,7 +47,13 @@ fn each_core_has_a_line_in_each_interval() {
 fn what_cannot_fit_goes_under_and_keeps_its_marks() {
     for width in WIDTHS {
         let text = screen(width, &format!("report --wide {FIXTURES}/multiplexed.json"));
-        for amount in ["~203M SE", "~0.50", "~5.17M SE", "~23.5 SE", "~ an estimate"] {
+        for amount in [
+            "~203M SE",
+            "~0.50",
+            "~5.17M SE",
+            "~23.5 SE",
+            "~ an estimate",
+        ] {
             assert!(text.contains(amount), "{amount} in:\n{text}");
         }
     }
