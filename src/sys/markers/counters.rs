@@ -10,7 +10,7 @@ use perf_event_open_sys::{ioctls, perf_event_open};
 
 use super::cpu;
 use super::protocol::{event, group, head, reading};
-use super::table::Table;
+use super::table::MappedTable;
 use crate::sys::{Errno, check};
 
 /// Runs `work`, and leaves the C library's errno as it was.
@@ -28,13 +28,13 @@ pub(super) struct ThreadGroup {
     /// The leader comes first.
     events: Vec<OpenEvent>,
     /// There is one for each event, or none if the group must be read by a system call.
-    pages: Vec<Page>,
+    pages: Vec<EventPage>,
     /// Where in a reading its part starts.
     word: usize,
 }
 
 impl ThreadGroup {
-    pub fn open(table: Table, index: usize) -> Result<Self, Errno> {
+    pub fn open(table: MappedTable, index: usize) -> Result<Self, Errno> {
         let field = |field| table.word(head::GROUPS + index * group::WORDS + field);
         let mut events: Vec<OpenEvent> = Vec::new();
         for member in 0..field(group::MEMBERS) {
@@ -44,7 +44,7 @@ impl ThreadGroup {
         let leader = events.first().ok_or(Errno::INVAL)?;
         let mut pages = None;
         if field(group::MAY_MAP) != 0 {
-            pages = events.iter().map(Page::map).collect();
+            pages = events.iter().map(EventPage::map).collect();
         }
         // SAFETY: the descriptor is an event, and the request takes no pointer.
         check(unsafe { ioctls::ENABLE(leader.fd, 0) })?;
@@ -89,7 +89,7 @@ struct OpenEvent {
 }
 
 impl OpenEvent {
-    fn open(table: Table, index: usize, leader: Option<&Self>) -> Result<Self, Errno> {
+    fn open(table: MappedTable, index: usize, leader: Option<&Self>) -> Result<Self, Errno> {
         let field = |field| table.word(head::EVENTS + index * event::WORDS + field);
         let attr = table.address(field(event::ATTR)).cast();
         let leader = leader.map_or(-1, |leader| leader.fd);
@@ -139,9 +139,9 @@ fn id_of(fd: RawFd) -> Result<u64, Errno> {
     Ok(id)
 }
 
-/// A page is where the kernel says which counter an event is on, and what to add to that counter.
+/// An event's page is where the kernel says which counter an event is on, and what to add to that counter.
 /// It changes only while its own thread is interrupted, so reads need only stay in order.
-struct Page(NonNull<perf_event_mmap_page>);
+struct EventPage(NonNull<perf_event_mmap_page>);
 
 /// Reads one field of a page.
 macro_rules! field {
@@ -151,7 +151,7 @@ macro_rules! field {
     };
 }
 
-impl Page {
+impl EventPage {
     const CAP_USER_RDPMC: u64 = 1 << 2;
 
     /// The event's page, if the kernel allows its counter to be read directly.
@@ -198,7 +198,7 @@ impl Page {
     }
 }
 
-impl Drop for Page {
+impl Drop for EventPage {
     fn drop(&mut self) {
         // SAFETY: the mapping is this value's alone, and nothing borrows from it.
         unsafe { libc::munmap(self.0.as_ptr().cast(), 1) };

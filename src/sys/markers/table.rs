@@ -14,15 +14,15 @@ use super::counters::keeping_errno;
 use super::protocol::{self, LONGEST_NAME, WORD, head, record};
 use crate::sys::{Errno, check};
 
-/// A table is the file that pmuctl prepared for this program. It stays mapped for good.
+/// A mapped table is the file that pmuctl prepared for this program. It stays mapped for good.
 #[derive(Clone, Copy)]
-pub(super) struct Table(&'static [AtomicU64]);
+pub(super) struct MappedTable(&'static [AtomicU64]);
 
-impl Table {
+impl MappedTable {
     /// The table, if the program runs under pmuctl.
     #[inline]
     pub fn get() -> Option<Self> {
-        static TABLE: OnceLock<Option<Table>> = OnceLock::new();
+        static TABLE: OnceLock<Option<MappedTable>> = OnceLock::new();
         *TABLE.get_or_init(|| keeping_errno(Self::map))
     }
 
@@ -70,7 +70,7 @@ impl Table {
     }
 
     /// A new record that holds only its number, if there is room for one.
-    pub fn claim_record(self) -> Option<Record> {
+    pub fn claim_record(self) -> Option<MappedRecord> {
         let index = self.0[head::CLAIMED].fetch_add(1, Relaxed);
         if index >= self.word(head::CAPACITY) as u64 {
             return None;
@@ -84,19 +84,21 @@ impl Table {
     }
 
     /// The record with this number, unless that is 0.
-    pub fn record(self, number: u64) -> Option<Record> {
+    pub fn record(self, number: u64) -> Option<MappedRecord> {
         let index = number.checked_sub(1)? as usize;
         let size = self.word(head::RECORD_SIZE);
         let start = self.word(head::FIRST_RECORD) + index * size;
-        Some(Record(self.0.get(start / WORD..(start + size) / WORD)?))
+        Some(MappedRecord(
+            self.0.get(start / WORD..(start + size) / WORD)?,
+        ))
     }
 }
 
-/// A record is the part of the table in which one thread adds up one region.
+/// A mapped record is the part of the table in which one thread adds up one region.
 #[derive(Clone, Copy)]
-pub(super) struct Record(&'static [AtomicU64]);
+pub(super) struct MappedRecord(&'static [AtomicU64]);
 
-impl Record {
+impl MappedRecord {
     pub fn get(self, position: usize) -> u64 {
         self.0[position].load(Relaxed)
     }

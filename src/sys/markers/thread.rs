@@ -10,38 +10,41 @@ use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous, munmap};
 use super::counters::{ThreadGroup, keeping_errno};
 use super::cpu;
 use super::protocol::{LONGEST_NAME, head, reading, record};
-use super::table::{Record, Table};
+use super::table::{MappedRecord, MappedTable};
 use crate::sys::Errno;
 
 const BUCKETS: usize = 128;
 
 thread_local! {
-    static THREAD: RefCell<Option<Thread>> = const { RefCell::new(None) };
+    static THREAD: RefCell<Option<MarkingThread>> = const { RefCell::new(None) };
 }
 
 /// A call is a region that has begun, and has yet to be ended by the same thread.
-pub struct Call(Record);
+pub struct Call(MappedRecord);
 
 /// Begins a region, if the program runs under pmuctl.
 #[inline]
 pub fn begin(name: &str) -> Option<Call> {
-    with_thread(Table::get()?, |thread| thread.begin(name.as_bytes()))
+    with_thread(MappedTable::get()?, |thread| thread.begin(name.as_bytes()))
 }
 
 #[inline]
 pub fn end(call: &Call) {
-    if let Some(table) = Table::get() {
+    if let Some(table) = MappedTable::get() {
         with_thread(table, |thread| thread.end(call.0));
     }
 }
 
 /// Makes a marker with the calling thread's state, or tells pmuctl that it could not be made.
-fn with_thread<T>(table: Table, mark: impl FnOnce(&mut Thread) -> Option<T>) -> Option<T> {
+fn with_thread<T>(
+    table: MappedTable,
+    mark: impl FnOnce(&mut MarkingThread) -> Option<T>,
+) -> Option<T> {
     let marked = THREAD.try_with(|state| {
         // It is borrowed already if a signal has interrupted another marker.
         let mut state = state.try_borrow_mut().ok()?;
-        if !state.as_ref().is_some_and(Thread::is_in_own_process) {
-            keeping_errno(|| *state = Thread::start(table));
+        if !state.as_ref().is_some_and(MarkingThread::is_in_own_process) {
+            keeping_errno(|| *state = MarkingThread::start(table));
         }
         mark(state.as_mut()?)
     });
@@ -52,9 +55,9 @@ fn with_thread<T>(table: Table, mark: impl FnOnce(&mut Thread) -> Option<T>) -> 
     marked
 }
 
-/// A thread holds the calling thread's counters, and finds its records.
-struct Thread {
-    table: Table,
+/// A marking thread holds the calling thread's counters, and finds its records.
+struct MarkingThread {
+    table: MappedTable,
     serial: u64,
     canary: Canary,
     groups: Vec<ThreadGroup>,
@@ -68,9 +71,9 @@ struct Thread {
     now: Vec<AtomicU64>,
 }
 
-impl Thread {
+impl MarkingThread {
     #[cold]
-    fn start(table: Table) -> Option<Self> {
+    fn start(table: MappedTable) -> Option<Self> {
         let canary = Canary::new()?;
         let groups: Result<Vec<_>, Errno> = (0..table.word(head::GROUP_COUNT))
             .map(|index| ThreadGroup::open(table, index))
@@ -111,7 +114,7 @@ impl Thread {
         Some(Call(record))
     }
 
-    fn end(&mut self, record: Record) -> Option<()> {
+    fn end(&mut self, record: MappedRecord) -> Option<()> {
         self.now[reading::TICKS].store(cpu::ticks(), Relaxed);
         for group in self.groups.iter().rev() {
             if let Err(errno) = group.read(&self.now) {
@@ -132,7 +135,7 @@ impl Thread {
         Some(())
     }
 
-    fn add_call(&mut self, record: Record) {
+    fn add_call(&mut self, record: MappedRecord) {
         let words = self.now.len();
         let calls = record.get(record::CALLS);
         let start = record.words(record::START, words);
@@ -165,7 +168,7 @@ impl Thread {
     }
 
     /// This thread's record of a region, which is added if there is none.
-    fn find(&mut self, name: &[u8]) -> Option<Record> {
+    fn find(&mut self, name: &[u8]) -> Option<MappedRecord> {
         let kept = &name[..name.len().min(LONGEST_NAME)];
         let bucket = hash(name) % BUCKETS;
         let mut number = self.buckets[bucket];
@@ -187,7 +190,7 @@ impl Thread {
 
     /// Completes a new record with whose it is.
     #[cold]
-    fn sign(&self, record: Record) {
+    fn sign(&self, record: MappedRecord) {
         let mut name = [0u8; 16];
         // SAFETY: the kernel writes at most 16 bytes, and the call cannot fail.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
@@ -200,7 +203,7 @@ impl Thread {
     }
 }
 
-impl Drop for Thread {
+impl Drop for MarkingThread {
     fn drop(&mut self) {
         // A forked child has none of the groups' pages, and may have put others at their addresses.
         if !self.is_in_own_process() {

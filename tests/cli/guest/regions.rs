@@ -121,7 +121,7 @@ fn too_many_events(others: &str) -> Check {
     ];
     Check::new(commands, |[once, exact]| {
         assert!(once.text.contains("<not counted>") && once.text.contains("--exact"));
-        assert!(!exact.text.contains("<not") && !exact.text.contains("warning"));
+        assert!(!exact.text.contains("<not") && !exact.text.contains("passes"));
         for printed in [once, exact] {
             assert!((200_000..201_000).contains(&count(printed, INSTRUCTIONS, "inner")));
         }
