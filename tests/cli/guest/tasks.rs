@@ -47,7 +47,10 @@ fn units(text: &str, unit: u64) -> Vec<String> {
 
 fn family_is_exact(text: &str) {
     assert_eq!(units(text, LARGE_UNIT).join(" "), FAMILY);
-    assert!(!text.contains("not counted") && !text.contains("warning"));
+    assert!(!text.contains("not counted"));
+    // On arm64 the fillers read 0, which rightly gets a warning. Nothing else may.
+    let mut warnings = text.lines().filter(|line| line.contains("warning"));
+    assert!(warnings.all(|line| line.contains("read 0, but nothing confirms")));
 }
 
 fn storm_is_exact(text: &str) {

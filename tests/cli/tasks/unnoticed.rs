@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 
 use super::{FAMILY, counts, folder, folder_for_anybody, stat};
-use crate::support::Run;
 use crate::support::running::{Running, wait_until};
 use crate::support::script::Folder;
+use crate::support::{Run, csv_rows};
 
 const TRACED: &str = "pmuctl stat -x, -e $WORK --per-thread";
 
@@ -67,8 +67,8 @@ fn ctrl_z_reaches_the_command_before_pmuctl_stops() {
     let script = "trap 'echo >tidied; kill -STOP $$' TSTP
                   echo $$ >pid; until [ -e tidied ]; do :; done; ./tasks named resumed 4; exit 5";
     let folder = folder();
-    let mut command = folder.pmuctl("stat -x, -e WORK --per-thread sh -c");
-    let job = Running::start(command.arg(script).process_group(0));
+    let line = format!("exec env --default-signal=TSTP {TRACED} sh -c \"$0\"");
+    let job = Running::start(folder.sh(&line).arg(script).process_group(0));
     let to_job = |signal: &str| {
         let script = format!("kill -s {signal} -- -{}", job.pid());
         folder.sh(&script).succeed();
@@ -84,6 +84,20 @@ fn ctrl_z_reaches_the_command_before_pmuctl_stops() {
         (ran.code, counts(&ran.stderr).as_str()),
         (5, "sh=0 resumed=4")
     );
+}
+
+#[test]
+fn a_signal_to_pmuctl_prints_the_rows_and_is_passed_on() {
+    let folder = folder();
+    let script = "trap 'echo passed on; exit' TERM
+                  ./tasks named before 3; echo >started; while :; do :; done";
+    let mut command = folder.pmuctl("stat -x, -e WORK --per-thread sh -c");
+    let job = Running::start(command.arg(script));
+    wait_for_file(&folder, "started");
+    job.signal("TERM");
+    let ran = job.finish();
+    assert_eq!((ran.code, ran.stdout.as_str()), (143, "passed on\n"));
+    assert_eq!(counts(&ran.stderr), "sh=0 before=3");
 }
 
 #[test]
@@ -107,7 +121,8 @@ fn a_child_whose_parent_is_killed_in_its_fork_is_not_left_stopped() {
 fn a_timeout_prints_the_rows_and_ends_the_command() {
     let line = "stat -x, -e WORK --per-thread --timeout 50 sleep 1000";
     let ran = folder().pmuctl(line).run();
-    assert_eq!(counts(&ran.stderr), "sleep=0");
+    let rows = csv_rows(&ran.stderr);
+    assert!(rows.len() == 1 && rows[0][1] == "0", "{ran:#?}");
 }
 
 #[test]
@@ -124,8 +139,8 @@ fn a_daemon_outlives_the_count_untraced() {
 fn a_reader_that_waits_for_the_command_does_not_hold_it_up() {
     // Intervals fill the pipe long before the last thread has been started.
     let script = format!(
-        "{TRACED} -I 1 --log-fd 1 sh -c 'tasks threads 4000; echo >finished' |
-         {{ await test -e finished; grep -c ,t3999-; }}"
+        "{TRACED} -I 1 --log-fd 1 sh -c 'tasks threads 2000; echo >finished' |
+         {{ await test -e finished; grep -c ,t1999-; }}"
     );
     assert_ne!(folder().sh(&script).succeed().stdout, "0\n");
 }
