@@ -23,7 +23,7 @@ fn add_files(path: &Path, files: &mut Vec<PathBuf>) {
         for entry in fs::read_dir(path).unwrap() {
             add_files(&entry.unwrap().path(), files);
         }
-    } else if !path.ends_with("tests.rs") {
+    } else if path.extension().is_some_and(|kind| kind == "rs") && !path.ends_with("tests.rs") {
         files.push(path.to_owned());
     }
 }
