@@ -18,6 +18,7 @@
  *   tasks later         prints a line and reads one. Then main does 1 unit, a new thread called
  *                       late 2 and a process called child 3. Then it prints and reads a line again
  *   tasks killing K     K processes that fork as fast as they can, until they are killed
+ *   tasks undumpable    main does 1 unit, makes itself undumpable, starts late, 2 units, and exits 3
  *   tasks no-ptrace COMMAND...   runs the command under a seccomp filter that refuses ptrace
  */
 #define _GNU_SOURCE
@@ -189,6 +190,13 @@ static void killing(long count) {
     while (wait(0) > 0) {}
 }
 
+static void undumpable(void) {
+    work("main", 1);
+    require(prctl(PR_SET_DUMPABLE, 0) == 0);
+    in_thread(late);
+    exit(3);
+}
+
 static void without_ptrace(char **command) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -219,6 +227,7 @@ int main(int argc, char **argv) {
     else if (!strcmp(what, "reuse")) reuse();
     else if (!strcmp(what, "later")) later();
     else if (!strcmp(what, "killing")) killing(count);
+    else if (!strcmp(what, "undumpable")) undumpable();
     else if (!strcmp(what, "no-ptrace") && argc > 2) without_ptrace(argv + 2);
     else return 2;
     return 0;

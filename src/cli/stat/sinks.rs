@@ -180,7 +180,8 @@ impl Sinks {
             let mut notes = notes.to_vec();
             let mut status = ending.code();
             if let Some(error) = written.as_ref().err().or(error) {
-                notes.push(Note::Warning(wording::error(error)));
+                // A note is one line, where an error has its next step on a second.
+                notes.push(Note::Warning(wording::error(error).replace('\n', ". ")));
                 status = status_of_failed_stat(error, self.name);
             }
             saver.finish(|saver| saver.finish(&notes, status))?;

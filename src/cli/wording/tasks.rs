@@ -12,6 +12,8 @@ pub(super) fn is_warning(finding: &TaskFinding) -> bool {
     !matches!(
         finding,
         TaskFinding::ChildrenInParentsRows
+            | TaskFinding::OnlyCommandTraced
+            | TaskFinding::CpuTimesAreCommands
             | TaskFinding::StopsAreSwitches
             | TaskFinding::MatchedByDescent
     )
@@ -27,6 +29,10 @@ pub(super) fn sentence(settings: &Settings, finding: &TaskFinding) -> String {
              or unreadable program; they were opened again before its first instruction, so its row \
              lacks only some of the kernel's work in that exec"
             .to_owned(),
+        TaskFinding::BornUndumpable => "some tasks could not be counted: their parent had made \
+             itself undumpable, as ssh-agent does, or ran a setuid or unreadable program; root can \
+             count them"
+            .to_owned(),
         TaskFinding::CommandUntraced(refusal) => {
             format!("the command has no rows, since it cannot be traced: {refusal}")
         }
@@ -38,6 +44,12 @@ pub(super) fn sentence(settings: &Settings, finding: &TaskFinding) -> String {
             .to_owned(),
         TaskFinding::ChildrenInParentsRows => "a process's row includes the children that it \
              started during the count; --trace gives each a row of its own"
+            .to_owned(),
+        TaskFinding::OnlyCommandTraced => "only the command is traced, so the row of any other task \
+             includes the threads and processes that it started during the count"
+            .to_owned(),
+        TaskFinding::CpuTimesAreCommands => "user_time and system_time are known only for the whole \
+             command, so no task's row has them; task-clock is each task's CPU time"
             .to_owned(),
         TaskFinding::StopsAreSwitches => "context switches include the stops for tracing: one when \
              a task forks, execs or gets a signal"

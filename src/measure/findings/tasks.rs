@@ -5,9 +5,9 @@ use crate::events::Part;
 use crate::host::tracing::{Hindrance, Refusal};
 use crate::measure::{Program, RowsBy};
 use crate::results::reading::{Tally, Value};
-use crate::results::{Frame, Target};
+use crate::results::{Frame, Source, Target};
 use crate::sys::Attr;
-use crate::table::generic::CONTEXT_SWITCHES;
+use crate::table::generic::{CONTEXT_SWITCHES, Tool};
 
 /// A task finding bears on whether each task's row holds all that the task did, and no more.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,8 @@ pub enum TaskFinding {
     Detached,
     /// The same, but they could be.
     Reattached,
+    /// Some tasks were born undumpable, as their parents were, and this user may not count those.
+    BornUndumpable,
     /// The command has no rows beside those of the machine's other tasks.
     CommandUntraced(Refusal),
     /// Untraced tasks started others, whose counts are in their rows.
@@ -29,6 +31,10 @@ pub enum TaskFinding {
     NewTasksMissed,
     /// Untraced processes may start others, whose counts would be in their rows.
     ChildrenInParentsRows,
+    /// The command is traced and the machine's other tasks are not, so their rows hold their children.
+    OnlyCommandTraced,
+    /// User or system time is counted, which is known only for the whole command.
+    CpuTimesAreCommands,
     /// Context switches are counted, and each stop for the tracer is one.
     StopsAreSwitches,
     /// There are several runs, whose tasks are matched by descent, since their ids differ.
@@ -50,6 +56,15 @@ impl Program {
                 findings.push(TaskFinding::ChildrenInParentsRows);
             }
             return findings;
+        }
+        if matches!(settings.target, Target::Cpus(_)) && settings.inherit {
+            findings.push(TaskFinding::OnlyCommandTraced);
+        }
+        let mut sources = self.layout.columns.iter().map(|column| column.source);
+        if settings.rows_by.is_task()
+            && sources.any(|source| matches!(source, Source::Time(Tool::User | Tool::System)))
+        {
+            findings.push(TaskFinding::CpuTimesAreCommands);
         }
         let mut columns = self.request.columns.iter();
         if columns.any(|column| has_part(column, counts_switches)) {

@@ -56,8 +56,9 @@ struct LiveTask {
     row: RowId,
     /// Whether the row goes by this task's name.
     names_row: bool,
-    /// Whether its counts are not those of all that it would have done.
-    is_incomplete: bool,
+    /// If its counts are not those of all that it would have done, this is when that began or when
+    /// it was last read, whichever is later.
+    incomplete_since: Option<Nanos>,
 }
 
 /// This is a task table that a run and a tracer can both reach.
@@ -136,7 +137,8 @@ impl TaskTable {
         self.end(tid);
         let opened = self.open(tid, arrival);
         let has_gone = opened == Err(OpenError::Gone);
-        if has_gone && !matches!(arrival, Arrival::Born { .. }) {
+        let is_born = matches!(arrival, Arrival::Born { .. });
+        if has_gone && !is_born {
             return;
         }
         let task = self.enrol(tid, pid, arrival);
@@ -150,6 +152,10 @@ impl TaskTable {
                 self.mark_incomplete(tid);
                 match error {
                     OpenError::OutOfDescriptors { .. } => self.without_descriptors += 1,
+                    // Its ancestor could be counted, so the refusal is the command's own doing.
+                    OpenError::Forbidden { .. } if is_born => {
+                        self.note(TaskFinding::BornUndumpable)
+                    }
                     error => self.open_error = Some(error),
                 }
             }
@@ -197,7 +203,7 @@ impl TaskTable {
             row,
             // The id of an untraced task may be another's by the time that its name is read.
             names_row: (!by_process || tid == pid) && arrival != Arrival::Untraced,
-            is_incomplete: false,
+            incomplete_since: None,
         }
     }
 
@@ -240,6 +246,10 @@ impl TaskTable {
             self.mark_incomplete(tid);
             finding = TaskFinding::Detached;
         }
+        self.note(finding);
+    }
+
+    fn note(&mut self, finding: TaskFinding) {
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }
@@ -256,7 +266,7 @@ impl TaskTable {
     /// Marks all that is read of a task from now on as being only a part.
     pub fn mark_incomplete(&mut self, tid: Pid) {
         if let Some(task) = self.live.get_mut(&tid) {
-            task.is_incomplete = true;
+            task.incomplete_since = Some(self.program.kernel.now());
         }
     }
 
@@ -272,14 +282,21 @@ impl TaskTable {
             return;
         };
         let has_counters = self.counters.collect(tid, self.ledger.recent(task.row));
-        if task.is_incomplete {
-            let unknown = Tally {
-                lost: Nanos(1),
-                sources: (!has_counters).into(),
-                ..Tally::default()
-            };
-            self.add_to_row(task.row, unknown);
+        let Some(since) = task.incomplete_since else {
+            return;
+        };
+        // Any lost time marks a count as incomplete.
+        let mut unknown = Tally {
+            lost: Nanos(1),
+            ..Tally::default()
+        };
+        if !has_counters {
+            // It may have run all the while, and the share that was counted must not be overstated.
+            unknown.lost += self.program.kernel.now() - since;
+            unknown.sources = 1;
         }
+        self.add_to_row(task.row, unknown);
+        self.mark_incomplete(tid);
     }
 
     /// Adds to each column that this pass counts.

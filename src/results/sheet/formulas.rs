@@ -3,6 +3,7 @@
 use super::{Entry, Sheet};
 use crate::grammar::expr::{Evaluator, SlotValues};
 use crate::results::{LayoutColumnId, LayoutMetric, RowId, Source};
+use crate::table::generic::Tool;
 
 /// A figure is a metric's value in one row, or the reason why it has none.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -96,7 +97,12 @@ struct RowOperands<'a> {
 
 impl RowOperands<'_> {
     fn entry(&self, column: LayoutColumnId) -> &Entry {
-        match self.sheet.layout.columns[column].source {
+        let layout = &self.sheet.layout;
+        match layout.columns[column].source {
+            // The CPU times of a whole command say nothing about some of its tasks.
+            Source::Time(Tool::User | Tool::System) if layout.aggregation.is_by_task() => {
+                self.sheet.entry(self.row, column)
+            }
             // A time is kept in the first row only, but holds for all.
             Source::Time(_) => self.sheet.entry(RowId::FIRST, column),
             _ => self.sheet.entry(self.row, column),

@@ -327,6 +327,12 @@ impl Sheet {
             let size = layout.rows[row].size;
             self.entries[index] = match layout.columns[column].source {
                 Source::Unsupported => Entry::unknown(Cell::UNSUPPORTED),
+                // These are of the whole command, and under one task's label would pass for its own.
+                Source::Time(Tool::User | Tool::System)
+                    if row == RowId::FIRST && layout.rows[row].task.is_some() =>
+                {
+                    Entry::unknown(Cell::not_counted(size))
+                }
                 Source::Time(tool) if row == RowId::FIRST => self.of_tool(tool, &sum.clock, size),
                 Source::Time(_) => Entry::ABSENT,
                 // A traced task lacks an event only if the pass that counted it had no such task.

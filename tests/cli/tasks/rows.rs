@@ -98,6 +98,32 @@ fn running_out_of_descriptors_is_an_error_that_loses_no_row() {
 }
 
 #[test]
+fn a_process_whose_threads_were_mostly_uncounted_is_saved_as_such() {
+    let folder = folder();
+    let flags = "-x, -e $WORK --per-process -o out --save run.json";
+    let script = format!("ulimit -n 50; pmuctl stat {flags} -- tasks crowd 200");
+    assert_eq!(folder.sh(&script).run().code, 125);
+    // Three quarters of the threads had no counters, and each lived at least as long as it ran.
+    let rows = csv_rows(&folder.read("out"));
+    assert!(rows[0][5].parse::<f64>().unwrap() < 90.0, "{rows:?}");
+
+    let report = folder.pmuctl("report run.json").run();
+    let shown = report.stdout + &report.stderr;
+    assert!(shown.contains("in all. Raise it with"), "{shown}");
+}
+
+#[test]
+#[ignore = "needs setpriv, from util-linux"]
+fn an_undumpable_command_keeps_its_status_and_its_rows() {
+    let (folder, anybody) = folder_for_anybody();
+    let script = format!("{anybody} pmuctl stat -x, -e $WORK --per-thread -- ./tasks undumpable");
+    let ran = folder.sh(&script).run();
+    assert_eq!(ran.code, 3, "{ran:#?}");
+    assert!(ran.stderr.contains("made itself undumpable"), "{ran:#?}");
+    assert_eq!(counts(&ran.stderr), "main=1 late=<not counted>");
+}
+
+#[test]
 fn names_stay_text() {
     let folder = folder();
     let odd = "a,\"b\"\n\x1b[1m-7";
@@ -224,4 +250,10 @@ fn the_whole_machine_includes_the_commands_own_tasks() {
             assert_eq!(all.matches(own).count(), 1, "{all}");
         }
     }
+    let line = "stat -e page-faults -a --per-process true";
+    let ran = folder.pmuctl(line).succeed();
+    assert!(
+        ran.stderr.contains("only the command is traced"),
+        "{ran:#?}"
+    );
 }

@@ -1,6 +1,7 @@
 //! The order of tasks, their total, `--top` and `--tree`.
 
 use super::{folder, stat};
+use crate::support::script::assert_matches;
 use crate::support::terminal::shown_at;
 use crate::support::{Run, csv_rows};
 
@@ -86,6 +87,29 @@ fn the_metric_of_a_folded_line_comes_from_its_counts() {
     assert_eq!((rows.len(), rows[2][0].as_str()), (3, "(3 others)"));
     let [faults, square] = [1, 6].map(|field| rows[2][field].parse::<f64>().unwrap());
     assert!(faults >= 3.0 && square == faults * faults, "{rows:?}");
+}
+
+#[test]
+fn the_commands_cpu_time_is_in_the_total_and_in_no_task() {
+    let folder = folder();
+    let command = "-e WORK -M 'next=user_time+1' --per-process ./tasks family";
+    for flags in ["-x,", "-x, --top 1"] {
+        let ran = folder.pmuctl(&format!("stat {flags} {command}")).succeed();
+        let rows = csv_rows(&ran.stderr);
+        let time = rows.iter().find(|row| row[3] == "user_time").unwrap();
+        assert_eq!(time[1], "<not counted>", "{rows:?}");
+    }
+
+    let line = format!("stat --wide --top 1 {command}");
+    let ran = folder.pmuctl(&line).succeed();
+    assert!(
+        ran.stderr.contains("only for the whole command"),
+        "{ran:#?}"
+    );
+    let lines = table(&ran.stderr, "process");
+    assert_matches(&lines[0], r"^reborn 27\D*$");
+    assert_matches(&lines[1], r"^\(4 others\) 28\D*$");
+    assert_matches(&lines[2], r"^total 55 \d+ \d");
 }
 
 #[test]
