@@ -20,6 +20,7 @@ mod linux;
 pub mod machine;
 pub mod markers;
 pub mod process;
+mod ring_buffer;
 #[cfg(feature = "cli")]
 pub mod sampling;
 #[cfg(test)]

@@ -1,14 +1,11 @@
 //! The kernel's own record of the programs that tasks run, read from an event's ring buffer.
 
-use std::ffi::c_void;
 use std::os::fd::OwnedFd;
-use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use perf_event_open_sys::bindings::{self, perf_event_mmap_page};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use perf_event_open_sys::bindings;
 
-use super::linux::{open_raw, page_size, raw_attr};
+use super::linux::{open_raw, raw_attr};
+use super::ring_buffer::RingBuffer;
 use super::{Attr, Errno, GroupOptions, Pid};
 use crate::time::Nanos;
 
@@ -42,12 +39,7 @@ pub enum Happening {
 /// A task log holds happenings, oldest first, until they are taken out.
 pub struct TaskLog {
     _event: OwnedFd,
-    /// The start of the mapping: a page of positions, and then the ring.
-    address: usize,
-    page_bytes: usize,
-    ring_bytes: usize,
-    /// How many bytes have been taken out since the start.
-    tail: u64,
+    ring: RingBuffer,
 }
 
 impl TaskLog {
@@ -62,47 +54,40 @@ impl TaskLog {
         raw.set_use_clockid(1);
         raw.clockid = libc::CLOCK_MONOTONIC;
         let event = open_raw(raw, &options.site, None)?;
-
-        let page_bytes = page_size();
-        let ring_bytes = LEAST_BYTES.max(page_bytes);
-        // Only in a writable mapping does the kernel keep the records that have not been read.
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        let length = page_bytes + ring_bytes;
-        // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
-        let start = unsafe { mmap(ptr::null_mut(), length, access, MapFlags::SHARED, &event, 0) }?;
+        let ring = RingBuffer::map(&event, LEAST_BYTES)?;
         Ok(Self {
             _event: event,
-            address: start.expose_provenance(),
-            page_bytes,
-            ring_bytes,
-            tail: 0,
+            ring,
         })
     }
 
     /// Whether it is so full that records may be being dropped.
     pub fn is_full(&self) -> bool {
-        self.unread_bytes() + LONGEST_RECORD > self.ring_bytes as u64
+        self.ring.unread_bytes() + LONGEST_RECORD > self.ring.size() as u64
     }
 
     /// Whether it would be close to full if twice as much had been written.
     pub fn is_filling(&self) -> bool {
-        self.unread_bytes() > self.ring_bytes as u64 / 4
+        self.ring.unread_bytes() > self.ring.size() as u64 / 4
     }
 
     /// The oldest happening and its time.
     pub fn peek(&self) -> Option<(Nanos, Happening)> {
-        if self.unread_bytes() == 0 {
+        if self.ring.unread_bytes() == 0 {
             return None;
         }
         let header = self.header();
-        let time = Nanos(self.word(header.words - 1));
+        let time = Nanos(self.ring.word(header.words - 1));
         // A process id comes first in each of these records, and a thread id soon after.
-        let [_, second_id]: [Pid; 2] = bytemuck::cast(self.word(1));
+        let [_, second_id]: [Pid; 2] = bytemuck::cast(self.ring.word(1));
         let is_exec = u32::from(header.misc) & bindings::PERF_RECORD_MISC_COMM_EXEC != 0;
         let happening = match header.kind {
             bindings::PERF_RECORD_COMM if is_exec => {
                 let is_long = header.words > 4;
-                let words = [self.word(2), if is_long { self.word(3) } else { 0 }];
+                let words = [
+                    self.ring.word(2),
+                    if is_long { self.ring.word(3) } else { 0 },
+                ];
                 Happening::Exec {
                     tid: second_id,
                     name: bytemuck::cast(words),
@@ -110,7 +95,7 @@ impl TaskLog {
             }
             bindings::PERF_RECORD_MMAP => Happening::Mapped { tid: second_id },
             bindings::PERF_RECORD_EXIT => {
-                let [tid, _]: [Pid; 2] = bytemuck::cast(self.word(2));
+                let [tid, _]: [Pid; 2] = bytemuck::cast(self.ring.word(2));
                 Happening::Left { tid }
             }
             bindings::PERF_RECORD_LOST => Happening::Lost,
@@ -121,48 +106,19 @@ impl TaskLog {
 
     /// Takes out the oldest happening, if there is one.
     pub fn pop(&mut self) {
-        if self.unread_bytes() > 0 {
-            self.tail += self.header().words * WORD;
-            let tail = self.shared_word(std::mem::offset_of!(perf_event_mmap_page, data_tail));
-            tail.store(self.tail, Ordering::Release);
+        if self.ring.unread_bytes() > 0 {
+            self.ring.release(self.header().words);
         }
     }
 
-    fn unread_bytes(&self) -> u64 {
-        let head = self.shared_word(std::mem::offset_of!(perf_event_mmap_page, data_head));
-        head.load(Ordering::Acquire) - self.tail
-    }
-
     fn header(&self) -> Header {
-        let [kind, rest]: [u32; 2] = bytemuck::cast(self.word(0));
+        let [kind, rest]: [u32; 2] = bytemuck::cast(self.ring.word(0));
         let [misc, bytes]: [u16; 2] = bytemuck::cast(rest);
         Header {
             kind,
             misc,
             words: u64::from(bytes) / WORD,
         }
-    }
-
-    /// A word of the oldest record, which may go on at the start of the ring.
-    fn word(&self, index: u64) -> u64 {
-        let in_ring = (self.tail + index * WORD) % self.ring_bytes as u64;
-        let word = self.shared_word(self.page_bytes + in_ring as usize);
-        word.load(Ordering::Relaxed)
-    }
-
-    fn shared_word(&self, offset: usize) -> &AtomicU64 {
-        assert!(offset.is_multiple_of(WORD as usize) && offset < self.page_bytes + self.ring_bytes);
-        // SAFETY: the word is aligned and within the mapping, which lasts as long as `self`. This
-        // process touches the mapping only through these atomics.
-        unsafe { AtomicU64::from_ptr(ptr::with_exposed_provenance_mut(self.address + offset)) }
-    }
-}
-
-impl Drop for TaskLog {
-    fn drop(&mut self) {
-        let start: *mut c_void = ptr::with_exposed_provenance_mut(self.address);
-        // SAFETY: this is what `open` mapped, and no reference into it outlives `self`.
-        let _ = unsafe { munmap(start, self.page_bytes + self.ring_bytes) };
     }
 }
 

@@ -147,7 +147,11 @@ impl Binary {
     /// The names of other functions that have been given the same code as one of `found`. A name
     /// such as `__libc_malloc` is only a way to spell `malloc`, and is left out.
     pub fn sharers(&self, found: &[&Symbol]) -> BTreeSet<String> {
-        let offsets: BTreeSet<u64> = found.iter().map(|symbol| symbol.offset).collect();
+        // An IFUNC's symbol is at its resolver, whose own name is not that of a function that it counts.
+        let plain = found
+            .iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Plain);
+        let offsets: BTreeSet<u64> = plain.map(|symbol| symbol.offset).collect();
         let mut own = BTreeSet::new();
         for symbol in found {
             own.insert(name::short_name(&symbol.raw).trim_matches('_').to_owned());

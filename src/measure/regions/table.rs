@@ -87,7 +87,7 @@ impl Preamble {
     /// Gives the group's place in a reading, unless a thread cannot count it or there is no room.
     fn add_group(&mut self, planned: &Group) -> Option<usize> {
         let members = planned.counters.len();
-        if !follows_a_thread(planned) || self.events + members > MOST_EVENTS {
+        if !planned.follows_a_thread() || self.events + members > MOST_EVENTS {
             return None;
         }
         let attrs: Option<Vec<Attr>> = planned.counters.iter().map(thread_attr).collect();
@@ -146,14 +146,6 @@ impl Preamble {
         }
         self.words
     }
-}
-
-fn follows_a_thread(planned: &Group) -> bool {
-    let has_level = planned
-        .counters
-        .iter()
-        .any(|counter| counter.part.is_snapshot());
-    planned.home.pmu.class != Class::Uncore && planned.home.cpus.is_none() && !has_level
 }
 
 /// Only plain counters can be read directly. Intel's top-down events share one packed register,

@@ -49,7 +49,7 @@ impl ThreadEvent {
         let mut id = 0;
         // SAFETY: both descriptors are events, and the one pointer is to a `u64` that outlives its call.
         unsafe {
-            check(ioctls::SET_OUTPUT(event.fd(), ring.owner().fd()))?;
+            check(ioctls::SET_OUTPUT(event.fd(), ring.owner.fd()))?;
             check(ioctls::ID(event.fd(), &mut id))?;
         }
         event.set_enabled(true)?;
