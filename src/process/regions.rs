@@ -19,6 +19,7 @@ use crate::sys::{Launch, process};
 
 /// Each file's name in the folder, with the environment variable that holds its path.
 const TABLE: (&str, &str) = ("table", protocol::VARIABLE);
+const MISSED: (&str, &str) = ("missed", protocol::MISSED_VARIABLE);
 const MARKERS: (&str, &str) = ("markers", "PMUCTL_MARKERS");
 const ACKS: (&str, &str) = ("acks", "PMUCTL_ACKS");
 
@@ -56,7 +57,7 @@ impl Exchange {
     /// The same command, told where the files are.
     pub fn introduce(&self, launch: &Launch) -> Launch {
         let mut launch = launch.clone();
-        for (file, variable) in [TABLE, MARKERS, ACKS] {
+        for (file, variable) in [TABLE, MISSED, MARKERS, ACKS] {
             let path = self.folder.path().join(file);
             launch
                 .variables
@@ -83,7 +84,10 @@ impl Exchange {
     }
 
     /// Puts the regions in the outcome, and removes the folder.
-    pub fn close(self, outcome: &mut Outcome) {
+    pub fn close(mut self, outcome: &mut Outcome) {
+        if self.folder.path().join(MISSED.0).exists() {
+            self.recording.note_missed_process();
+        }
         if self.channel.had_unknown_order {
             outcome
                 .findings

@@ -68,6 +68,10 @@ pub fn sentence(finding: &RegionFinding) -> String {
             "there was no room for {}, so any region may lack some calls; use fewer names or fewer threads",
             counted(*markers as usize, "marker", "markers")
         ),
+        RegionFinding::MissedProcess => "a process could not record its markers, so any region may lack some calls; \
+            it needs the variable PMUCTL_REGIONS, a free descriptor and room to map that file, \
+            so look at `ulimit -n` and `ulimit -v`"
+            .to_owned(),
         RegionFinding::Damaged => "the program wrote over the table of its regions, so some are missing \
             and the rest may be wrong; look for a stray write, with a sanitizer"
             .to_owned(),

@@ -38,6 +38,8 @@ pub enum RegionFinding {
     AnswersUnread,
     /// There was no room to record this many markers.
     Dropped { markers: u64 },
+    /// Some process made markers, and could not map the table.
+    MissedProcess,
     /// Something other than markers wrote to the table.
     Damaged,
 }
@@ -53,6 +55,7 @@ pub(super) struct Doubts {
     pub still_running: BTreeSet<String>,
     pub lacks_clock: bool,
     pub dropped_markers: u64,
+    pub has_missed_process: bool,
     pub is_damaged: bool,
     bad_names: BTreeSet<String>,
 }
@@ -82,6 +85,9 @@ impl Doubts {
         if self.dropped_markers > 0 {
             let markers = self.dropped_markers;
             findings.push(Finding::Dropped { markers });
+        }
+        if self.has_missed_process {
+            findings.push(Finding::MissedProcess);
         }
         if let Some(errno) = self.failure {
             findings.push(Finding::CountersFailed(errno));

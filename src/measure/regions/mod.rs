@@ -12,6 +12,7 @@ mod tallies;
 mod text;
 mod ticks;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
@@ -75,6 +76,11 @@ impl Recording {
         }
     }
 
+    /// Takes note that some process made markers, and could not map the table to record them.
+    pub fn note_missed_process(&mut self) {
+        self.doubts.has_missed_process = true;
+    }
+
     /// Replaces the counts of the whole command, which has ended, with those of its regions.
     pub fn finish(mut self, outcome: &mut Outcome) {
         let program = &*self.program;
@@ -93,7 +99,9 @@ impl Recording {
                 &mut self.doubts,
             ));
         }
-        totals.extend(self.text.finish(program, &mut self.doubts));
+        let mut text_totals = self.text.finish(program, &mut self.doubts);
+        rename_shared(&mut text_totals, &totals);
+        totals.extend(text_totals);
 
         for &column in &program.columns {
             let event = &program.request.columns[column].event;
@@ -103,7 +111,7 @@ impl Recording {
         }
 
         let mut frame = regions::frame(&program.layout, &totals, self.split);
-        if self.doubts.dropped_markers > 0 {
+        if self.doubts.dropped_markers > 0 || self.doubts.has_missed_process {
             for cell in frame.cells.iter_mut().filter(|cell| cell.sources > 0) {
                 cell.lost += Nanos(1);
             }
@@ -150,6 +158,23 @@ impl Outcome {
         if !regions.is_empty() {
             self.findings
                 .push(Finding::Region(RegionFinding::CallsDiffer { regions }));
+        }
+    }
+}
+
+/// A region that is marked as text counts every thread, so adding it to a program's own region of
+/// the same name could count the same work twice.
+fn rename_shared(text_totals: &mut [RegionTotal], own_totals: &[RegionTotal]) {
+    let own_names: HashSet<&String> = own_totals.iter().map(|total| &total.name).collect();
+    let rename = |name: &mut String| {
+        if own_names.contains(name) {
+            name.push_str(" (text)");
+        }
+    };
+    for total in text_totals {
+        rename(&mut total.name);
+        if let Some(parent) = &mut total.parent {
+            rename(parent);
         }
     }
 }

@@ -77,7 +77,8 @@ impl Copies {
             return None;
         }
         let is_in_place = words[record::NUMBER] == index as u64 + 1;
-        let (Some(thread), true) = (thread_of(words), is_in_place) else {
+        let is_possible = is_in_place && i64::try_from(words[record::CALLS]).is_ok();
+        let (Some(thread), true) = (thread_of(words), is_possible) else {
             doubts.is_damaged = true;
             return None;
         };

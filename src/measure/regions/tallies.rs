@@ -27,7 +27,10 @@ pub(super) fn total(
     total.thread = Some(record.thread.clone());
     total.calls = record.calls;
     if let (Some(totals), Some(tick)) = (&record.totals, tick) {
-        total.time = Some(Nanos((totals[reading::TICKS] as f64 * tick) as u64));
+        match i64::try_from(totals[reading::TICKS]) {
+            Ok(ticks) => total.time = Some(Nanos((ticks as f64 * tick) as u64)),
+            Err(_) => doubts.is_damaged = true,
+        }
     }
     let time = total.time.unwrap_or_default();
 

@@ -292,6 +292,12 @@ static __inline__ struct pmuctl_table *pmuctl_map_table(void) {
     return (struct pmuctl_table *)table;
 }
 
+/* Says that this process's markers are lost, in a way that takes neither a descriptor nor memory. */
+static __inline__ void pmuctl_report_missed(void) {
+    const char *path = pmuctl_secure_getenv("PMUCTL_MISSED");
+    if (path) pmuctl_call(SYS_mkdirat, PMUCTL_AT_FDCWD_, (long)path, 0700, 0, 0);
+}
+
 /* Makes `mine` the process's one mapping of its kind, unless another thread has been quicker. */
 static __inline__ void *pmuctl_share(void **shared, void *mine, uint64_t size) {
     void *first = 0;
@@ -302,26 +308,39 @@ static __inline__ void *pmuctl_share(void **shared, void *mine, uint64_t size) {
 
 typedef long pmuctl_word __attribute__((may_alias));
 
-/* Takes an unused state, or that of a thread that has ended, so that nothing has to run at a thread's end. */
+/* Room for every thread's state. Those that have ever been used come first. */
+static void *pmuctl_all_threads;
+
+/* Makes a state `tid`'s if it is unused, or its thread has ended. */
+PMUCTL_COLD_ int pmuctl_take_over(struct pmuctl_thread *thread, long pid, long tid) {
+    long holder = __atomic_load_n(&thread->tid, __ATOMIC_RELAXED);
+    if (holder && pmuctl_call(SYS_tgkill, pid, holder, 0, 0, 0) != -PMUCTL_ESRCH_) return 0;
+    return __atomic_compare_exchange_n(&thread->tid, &holder, tid, 0, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+PMUCTL_COLD_ void pmuctl_close_counters(struct pmuctl_thread *thread) {
+    __atomic_store_n(&thread->owner, (const void *)0, __ATOMIC_SEQ_CST);
+    for (int i = 0; i < PMUCTL_EVENTS_; i++) {
+        if (thread->pages[i]) pmuctl_unmap(thread->pages[i], 1);
+        thread->pages[i] = 0;
+        if (pmuctl_is_open(&thread->counters[i])) pmuctl_call(SYS_close, thread->counters[i].fd, 0, 0, 0, 0);
+    }
+}
+
+/* States are reused, so that nothing has to run at a thread's end. */
 PMUCTL_COLD_ struct pmuctl_thread *pmuctl_claim_thread(void) {
-    static void *shared;
     const uint64_t size = PMUCTL_THREADS_ * sizeof(struct pmuctl_thread);
-    void *all = __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
+    void *all = __atomic_load_n(&pmuctl_all_threads, __ATOMIC_ACQUIRE);
     if (!all) {
         all = pmuctl_map(size, PMUCTL_READ_WRITE_, PMUCTL_PRIVATE_ANONYMOUS_, -1);
         if (!all || pmuctl_call(SYS_madvise, (long)all, (long)size, PMUCTL_WIPEONFORK_, 0, 0)) return 0;
-        all = pmuctl_share(&shared, all, size);
+        all = pmuctl_share(&pmuctl_all_threads, all, size);
     }
     long pid = pmuctl_call(SYS_getpid, 0, 0, 0, 0, 0), tid = pmuctl_call(SYS_gettid, 0, 0, 0, 0, 0);
     for (int i = 0; i < PMUCTL_THREADS_; i++) {
         struct pmuctl_thread *thread = (struct pmuctl_thread *)all + i;
-        long holder = __atomic_load_n(&thread->tid, __ATOMIC_RELAXED);
-        if (holder && pmuctl_call(SYS_tgkill, pid, holder, 0, 0, 0) != -PMUCTL_ESRCH_) continue;
-        if (!__atomic_compare_exchange_n(&thread->tid, &holder, tid, 0, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) continue;
-        for (int old = 0; old < PMUCTL_EVENTS_; old++) {
-            if (thread->pages[old]) pmuctl_unmap(thread->pages[old], 1);
-            if (pmuctl_is_open(&thread->counters[old])) pmuctl_call(SYS_close, thread->counters[old].fd, 0, 0, 0, 0);
-        }
+        if (!pmuctl_take_over(thread, pid, tid)) continue;
+        pmuctl_close_counters(thread);
         for (volatile pmuctl_word *word = &thread->pid; word < (pmuctl_word *)(thread + 1); word++) *word = 0;
         thread->pid = pid;
         return thread;
@@ -337,6 +356,7 @@ PMUCTL_COLD_ struct pmuctl_thread *pmuctl_start_thread(const void *owner) {
     if (!table) {
         table = pmuctl_map_table();
         if (!table) {
+            pmuctl_report_missed();
             __atomic_store_n(&pmuctl_is_absent, !__atomic_load_n(&shared, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
             return 0;
         }
@@ -465,6 +485,20 @@ PMUCTL_HOT_ void pmuctl_end(struct pmuctl_thread *thread, const char *name, uint
     if (thread->innermost == record) thread->innermost = record->outer;
     __atomic_store_n(&record->depth, 0, __ATOMIC_RELEASE);
 }
+
+#if defined __PIC__ && !defined __PIE__
+/* A plugin that is loaded again and again must not use up the program's descriptors. This also runs at
+ * exit, when markers may still come, so it spares other live threads and a region that is open. */
+static __attribute__((destructor(101), no_sanitize_thread)) void pmuctl_unload(void) {
+    struct pmuctl_thread *all = (struct pmuctl_thread *)__atomic_load_n(&pmuctl_all_threads, __ATOMIC_ACQUIRE);
+    if (!all) return;
+    long tid = pmuctl_call(SYS_gettid, 0, 0, 0, 0, 0);
+    for (struct pmuctl_thread *thread = all; thread != all + PMUCTL_THREADS_ && thread->tid; thread++) {
+        int is_own_and_idle = thread->tid == tid && !pmuctl_number_if_open(thread->innermost);
+        if (is_own_and_idle || pmuctl_take_over(thread, thread->pid, tid)) pmuctl_close_counters(thread);
+    }
+}
+#endif
 
 void pmuctl_mark(const char *name, uint64_t *file, int ends) {
     static __thread struct pmuctl_thread *self;

@@ -6,6 +6,8 @@
 
 /// The environment variable that holds the table's path.
 pub const VARIABLE: &str = "PMUCTL_REGIONS";
+/// The one that holds the path of a folder, which a process makes if it cannot map the table.
+pub const MISSED_VARIABLE: &str = "PMUCTL_MISSED";
 pub const MAGIC: u64 = u64::from_ne_bytes(*b"pmuctlRG");
 pub const VERSION: u64 = 1;
 

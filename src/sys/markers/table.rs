@@ -23,15 +23,26 @@ impl MappedTable {
     #[inline]
     pub fn get() -> Option<Self> {
         static TABLE: OnceLock<Option<MappedTable>> = OnceLock::new();
-        *TABLE.get_or_init(|| keeping_errno(Self::map))
+        *TABLE.get_or_init(|| keeping_errno(Self::find))
     }
 
-    fn map() -> Option<Self> {
+    fn find() -> Option<Self> {
         // A setuid program must not write to a file that its caller names.
         // SAFETY: the call only reads what the kernel passed to the process.
         if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
             return None;
         }
+        let table = Self::map();
+        if table.is_none()
+            && let Some(missed) = env::var_os(protocol::MISSED_VARIABLE)
+        {
+            // This takes no descriptor. If it fails, another process has made it, or none can.
+            let _ = rustix::fs::mkdir(missed, Mode::RWXU);
+        }
+        table
+    }
+
+    fn map() -> Option<Self> {
         let path = env::var_os(protocol::VARIABLE)?;
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);

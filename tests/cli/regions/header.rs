@@ -32,6 +32,7 @@ fn compiles_without_warnings(compilers: &[&str]) {
     for compiler in compilers {
         for (flags, calls) in [
             ("-O0", "a=1 b=1 c=1"),
+            ("-O2 -fPIC", "a=1 b=1 c=1"),
             ("-O2 -flto", "a=1 b=1 c=1"),
             ("-DPMUCTL_DISABLE -Wno-pedantic", ""),
         ] {
@@ -134,6 +135,35 @@ fn plugins_that_are_unloaded_keep_their_own_names() {
            done"#,
     );
     assert_eq!(ran.stdout, "one,1\ntwo,2\n".repeat(2));
+}
+
+#[test]
+fn a_plugin_that_is_unloaded_gives_its_descriptors_back() {
+    let sources = [
+        (
+            "main.c",
+            "#include <dlfcn.h>\n\
+          int main(void) {\n\
+              for (int i = 0; i < 100; i++) {\n\
+                  void *plugin = dlopen(\"./plugin.so\", RTLD_NOW);\n\
+                  ((void (*)(void))dlsym(plugin, \"run\"))();\n\
+                  dlclose(plugin);\n\
+              }\n\
+          }",
+        ),
+        (
+            "plugin.c",
+            "void run(void) { PMUCTL_SCOPE(\"run\"); }\n\
+          __attribute__((destructor)) static void last(void) { PMUCTL_SCOPE(\"last\"); }",
+        ),
+    ];
+    let script = format!(
+        "cc {WARNINGS} -shared -fPIC plugin.c -o plugin.so; cc main.c -ldl -o app
+         pmuctl stat --regions -x, -e faults -- sh -c 'ulimit -n 40; ./app'"
+    );
+    let ran = with_sources(&sources, &script);
+    assert_eq!(summary(&ran.stderr, "calls"), "last=100 run=100");
+    ran.is_clean();
 }
 
 #[test]

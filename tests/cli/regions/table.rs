@@ -1,7 +1,7 @@
 //! The table as untrusted input. Its positions here are those of docs/regions-protocol.md.
 
 use super::{count, script};
-use crate::support::{Ran, WORK};
+use crate::support::{Ran, WORK, marked};
 
 /// Runs two regions, and then a shell command that has `poke POSITION BYTES` and `$record`, which is
 /// the position of the first record.
@@ -56,6 +56,26 @@ fn a_damaged_record_costs_only_itself() {
     after(&format!("poke $((record + 46 + 2 * $(peek 6) + 4)) {HUGE}"))
         .has_regions("a=<not counted> b=20", "a=1 b=1")
         .warns_that(DAMAGE);
+}
+
+#[test]
+fn impossible_calls_and_times_are_called_damage() {
+    after(&format!("poke $((record + 8)) {HUGE}"))
+        .has_regions("b=20", "b=1")
+        .warns_that(DAMAGE);
+    let ran = after(&format!("poke $((record + 46 + 2 * $(peek 6))) {HUGE}"));
+    let running: u64 = crate::support::csv_rows(&ran.stderr)[0][4].parse().unwrap();
+    assert!(running < 1 << 60, "{ran:#?}");
+}
+
+#[test]
+fn a_process_that_cannot_map_the_table_marks_every_count_as_incomplete() {
+    for program in [marked::in_c(), marked::in_rust()] {
+        let ran = after(&format!("ulimit -v 60000; {program} +a 300 -a"));
+        ran.has_regions("a=21 b=20", "a=1 b=1")
+            .warns_that("could not record its markers");
+        assert!(ran.stderr.contains("# incomplete"), "{ran:#?}");
+    }
 }
 
 #[test]

@@ -56,6 +56,13 @@ fn text_and_a_programs_own_markers_go_together() {
 }
 
 #[test]
+fn a_name_that_is_marked_both_ways_is_not_counted_twice() {
+    count_script("mark begin a; $MARKED 1 +a 20 -a; mark end a")
+        .has_regions("a=20 a (text)=21", "a=1 a (text)=1")
+        .is_clean();
+}
+
+#[test]
 fn mistakes_are_answered_once_and_reported() {
     count_script(&format!(
         "mark begin a; workload 3; mark end b; mark start c; mark begin {}; mark begin d; workload 4; mark end d",
