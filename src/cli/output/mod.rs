@@ -117,7 +117,9 @@ impl Printer {
                 clear,
                 arrangement,
             } => {
-                let is_wide = arrangement == Arrangement::Wide || layout.view.tree;
+                // Merged ranks keep the view of their runs, but not the tasks.
+                let is_tree = layout.view.tree && layout.aggregation.is_by_task();
+                let is_wide = arrangement == Arrangement::Wide || is_tree;
                 if is_wide || (on_terminal && format.has_screens()) {
                     folds_tasks = false;
                     let look = terminal::Look::new(&stream, big_numbers, clear);

@@ -128,6 +128,19 @@ fn a_saved_run_has_every_row_whatever_was_folded() {
 }
 
 #[test]
+fn ranks_that_had_trees_merge_like_any_others() {
+    let script = "for rank in 0 1; do
+                      PMI_RANK=$rank pmuctl stat -q -e $WORK --per-thread --tree --save %r tasks family
+                  done
+                  pmuctl report 0 1";
+    let merged = folder().sh(script).succeed().stdout;
+    assert!(
+        merged.contains(" 110 ") && merged.contains("min 55  max 55"),
+        "{merged}"
+    );
+}
+
+#[test]
 fn flags_for_tasks_are_refused_without_them() {
     for (flags, reason) in [
         ("--top 3", "needs --per-thread or --per-process"),
