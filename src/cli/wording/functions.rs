@@ -10,12 +10,15 @@ use crate::text::{Printable, alternatives, listing};
 /// The kernel's own code for an instruction that it cannot probe, which the C library does not know.
 const NOT_SUPPORTED: i32 = 524;
 
+const UNSEEN: &str = "calls that were inlined are not seen";
+
 pub(super) fn is_warning(finding: &FunctionFinding) -> bool {
     !matches!(
         finding,
         FunctionFinding::Several { .. }
             | FunctionFinding::InSeveralPrograms { .. }
             | FunctionFinding::Overhead { .. }
+            | FunctionFinding::UnknownOverhead
             | FunctionFinding::FirstFault
     )
 }
@@ -86,6 +89,9 @@ pub(super) fn sentence(finding: &FunctionFinding) -> String {
             listing(programs)
         ),
         FunctionFinding::Overhead { counts } => overhead(counts),
+        FunctionFinding::UnknownOverhead => {
+            format!("what the probes add to each call could not be measured, and {UNSEEN}")
+        }
         FunctionFinding::FirstFault => {
             "the probes add one page fault to the first probed call in each process".to_owned()
         }
@@ -93,9 +99,8 @@ pub(super) fn sentence(finding: &FunctionFinding) -> String {
 }
 
 fn overhead(counts: &[(String, f64, String)]) -> String {
-    const UNSEEN: &str = "calls that were inlined are not seen";
     if counts.is_empty() {
-        return format!("nothing is subtracted for the probes, and {UNSEEN}");
+        return format!("an empty function counts none of these events; {UNSEEN}");
     }
     let mut amounts = Vec::new();
     for (event, count, unit) in counts {

@@ -64,6 +64,8 @@ pub enum FunctionFinding {
     Overhead {
         counts: Vec<(String, f64, String)>,
     },
+    /// What an empty function counts could not be measured.
+    UnknownOverhead,
     /// The first probe to fire in each process adds a page fault, and page faults are counted.
     FirstFault,
 }

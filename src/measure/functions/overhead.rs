@@ -15,13 +15,16 @@ const EMPTY: FunctionId = FunctionId::from_raw_unchecked(0);
 #[inline(never)]
 extern "C" fn empty() {}
 
-/// `recipes` are those of every pass. The finding has no counts if they could not be measured.
+/// `recipes` are those of every pass.
 pub fn overhead(
     program: &Program,
     recipes: &[Arc<Recipe>],
     uprobes: &mut Uprobes,
 ) -> FunctionFinding {
     let calls = empty_calls(program, recipes, uprobes).unwrap_or_default();
+    if calls.iter().all(|call| call.calls == 0) {
+        return FunctionFinding::UnknownOverhead;
+    }
     let mut counts = Vec::new();
     for (position, column) in program.layout.columns.iter().enumerate() {
         let mut seen = Vec::new();

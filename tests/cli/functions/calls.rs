@@ -144,13 +144,13 @@ fn the_command_can_still_be_stopped_and_continued() {
 #[ignore = "needs root"]
 fn probes_are_removed_at_the_end_and_those_of_a_killed_run_by_the_next() {
     let ran = script(
-        r#"mkdir tracing
+        r#"mkdir tracing; mkfifo done
            defined() { unshare -m sh -c "mount -t tracefs none tracing; grep -q pmuctl_function_$1_ tracing/uprobe_events"; }
-           pmuctl stat -q -e $WORK --function libc:getppid -- sh -c ': >started; until [ -e done ]; do sleep 0.1; done' &
+           pmuctl stat -q -e $WORK --function libc:getppid -- sh -c ': >started; read _ <done' &
            killed=$!
            await test -e started
            defined $killed || exit 9
-           kill -KILL $killed; wait $killed; : >done
+           kill -KILL $killed; wait $killed; echo >done
            next_removes_them() {
                pmuctl stat -q -e $WORK --function plain -- $APP plain:1 &
                wait $! || exit 10

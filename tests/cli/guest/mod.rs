@@ -3,6 +3,7 @@
 mod arm64;
 #[path = "../../guest/mod.rs"]
 mod driver;
+mod functions;
 mod regions;
 mod tasks;
 mod x86;
