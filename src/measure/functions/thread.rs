@@ -128,24 +128,28 @@ impl ProbedThread {
         self.leaders[lane].read(1 + self.members.len())
     }
 
-    /// Has the thread stop when it may have filled half of its ring from now, so it must be traced.
-    /// A reader that keeps up calls this again before then, and the thread never stops.
+    /// Has the thread stop before it has filled half of its ring from now, so it must be traced.
+    ///
+    /// It should be stopped now too. Opening a brake moves the others within the list that the
+    /// kernel walks at a probe, and a thread that is just there can then give one sample twice.
     pub fn set_brakes(&mut self) -> Result<(), Errno> {
         let mut bytes_for_a_call = 0;
         for lane in &self.recipe.lanes {
             bytes_for_a_call += 2 * Sample::size(lane.members.len() + 1 + self.probes.len());
         }
-        let mut entries = self.probes.clone();
-        entries.retain(|probe| matches!(probe.role, Role::Entry(_)));
+        let is_entry = |probe: &&Probe| matches!(probe.role, Role::Entry(_));
+        let entries = self.probes.iter().filter(is_entry).count().max(1);
+        let calls = self.ring.size() / 2 / bytes_for_a_call / entries;
         let mut brakes = Vec::new();
-        for entry in &entries {
-            let calls = self.ring.size() / 2 / bytes_for_a_call / entries.len();
-            brakes.push(ThreadEvent::stopper(
-                entry.attr,
-                self.tid,
-                calls.max(1) as u64,
-                None,
-            )?);
+        for probe in &self.probes {
+            // A stop at a return is outside the call, so that comes first if calls return at all.
+            let period = match probe.role {
+                Role::Return => calls / 2,
+                Role::Entry(_) => calls,
+                Role::Resolver(_) => continue,
+            };
+            let period = period.max(1) as u64;
+            brakes.push(ThreadEvent::stopper(probe.attr, self.tid, period, None)?);
         }
         self.brakes = brakes;
         Ok(())

@@ -78,6 +78,8 @@ impl Threads {
             return Vec::new();
         };
         thread.drain(&mut open.buffer);
+        // If this fails, the brakes that it has stay on.
+        let _ = thread.set_brakes();
         thread.take_choices()
     }
 
@@ -91,8 +93,6 @@ impl Threads {
         let open = &mut *lock(&self.open);
         if let Some(thread) = open.by_id.get_mut(&tid) {
             thread.drain(&mut open.buffer);
-            // If this fails, the brakes that it has stay on.
-            let _ = thread.set_brakes();
         }
     }
 
