@@ -118,13 +118,7 @@ impl Write for Screen {
 }
 
 fn terminal_width(stream: &Stream) -> Option<usize> {
-    if !stream.is_terminal() {
-        return None;
-    }
-    match terminal_size::terminal_size() {
-        Some((width, _)) => Some(usize::from(width.0).max(40)),
-        None => Some(80),
-    }
+    Some(usize::from(stream.size()?.columns).max(40))
 }
 
 /// A bar that is hidden unless stderr is a terminal. It has no thread, and is drawn between runs.
@@ -155,7 +149,7 @@ impl BarOnStderr {
 
 impl TermLike for BarOnStderr {
     fn width(&self) -> u16 {
-        Stream::Stderr.size().map_or(80, |size| size.columns as u16)
+        Stream::Stderr.size().map_or(80, |size| size.columns)
     }
 
     fn move_cursor_up(&self, steps: usize) -> io::Result<()> {

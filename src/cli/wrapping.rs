@@ -9,7 +9,7 @@ use super::{Environment, Name};
 /// under the name `perf`, so there it stays as it is.
 pub fn for_stderr(message: String, environment: &Environment) -> String {
     match environment.stderr.size() {
-        Some(size) if environment.name == Name::Pmuctl => wrapped(&message, size.columns),
+        Some(size) if environment.name == Name::Pmuctl => wrapped(&message, size.columns.into()),
         _ => message,
     }
 }

@@ -6,10 +6,9 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use rustix::termios::tcgetwinsize;
-
 use crate::process::outlet;
 use crate::sys::blocking::Drain;
+use crate::sys::terminal::Size;
 
 static STDOUT: LazyLock<Drain> = LazyLock::new(|| Drain::of(io::stdout().as_fd()));
 static STDERR: LazyLock<Drain> = LazyLock::new(|| Drain::of(io::stderr().as_fd()));
@@ -24,29 +23,18 @@ pub enum Stream {
     Nowhere,
 }
 
-/// This is the size of a terminal, in characters.
-#[derive(Clone, Copy)]
-pub struct Size {
-    pub columns: usize,
-    pub rows: usize,
-}
-
 impl Stream {
     /// The terminal's size at this moment, or `None` for a pipe or a file.
     pub fn size(&self) -> Option<Size> {
-        let size = match self {
-            Self::Stdout => tcgetwinsize(io::stdout()),
-            Self::Stderr => tcgetwinsize(io::stderr()),
-            Self::File(file, _) => tcgetwinsize(file),
-            Self::Nowhere => return None,
-        };
-        let size = size.ok()?;
-        // A serial line does not know its size, and gives 0.
-        let or_usual = |known: u16, usual| if known > 0 { known.into() } else { usual };
-        Some(Size {
-            columns: or_usual(size.ws_col, 80),
-            rows: or_usual(size.ws_row, 24),
-        })
+        if !self.is_terminal() {
+            return None;
+        }
+        match self {
+            Self::Stdout => Some(Size::of(io::stdout().as_fd())),
+            Self::Stderr => Some(Size::of(io::stderr().as_fd())),
+            Self::File(file, _) => Some(Size::of(file.as_fd())),
+            Self::Nowhere => None,
+        }
     }
 
     pub fn is_terminal(&self) -> bool {

@@ -28,12 +28,13 @@ impl Size {
     };
 
     pub fn of(terminal: BorrowedFd) -> Self {
-        match tcgetwinsize(terminal) {
-            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => Self {
-                columns: size.ws_col,
-                lines: size.ws_row,
-            },
-            _ => Self::CUSTOMARY,
+        let Ok(size) = tcgetwinsize(terminal) else {
+            return Self::CUSTOMARY;
+        };
+        let or_customary = |known: u16, customary| if known > 0 { known } else { customary };
+        Self {
+            columns: or_customary(size.ws_col, Self::CUSTOMARY.columns),
+            lines: or_customary(size.ws_row, Self::CUSTOMARY.lines),
         }
     }
 }

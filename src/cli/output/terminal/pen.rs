@@ -32,7 +32,7 @@ pub struct Pen<'a> {
 impl<'a> Pen<'a> {
     /// `out` must lead to `stream`, whose width is asked for now.
     pub fn new(out: &'a mut dyn Write, stream: &Stream, has_colour: bool) -> Self {
-        let width = stream.size().map_or(usize::MAX, |size| size.columns);
+        let width = stream.size().map_or(usize::MAX, |size| size.columns.into());
         Self {
             out,
             width: width.max(NARROWEST),

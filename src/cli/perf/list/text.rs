@@ -21,7 +21,7 @@ pub fn print(
     catalog: &Catalog,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut page = Page {
+    let mut listing = Listing {
         args,
         host: &catalog.host,
         out,
@@ -32,15 +32,15 @@ pub fn print(
     };
     for each in selected {
         match *each {
-            Selected::Event(event) => page.event(event)?,
-            Selected::Metric(entry, shown) => page.metric(entry, shown)?,
+            Selected::Event(event) => listing.event(event)?,
+            Selected::Metric(entry, shown) => listing.metric(entry, shown)?,
         }
     }
     Ok(())
 }
 
-/// A page is a list that is being printed, with the headings that are in force.
-struct Page<'a> {
+/// A listing is a list that is being printed, with the headings that are in force.
+struct Listing<'a> {
     args: &'a Args,
     host: &'a Host,
     out: &'a mut dyn Write,
@@ -51,7 +51,7 @@ struct Page<'a> {
     printed_metrics: HashSet<&'static str>,
 }
 
-impl Page<'_> {
+impl Listing<'_> {
     fn event(&mut self, event: &ListedEvent) -> io::Result<()> {
         if self.args.raw_dump {
             return self.bare(event.alias.as_ref().unwrap_or(&event.name));

@@ -96,14 +96,14 @@ fn take(rest: &mut Rect, width: u16, gap: u16) -> Rect {
     column
 }
 
-pub fn width_of(text: &str) -> u16 {
+pub fn cells_for(text: &str) -> u16 {
     text.width().try_into().unwrap_or(u16::MAX)
 }
 
 /// Cuts the middle out of a name that is too long, since its end is what tells it from others: a
 /// thread's id, or an event's unit mask.
 pub fn shortened(text: &str, width: u16) -> String {
-    if width_of(text) <= width {
+    if cells_for(text) <= width {
         return text.to_owned();
     }
     let room = usize::from(width.saturating_sub(1));

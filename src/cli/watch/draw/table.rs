@@ -6,7 +6,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::columns::{Spacing, Wants, shortened, width_of};
+use super::columns::{Spacing, Wants, cells_for, shortened};
 use super::numbers;
 use super::sparkline;
 use crate::cli::output::terminal::legend::Mark;
@@ -80,20 +80,20 @@ fn gauge_height(scene: &Scene, lines: &[TableLine], room: u16) -> u16 {
 fn wants(scene: &Scene, dashboard: &Dashboard) -> Wants {
     let mut wants = Wants::default();
     if let Some(heading) = scene.row_heading {
-        wants.label = width_of(heading) + 1;
+        wants.label = cells_for(heading) + 1;
     }
     for panel in &dashboard.panels {
         if scene.row_heading.is_some() {
-            wants.label = wants.label.max(width_of(&label(panel)));
+            wants.label = wants.label.max(cells_for(&label(panel)));
         }
         wants.has_error_bars |= panel.gauges.iter().any(|gauge| gauge.doubts().is_estimate);
     }
-    wants.name = width_of("name▲");
+    wants.name = cells_for("name▲");
     for (place, caption) in scene.captions.iter().enumerate() {
         let lineup = &scene.lineup;
         if lineup.shows(caption) && lineup.focus.is_none_or(|focus| focus == place) {
-            wants.name = wants.name.max(width_of(&name(scene, caption)));
-            wants.unit = wants.unit.max(width_of(&caption.unit));
+            wants.name = wants.name.max(cells_for(&name(scene, caption)));
+            wants.unit = wants.unit.max(cells_for(&caption.unit));
         }
     }
     wants

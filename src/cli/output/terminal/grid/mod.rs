@@ -221,7 +221,7 @@ impl Grid {
         let Some(size) = look.stream.size() else {
             return when == When::Total;
         };
-        let screenful = size.rows.saturating_sub(4);
+        let screenful = usize::from(size.lines).saturating_sub(4);
         when == When::Total
             || look.clears
             || shape.bands > 1
