@@ -341,6 +341,8 @@ impl Run {
         let now = kernel.now();
         if logs.is_some_and(|due| due <= now) {
             self.lookout.read_logs(now, &mut self.counters);
+            // Charged to the next poll, this would make polls seem dear and the estimates rougher.
+            self.forget_cpu_time();
         }
         if let Some(slot) = self.watches[self.tasks..]
             .iter()
