@@ -143,7 +143,9 @@ impl Record {
     /// The `code` of the guest's rules.
     pub fn core_code(&self) -> u64 {
         // The events of Intel's fixed counters have no code in the JSON.
-        if self.text("Counter").starts_with("Fixed") {
+        // The stored facts give reference cycles the kernel's own code for them, on any counter.
+        const REFERENCE_CYCLES: u64 = 0x300;
+        if self.text("Counter").starts_with("Fixed") || self.select() == REFERENCE_CYCLES {
             return match self.name().as_str() {
                 "inst_retired.any" | "inst_retired.prec_dist" => 0xc0,
                 "cpu_clk_unhalted.ref" | "cpu_clk_unhalted.ref_tsc" => 0x13c,
