@@ -129,6 +129,19 @@ fn one_search_finds_every_table_that_has_a_name() {
 }
 
 #[test]
+fn tables_share_a_metric_only_where_they_agree_on_it() {
+    let table = |formula: &str| {
+        read(&json!([{"MetricName": "m", "MetricExpr": formula}]).to_string()).unwrap()
+    };
+    let tables = [table("a / b"), table("a / c"), table("a / b")];
+    let image = Image::leak(image::compile(&[], &tables));
+    let metrics: Vec<TableMetric> = image.tables().flat_map(Table::metrics).collect();
+    let formulas: Vec<&str> = metrics.iter().map(|metric| metric.formula()).collect();
+    assert_eq!(formulas, ["a / b", "a / c", "a / b"]);
+    assert!(metrics[0] == metrics[2] && metrics[0] != metrics[1]);
+}
+
+#[test]
 fn overriding_one_kind_of_core_leaves_the_other() {
     let event = |unit, code| json!({"EventName": "e", "Unit": unit, "EventCode": code});
     let built_in = read(&json!([event("cpu_atom", 1), event("cpu_core", 2)]).to_string()).unwrap();

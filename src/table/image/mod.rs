@@ -1,7 +1,7 @@
 //! Compiled tables: one block of bytes that is used where it lies.
 //!
 //! ```text
-//! Header | mappings | tables | pmus | words | attributes | events | metrics | groups | names | prose
+//! Header | mappings | tables | pmus | words | attributes | events | definitions | metrics | groups | names | prose
 //! ```
 //!
 //! Rows hold offsets into string pools, not pointers, so the loader has nothing to relocate and a
@@ -82,6 +82,7 @@ struct Header {
     words: Rows,
     attributes: Rows,
     events: Rows,
+    definitions: Rows,
     metrics: Rows,
     groups: Rows,
     event_names: Rows,
@@ -142,8 +143,8 @@ struct AttributeRow {
     names_only_box: u8,
 }
 
-/// One metric of one table.
-#[derive(Clone, Copy, Pod, Zeroable)]
+/// The definition of a metric, which all the tables that agree on it share.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 struct MetricRow {
     name: Word,
@@ -185,7 +186,9 @@ pub struct Image {
     attributes: &'static [AttributeRow],
     /// Each table's events lie together, sorted by name.
     events: &'static [EventRow],
-    metrics: &'static [MetricRow],
+    definitions: &'static [MetricRow],
+    /// Each table's metrics lie together, as positions among the definitions.
+    metrics: &'static [Number],
     groups: &'static [GroupRow],
     event_names: &'static [NameRow],
     /// These are the names of metrics and of their groups.
@@ -204,6 +207,7 @@ impl Image {
             words: &bytes[header.words.range()],
             attributes: bytemuck::cast_slice(&bytes[header.attributes.range()]),
             events: bytemuck::cast_slice(&bytes[header.events.range()]),
+            definitions: bytemuck::cast_slice(&bytes[header.definitions.range()]),
             metrics: bytemuck::cast_slice(&bytes[header.metrics.range()]),
             groups: bytemuck::cast_slice(&bytes[header.groups.range()]),
             event_names: bytemuck::cast_slice(&bytes[header.event_names.range()]),

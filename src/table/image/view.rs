@@ -66,7 +66,10 @@ impl Table {
         let image = self.image;
         image.metrics[self.row.metrics.range()]
             .iter()
-            .map(move |row| TableMetric { image, row })
+            .map(move |position| TableMetric {
+                image,
+                row: &image.definitions[position.get()],
+            })
     }
 
     /// The metric groups that have a description, as name and text.

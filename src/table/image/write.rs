@@ -1,6 +1,7 @@
 //! Turns tables' contents into the bytes of an [`Image`](super::Image).
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
 
 use bytemuck::Pod;
 
@@ -66,6 +67,34 @@ impl<'a> Pool<'a> {
     }
 }
 
+/// A section in which no row stands twice.
+struct DistinctRows<Row> {
+    rows: Vec<Row>,
+    positions: HashMap<Row, Number>,
+}
+
+impl<Row> Default for DistinctRows<Row> {
+    fn default() -> Self {
+        Self {
+            rows: Vec::new(),
+            positions: HashMap::new(),
+        }
+    }
+}
+
+impl<Row: Copy + Eq + Hash> DistinctRows<Row> {
+    /// Adds the row if it is new, and returns its position.
+    fn intern(&mut self, row: Row) -> Number {
+        if let Some(&position) = self.positions.get(&row) {
+            return position;
+        }
+        let position = Number::new(self.rows.len());
+        self.rows.push(row);
+        self.positions.insert(row, position);
+        position
+    }
+}
+
 /// A [`NameRow`] while the index is being sorted.
 struct IndexEntry<'a> {
     /// The name in lower case.
@@ -82,10 +111,10 @@ struct Writer<'a> {
     mappings: Vec<MappingRow>,
     tables: Vec<TableRow>,
     pmus: Vec<Word>,
-    attributes: Vec<AttributeRow>,
-    attribute_positions: HashMap<AttributeRow, Number>,
+    attributes: DistinctRows<AttributeRow>,
     events: Vec<EventRow>,
-    metrics: Vec<MetricRow>,
+    definitions: DistinctRows<MetricRow>,
+    metrics: Vec<Number>,
     groups: Vec<GroupRow>,
 }
 
@@ -178,13 +207,7 @@ impl<'a> Writer<'a> {
             sampling_only: event.sampling_only.into(),
             names_only_box: event.description.names_only_box.into(),
         };
-        if let Some(&position) = self.attribute_positions.get(&row) {
-            return position;
-        }
-        let position = Number::new(self.attributes.len());
-        self.attributes.push(row);
-        self.attribute_positions.insert(row, position);
-        position
+        self.attributes.intern(row)
     }
 
     fn add_metric(&mut self, metric: &'a MetricEntry) {
@@ -200,7 +223,8 @@ impl<'a> Writer<'a> {
             amends: self.prose(metric.amends.as_deref().unwrap_or_default()),
             brief: self.prose(&metric.brief),
         };
-        self.metrics.push(row);
+        let position = self.definitions.intern(row);
+        self.metrics.push(position);
     }
 
     /// Lists each name that `names_of` gives, once for each table that has it.
@@ -238,8 +262,9 @@ impl<'a> Writer<'a> {
             tables: append(&mut bytes, &self.tables),
             pmus: append(&mut bytes, &self.pmus),
             words: append(&mut bytes, self.words.text.as_bytes()),
-            attributes: append(&mut bytes, &self.attributes),
+            attributes: append(&mut bytes, &self.attributes.rows),
             events: append(&mut bytes, &self.events),
+            definitions: append(&mut bytes, &self.definitions.rows),
             metrics: append(&mut bytes, &self.metrics),
             groups: append(&mut bytes, &self.groups),
             event_names: append(&mut bytes, event_names),
