@@ -1,5 +1,7 @@
 //! Runs commands again and again. `stat` repeats one command with it, and `compare` several.
 
+use std::process::ExitStatus;
+
 use anyhow::Result;
 
 use super::{Attempt, Ending, Incident, Observer, Runner};
@@ -34,8 +36,9 @@ pub struct Turn {
 pub struct Series {
     /// The counted runs of all the commands together.
     pub runs: Runs,
-    /// How the last run ended.
+    /// How the last run ended, but with the status of the first run that crashed, if any did.
     pub ending: Ending,
+    first_crash: Option<ExitStatus>,
     pub findings: Vec<Finding>,
     pub incidents: Vec<Incident>,
     /// What broke the series off, and in which turn. The runs before it are not lost.
@@ -55,6 +58,7 @@ impl Runner<'_> {
         let mut series = Series {
             runs: Runs::default(),
             ending: Ending::default(),
+            first_crash: None,
             findings: Vec::new(),
             incidents: Vec::new(),
             error: None,
@@ -79,6 +83,11 @@ impl Runner<'_> {
                     }
                 }
             }
+        }
+        // A status may be a command's answer, as grep's is. A crash never is, and must not be hidden.
+        if series.first_crash.is_some() {
+            series.ending.status = series.first_crash;
+            series.ending.was_told_to_end = false;
         }
         if self
             .control
@@ -113,6 +122,9 @@ impl Runner<'_> {
         };
         series.ending = ran.ending;
         let is_interrupted = series.ending.interrupt.is_some();
+        if series.ending.has_crashed() && !is_interrupted {
+            series.first_crash = series.first_crash.or(series.ending.status);
+        }
         let stops_at_failure = series.ending.has_failed() && !rounds.ignore_failure;
         let broke_off = is_interrupted
             || stops_at_failure

@@ -81,6 +81,18 @@ fn runs_that_all_stop_at_their_limit_are_averaged_and_marked() {
 }
 
 #[test]
+fn a_crash_in_any_run_is_the_status_of_a_series_that_goes_on() {
+    for stat in ["perf stat", "pmuctl stat --ignore-failure"] {
+        for (second_run, status) in [("kill -KILL $$", 137), ("exit 3", 0)] {
+            let job = format!("echo >>n; workload 5; [ $(wc -l <n) != 2 ] || {second_run}");
+            let ran = sh(&format!("{stat} -x, -r 3 -e $WORK sh -c '{job}'"));
+            assert_eq!(ran.code, status, "{ran:#?}");
+            assert_eq!(csv_rows(&ran.stderr)[0][0], "5");
+        }
+    }
+}
+
+#[test]
 fn the_noise_of_one_run_is_unknown() {
     let job = "-r 5 -e $WORK -- sh -c 'workload 9; kill $PPID; exec sleep 600'";
     let ran = sh(&format!("pmuctl stat -x, {job}"));
