@@ -48,6 +48,11 @@ impl Lookout {
 
     /// Follows the execs of the tasks at `sites`, on which counters have just been opened.
     pub fn follow(&mut self, program: &Program, sites: &Sites, command: Option<Pid>) {
+        // Under `--function`, the tracer gives a task new counters after a detach.
+        #[cfg(feature = "cli")]
+        if !program.settings.functions.is_empty() {
+            return;
+        }
         let threads = match (&program.settings.target, &sites.scope, command) {
             // The library counts its caller in regions so short that the logs would cost more than
             // the counters, and a whole machine has too many threads.

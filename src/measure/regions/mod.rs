@@ -12,7 +12,7 @@ mod tallies;
 mod text;
 mod ticks;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
@@ -20,9 +20,10 @@ use std::sync::Arc;
 pub use finding::RegionFinding;
 pub(super) use fitting::plan;
 
+use super::counters::Trouble;
 use super::{Finding, Outcome, Program, Run};
 use crate::results::regions::{self, RegionTotal, Split};
-use crate::results::{Frame, Gap, Source};
+use crate::results::{Frame, Gap, Layout, RowRegion, Source};
 use crate::table::generic::Tool;
 use crate::time::Nanos;
 use finding::Doubts;
@@ -111,11 +112,18 @@ impl Recording {
         }
 
         let mut frame = regions::frame(&program.layout, &totals, self.split);
-        if self.doubts.dropped_markers > 0 || self.doubts.has_missed_process {
+        // A program that gains privileges ignores the table, and nothing shows whether it had markers.
+        let is_detach =
+            |finding: &Finding| matches!(finding, Finding::Trouble(Trouble::Detached { .. }));
+        let may_lack_any_call = self.doubts.dropped_markers > 0
+            || self.doubts.has_missed_process
+            || outcome.findings.iter().any(is_detach);
+        if may_lack_any_call {
             for cell in frame.cells.iter_mut().filter(|cell| cell.sources > 0) {
                 cell.lost += Nanos(1);
             }
         }
+        mark_unended(&mut frame, &program.layout, &self.doubts.unended);
         let mut findings = self.doubts.into_findings();
         if findings.is_empty() && totals.is_empty() {
             findings.push(RegionFinding::NoneSeen);
@@ -158,6 +166,26 @@ impl Outcome {
         if !regions.is_empty() {
             self.findings
                 .push(Finding::Region(RegionFinding::CallsDiffer { regions }));
+        }
+    }
+}
+
+/// Marks the counts of these regions, which lack a call that never ended. Their `calls` stay exact,
+/// being those that did end.
+fn mark_unended(frame: &mut Frame, layout: &Layout, unended: &BTreeSet<String>) {
+    let Some(rows) = &frame.rows else { return };
+    let is_unended = |region: &RowRegion| unended.contains(&region.name);
+    for (row, cells) in rows
+        .iter()
+        .zip(frame.cells.chunks_mut(layout.columns.len()))
+    {
+        if !row.region.as_ref().is_some_and(is_unended) {
+            continue;
+        }
+        for (cell, column) in cells.iter_mut().zip(&layout.columns) {
+            if cell.sources > 0 && column.source != Source::Calls {
+                cell.lost += Nanos(1);
+            }
         }
     }
 }

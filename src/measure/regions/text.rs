@@ -38,6 +38,8 @@ struct ColumnProgress {
     running: Nanos,
     /// How long they should have been running, and were not.
     missed: Nanos,
+    /// How long some of the work may have escaped them while they ran, as after a detach.
+    lost: Nanos,
     /// How long the command ran on kinds of core that they are not meant to cover.
     away: Nanos,
     has_counters: bool,
@@ -70,7 +72,8 @@ impl TextRegions {
         for (count, tally) in self.now.columns.iter_mut().zip(&interval.cells) {
             count.raw = count.raw.saturating_add(tally.raw);
             count.running += tally.running;
-            count.missed += tally.enabled - tally.running + tally.lost;
+            count.missed += tally.enabled - tally.running;
+            count.lost += tally.lost;
             count.away += tally.away;
             count.has_counters |= tally.sources > 0;
         }
@@ -162,6 +165,7 @@ impl TextRegions {
                     not_counted(time)
                 } else {
                     Tally {
+                        lost: count.lost,
                         away: count.away,
                         ..Tally::exactly(count.raw, count.running)
                     }
@@ -193,6 +197,7 @@ impl Progress {
             sum.raw = sum.raw.saturating_add(end.raw - start.raw);
             sum.running += end.running - start.running;
             sum.missed += end.missed - start.missed;
+            sum.lost += end.lost - start.lost;
             sum.away += end.away - start.away;
         }
     }

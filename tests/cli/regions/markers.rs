@@ -35,6 +35,10 @@ fn counts_exactly(program: &str) {
         .has_regions("done=14 open=<not counted>", "done=2 open=0")
         .warns_that("regions `done` and `open` began and never ended");
     assert_eq!(crashed.code, 137);
+    assert!(
+        crashed.stderr.contains("# incomplete:\ndone,14,"),
+        "{crashed:#?}"
+    );
 
     // Each thread's descriptor is given back, or there would not be enough for these.
     count(
