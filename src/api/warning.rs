@@ -77,6 +77,8 @@ pub enum Warning {
     /// The kernel took the counters off one of the target's tasks, as it does when that runs a
     /// program that is setuid, setgid or unreadable, or that has file capabilities.
     Detached,
+    /// One of the target's tasks ended before the others, and counts 0 from then on.
+    TaskEnded,
     /// Some counters could not be read.
     Unreadable,
 }
@@ -98,6 +100,7 @@ impl Display for Warning {
             Self::CpuOffline { cpu } => write!(f, "CPU {cpu} went offline"),
             Self::CpuOnline { cpu } => write!(f, "CPU {cpu} came online, and is not counted"),
             Self::Detached => f.write_str("the kernel detached the counters from a task"),
+            Self::TaskEnded => f.write_str("a task of the target ended, and counts 0 from then on"),
             Self::Unreadable => f.write_str("some counters could not be read"),
         }
     }
@@ -112,7 +115,9 @@ impl Warning {
             Trouble::Detached { .. }
             | Trouble::CgroupRemoved { .. }
             | Trouble::CgroupRemade { .. }
+            | Trouble::OrderForOneEvent { .. }
             | Trouble::TargetEnded => Self::Detached,
+            Trouble::OneTargetEnded => Self::TaskEnded,
             Trouble::Evicted | Trouble::Split => Self::CountersTaken,
             Trouble::Unreadable(_) => Self::Unreadable,
         }

@@ -65,7 +65,7 @@ pub struct FormatArgs {
 
     /// Clear the screen before each interval
     #[arg(long)]
-    interval_clear: bool,
+    pub interval_clear: bool,
 }
 
 /// Reads the argument of `-x`.
@@ -85,7 +85,7 @@ impl FormatArgs {
             Some(separator) => Format::Csv {
                 separator: separator.clone(),
                 summary_label: !self.no_csv_summary,
-                rows_first: name == Name::Perf,
+                name,
             },
             None if self.json_output => Format::Json,
             None => Format::Text {
@@ -98,6 +98,15 @@ impl FormatArgs {
                 },
             },
         }
+    }
+
+    /// Whether a flag that arranges tasks was given.
+    pub fn arranges_tasks(&self) -> bool {
+        self.top.is_some() || self.tree
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.field_separator.is_none() && !self.json_output
     }
 
     /// Refuses the flags that arrange tasks, unless the rows are tasks.
@@ -113,14 +122,13 @@ impl FormatArgs {
 
     /// Adds these flags to a view.
     pub fn over(&self, view: View) -> View {
-        let is_text = self.field_separator.is_none() && !self.json_output;
         View {
             summary: view.summary || self.summary,
             metric_only: view.metric_only || self.metric_only,
             hide_zeros: view.hide_zeros || self.hide_zero_events,
             unscaled: self.no_scale || (view.unscaled && !self.scale),
             top: self.top.map_or(view.top, NonZeroUsize::new),
-            tree: is_text && (view.tree || self.tree),
+            tree: self.is_text() && (view.tree || self.tree),
             ..view
         }
     }

@@ -12,7 +12,8 @@ use anyhow::{Context, Result};
 use super::{Ending, GRACE};
 use crate::host::Procfs;
 use crate::sys::{
-    Caught, Child, Errno, Held, Kernel, Launch, Linux, Pid, Reaped, Signal, Signals, Watch, process,
+    Caught, Child, Errno, Held, Kernel, Launch, Linux, Pid, Reaped, ReapedUsage, Signal, Signals,
+    Watch, process,
 };
 use crate::text::Printable;
 use crate::time::Nanos;
@@ -60,10 +61,18 @@ pub(super) fn hold(launch: &Launch) -> Result<Held> {
 
 /// Lets a held process run its command.
 pub(super) fn release(held: Held, launch: &Launch) -> Result<Child, ExecError> {
-    held.release().map_err(|errno| ExecError {
-        program: launch.argv[0].to_string_lossy().into_owned(),
-        errno,
-        exists: find_program(&launch.argv[0]).is_some(),
+    let program = &launch.argv[0];
+    held.release().map_err(|mut errno| {
+        // One folder in PATH that may not be searched turns "not found" into "permission denied".
+        let is_nowhere = || !candidates(program).iter().any(|path| path.is_file());
+        if errno == Errno::ACCESS && !is_path(program) && is_nowhere() {
+            errno = Errno::NOENT;
+        }
+        ExecError {
+            program: program.to_string_lossy().into_owned(),
+            errno,
+            exists: find_program(program).is_some(),
+        }
     })
 }
 
@@ -92,6 +101,8 @@ pub(super) struct Family {
     /// Children that are to be left alone. Most were there before the command, from the shell that
     /// exec'd us or from an earlier command.
     strangers: Vec<Pid>,
+    /// What the children that we had reaped had used, before the command.
+    reaped_before: ReapedUsage,
 }
 
 impl Family {
@@ -103,12 +114,16 @@ impl Family {
         } else {
             Vec::new()
         };
-        Self { strangers }
+        Self {
+            strangers,
+            reaped_before: ReapedUsage::now(),
+        }
     }
 
     /// Reaps a command that has ended, and says whether it had a descendant that nobody waited for.
     pub fn reap(self, child: Child) -> Result<(Reaped, bool)> {
-        let has_reaped_orphans = child.has_reaped_others();
+        // Both the read loop and a tracer's thread reap orphans, and the kernel's sum shows either.
+        let has_reaped_orphans = ReapedUsage::now() != self.reaped_before;
         let exit = child.reap()?;
         let is_orphan = |pid: &Pid| !self.strangers.contains(pid);
         let has_orphans = Child::any() && own_children().iter().any(is_orphan);
@@ -126,28 +141,38 @@ impl Family {
         match wait_for(&child, signals, deadline, Others::Reap) {
             Waited::Ended => Ok((child.reap()?, None)),
             Waited::Interrupted(caught) => {
-                let exit = self.end(child, caught, signals)?;
+                let exit = self.end(child, caught, signals, deadline)?;
                 Ok((exit, Some(caught.signal)))
             }
-            Waited::TooLong => Ok((self.end(child, TERMINATE, signals)?, None)),
+            Waited::TooLong => Ok((self.end(child, TERMINATE, signals, None)?, None)),
         }
     }
 
-    /// Passes the signal on, and leaves none of the command's descendants running.
-    pub fn end(mut self, child: Child, mut caught: Caught, signals: &Signals) -> Result<Reaped> {
+    /// Passes the signal on, and leaves none of the command's descendants running. A signal that
+    /// gives the command time to act does not put off its `timeout`.
+    pub fn end(
+        mut self,
+        child: Child,
+        mut caught: Caught,
+        signals: &Signals,
+        timeout: Option<Nanos>,
+    ) -> Result<Reaped> {
         // A command that is told to save its state must not be killed while it does so.
         while caught.signal.is_advance_notice() {
             caught.signal.send(child.pid());
-            let Waited::Interrupted(next) = wait_for(&child, signals, None, Others::Reap) else {
-                let exit = child.reap()?;
-                self.end_orphans(signals);
-                return Ok(exit);
+            caught = match wait_for(&child, signals, timeout, Others::Reap) {
+                Waited::Interrupted(next) => next,
+                Waited::TooLong => TERMINATE,
+                Waited::Ended => {
+                    let exit = child.reap()?;
+                    self.end_orphans(signals);
+                    return Ok(exit);
+                }
             };
-            caught = next;
         }
         // The command has had Ctrl-C already. It may take as long as it likes over that, since
         // someone is there to press it again.
-        let mut deadline = None;
+        let mut deadline = timeout.map(|timeout| timeout + GRACE);
         if !caught.from_keyboard {
             caught.signal.send(child.pid());
             deadline = Some(Linux.now() + GRACE);
@@ -245,11 +270,24 @@ fn wait_or_kill(
 
 /// Finds the file that an exec of `program` would run.
 pub(super) fn find_program(program: &OsStr) -> Option<PathBuf> {
-    if program.as_encoded_bytes().contains(&b'/') {
-        return executable(Path::new(program));
+    candidates(program)
+        .into_iter()
+        .find(|path| is_executable(path))
+}
+
+fn is_path(program: &OsStr) -> bool {
+    program.as_encoded_bytes().contains(&b'/')
+}
+
+/// The paths that an exec of `program` tries, in order.
+fn candidates(program: &OsStr) -> Vec<PathBuf> {
+    if is_path(program) {
+        return vec![program.into()];
     }
     let folders = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&folders).find_map(|folder| executable(&folder.join(program)))
+    env::split_paths(&folders)
+        .map(|folder| folder.join(program))
+        .collect()
 }
 
 /// Whether a command of this one word would find a program to run.
@@ -257,12 +295,7 @@ pub fn is_program(word: &OsStr) -> bool {
     find_program(word).is_some()
 }
 
-fn executable(path: &Path) -> Option<PathBuf> {
+fn is_executable(path: &Path) -> bool {
     const EXECUTE_BITS: u32 = libc::S_IXUSR | libc::S_IXGRP | libc::S_IXOTH;
-    let file = fs::metadata(path).ok()?;
-    if file.is_file() && file.mode() & EXECUTE_BITS != 0 {
-        Some(path.to_owned())
-    } else {
-        None
-    }
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & EXECUTE_BITS != 0)
 }

@@ -19,6 +19,11 @@ const LONGEST_LINE: usize = 512;
 pub(super) enum Order<'a> {
     Enable,
     Disable,
+    /// It turns the event of this name on or off.
+    Switch {
+        event: &'a [u8],
+        on: bool,
+    },
     Stop,
     /// It only asks for an acknowledgement.
     Ping,
@@ -35,6 +40,12 @@ impl<'a> Order<'a> {
         }
         if let Some(name) = line.strip_prefix(b"end ") {
             return Self::Mark(Marker::End, name.trim_ascii());
+        }
+        for (word, on) in [("enable ", true), ("disable ", false)] {
+            if let Some(event) = line.strip_prefix(word.as_bytes()) {
+                let event = event.trim_ascii();
+                return Self::Switch { event, on };
+            }
         }
         match line {
             b"enable" => Self::Enable,
@@ -131,7 +142,10 @@ impl Control {
     /// A line ends at a newline or a NUL. As in perf, an order of one word needs neither.
     fn first_line_length(&self) -> Option<usize> {
         let pending = &self.pending;
-        let is_whole_word = !matches!(Order::of(pending), Order::Unknown | Order::Mark(..));
+        let is_whole_word = !matches!(
+            Order::of(pending),
+            Order::Unknown | Order::Mark(..) | Order::Switch { .. }
+        );
         if let Some(end) = pending.iter().position(is_line_end) {
             Some(end + 1)
         } else if is_whole_word || pending.len() >= LONGEST_LINE {

@@ -176,6 +176,10 @@ impl Runner<'_> {
             match (order, &mut exchange) {
                 (Order::Enable, None) => run.set_enabled(true),
                 (Order::Disable, None) => run.set_enabled(false),
+                (Order::Switch { event, on }, None) => {
+                    let is_known = run.set_event_enabled(event, on);
+                    control.had_unknown_order |= !is_known;
+                }
                 (Order::Mark(marker, name), Some(exchange)) => {
                     exchange.recording.mark(marker, name, run)
                 }
@@ -222,7 +226,7 @@ impl Runner<'_> {
         let exit: Option<Reaped> = match (running, to_send) {
             (None, _) => None,
             (Some((child, family)), Some(caught)) => {
-                Some(family.end(child, caught, self.signals)?)
+                Some(family.end(child, caught, self.signals, run.deadline())?)
             }
             (Some((child, family)), None) if end == End::TargetEnded => {
                 let (exit, has_orphans) = family.reap(child)?;

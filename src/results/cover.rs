@@ -58,6 +58,20 @@ pub enum Gap {
     Children,
 }
 
+impl Gap {
+    /// Its name in every format that programs read.
+    #[cfg(feature = "cli")]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rest => "rest",
+            Self::Passes => "passes",
+            Self::TargetGone => "target_gone",
+            Self::Pauses => "pauses",
+            Self::Children => "children",
+        }
+    }
+}
+
 /// A cover says how much of a run its counts are of, and why it ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cover {
@@ -110,6 +124,19 @@ mod tests {
             End::OutputFailed,
         ] {
             assert_eq!(serde_json::to_value(end).unwrap(), end.name());
+        }
+    }
+
+    #[test]
+    fn a_gap_has_one_name_in_saved_runs_and_in_the_other_formats() {
+        for gap in [
+            Gap::Rest,
+            Gap::Passes,
+            Gap::TargetGone,
+            Gap::Pauses,
+            Gap::Children,
+        ] {
+            assert_eq!(serde_json::to_value(gap).unwrap(), gap.name());
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Our child processes: seeing one end, and collecting its status and what it used.
 
-use std::cell::Cell;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -32,11 +31,29 @@ pub struct Reaped {
     pub peak_bytes: Option<u64>,
 }
 
+/// This is what all the children that this process has reaped have used. It grows with each one.
+#[derive(PartialEq)]
+pub struct ReapedUsage {
+    cpu_time: Nanos,
+    context_switches: libc::c_long,
+}
+
+impl ReapedUsage {
+    pub fn now() -> Self {
+        let mut usage = empty_usage();
+        // SAFETY: the pointer outlives the call, which cannot fail for these arguments.
+        unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) };
+        Self {
+            cpu_time: nanos(usage.ru_utime) + nanos(usage.ru_stime),
+            context_switches: usage.ru_nvcsw,
+        }
+    }
+}
+
 /// A child process that has not been reaped. Its descriptor becomes ready when it has ended.
 pub struct Child {
     pid: Pid,
     end: OwnedFd,
-    has_reaped_others: Cell<bool>,
     /// Its resident bytes just before its exec, if it measured them.
     pub(super) size_at_exec: Option<u64>,
 }
@@ -51,7 +68,6 @@ impl Child {
         Ok(Self {
             pid,
             end,
-            has_reaped_others: Cell::new(false),
             size_at_exec: None,
         })
     }
@@ -77,12 +93,7 @@ impl Child {
             if pid == self.pid || wait_for(pid).is_err() {
                 break;
             }
-            self.has_reaped_others.set(true);
         }
-    }
-
-    pub fn has_reaped_others(&self) -> bool {
-        self.has_reaped_others.get()
     }
 
     /// Waits until the child has ended.

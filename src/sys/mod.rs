@@ -42,7 +42,7 @@ use std::io;
 
 pub use attr::{Attr, Flags};
 #[cfg(feature = "cli")]
-pub use child::{Child, Reaped};
+pub use child::{Child, Reaped, ReapedUsage};
 pub use kernel::{CgroupFolder, GroupOptions, Kernel, KernelGroup, Site};
 #[cfg(feature = "cli")]
 pub use launch::{Held, Launch};

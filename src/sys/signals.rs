@@ -17,7 +17,7 @@ const ALWAYS_CAUGHT: [c_int; 2] = [libc::SIGINT, libc::SIGTERM];
 
 /// These stop a count if they would otherwise kill us. One that is ignored, as under nohup, or
 /// blocked stays so.
-const CAUGHT_IF_FATAL: [c_int; 7] = [
+const CAUGHT_IF_FATAL: [c_int; 10] = [
     libc::SIGHUP,
     libc::SIGQUIT,
     libc::SIGUSR1,
@@ -25,6 +25,9 @@ const CAUGHT_IF_FATAL: [c_int; 7] = [
     libc::SIGALRM,
     libc::SIGXCPU,
     libc::SIGPWR,
+    libc::SIGVTALRM,
+    libc::SIGPROF,
+    libc::SIGIO,
 ];
 
 /// The signals that stop a count, once they are being caught.

@@ -153,6 +153,7 @@ fn every_signal_that_ends_a_job_prints_and_saves_the_counts() {
         ("QUIT", libc::SIGQUIT),
         ("ALRM", libc::SIGALRM),
         ("XCPU", libc::SIGXCPU),
+        ("PROF", libc::SIGPROF),
     ] {
         let folder = Folder::new();
         let stat = Running::start(&mut folder.sh(&format!(
@@ -175,6 +176,15 @@ fn a_command_may_take_its_time_over_an_advance_notice() {
         exec env --default-signal pmuctl stat -q -e $WORK sh job"#);
     assert_eq!(ran.code, 128 + libc::SIGUSR1);
     assert_eq!(ran.stdout, "saved\n");
+}
+
+#[test]
+fn an_advance_notice_does_not_put_off_the_timeout() {
+    // The job would outlast the test's patience, were it not ended.
+    let ran = sh(r#"
+        echo 'trap "" USR1; kill -USR1 $PPID; sleep 60; echo outlived' >job
+        exec env --default-signal pmuctl stat -q -e $WORK --timeout 1000 sh job"#);
+    assert_eq!(ran.stdout, "");
 }
 
 #[test]
@@ -264,6 +274,9 @@ fn two_outputs_to_one_file_are_refused_however_it_is_spelt() {
         "-o dangling --prometheus new",
         "-o old --save hard",
         "--log-fd 5 --save old 5>>old",
+        "--save old >>old",
+        "--prometheus old --save /dev/stdout >>old",
+        "-o old --save /dev/stdout >>old",
     ] {
         let folder = Folder::new();
         let setup = "echo precious >old; ln old hard; ln -s . here; ln -s new dangling";
@@ -276,6 +289,11 @@ fn two_outputs_to_one_file_are_refused_however_it_is_spelt() {
         assert_eq!(folder.read("old"), "precious\n");
     }
     assert_eq!(sh("pmuctl stat --save f true 2>f").code, 125);
+    assert_eq!(sh("pmuctl stat --save /dev/stderr true 2>f").code, 125);
+    assert_eq!(
+        sh("pmuctl stat --save /dev/stdout true >f && pmuctl report f").code,
+        0
+    );
     assert_eq!(sh("pmuctl stat -o /dev/null --save /dev/null true").code, 0);
 }
 

@@ -10,6 +10,7 @@ use index_vec::IndexVec;
 
 use super::numbers::{self, Digits, Places};
 use super::{Out, Writer, metric_label};
+use crate::cli::Name;
 use crate::results::reading::Value;
 use crate::results::{
     Aggregation, Cell, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet,
@@ -106,7 +107,7 @@ impl RunningFields {
 pub(super) struct Csv {
     separator: Separator,
     summary_label: bool,
-    rows_first: bool,
+    name: Name,
     /// Each row's label, with the separator after it.
     rows: IndexVec<RowId, String>,
     /// Each event's unit, name and perhaps cgroup, with the separator after each.
@@ -123,12 +124,7 @@ pub(super) struct Csv {
 }
 
 impl Csv {
-    pub fn new(
-        layout: &Layout,
-        separator: Separator,
-        summary_label: bool,
-        rows_first: bool,
-    ) -> Self {
+    pub fn new(layout: &Layout, separator: Separator, summary_label: bool, name: Name) -> Self {
         let has_cgroups = layout.has_cgroups();
         let columns = layout.columns.iter();
         let metrics = layout.metrics.iter();
@@ -136,7 +132,7 @@ impl Csv {
         let room_for_two_numbers = 64 + 2 * separator.text.len();
         Self {
             summary_label,
-            rows_first,
+            name,
             rows: row_fields(layout, &separator),
             columns: columns
                 .map(|column| column_fields(column, has_cgroups, &separator))
@@ -145,7 +141,7 @@ impl Csv {
                 .map(|metric| separator.quote(&metric_label(layout, metric)))
                 .collect(),
             no_event: separator.text.repeat(event_fields),
-            header: header(layout, &separator),
+            header: header(layout, &separator, name),
             time: Vec::with_capacity(room_for_two_numbers),
             running: RunningFields {
                 made_for: None,
@@ -228,7 +224,7 @@ impl Csv {
             let mut noise = numbers::fixed(noise, 2);
             noise.push('%');
             self.separator.write_field(out, &noise)?;
-        } else if sheet.has_noise() {
+        } else if self.has_noise_field(sheet) {
             self.separator.write(out)?;
         }
         out.write_all(self.running.of(cell, &self.separator)?)
@@ -236,10 +232,18 @@ impl Csv {
 
     fn empty_event(&self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
         out.write_all(self.no_event.as_bytes())?;
-        if sheet.has_noise() {
+        if self.has_noise_field(sheet) {
             self.separator.write(out)?;
         }
         Ok(())
+    }
+
+    /// Only a mean has noise, but under `-r` perf gives intervals the field too.
+    fn has_noise_field(&self, sheet: &Sheet) -> bool {
+        match self.name {
+            Name::Pmuctl => sheet.has_noise(),
+            Name::Perf => sheet.layout.view.repeats,
+        }
     }
 
     /// Merged ranks add four fields after perf's.
@@ -275,7 +279,9 @@ impl Writer for Csv {
     }
 
     fn write(&mut self, sheet: &Sheet, out: &mut Out) -> io::Result<()> {
-        if !self.rows_first {
+        // perf has nothing before its rows.
+        let are_rows_first = self.name == Name::Perf;
+        if !are_rows_first {
             comments(sheet, out)?;
         }
         if let Some(header) = self.header.take() {
@@ -291,7 +297,7 @@ impl Writer for Csv {
                 self.line(sheet, line, out)?;
             }
         }
-        if self.rows_first {
+        if are_rows_first {
             comments(sheet, out)?;
         }
         Ok(())
@@ -323,7 +329,7 @@ fn column_fields(column: &LayoutColumn, has_cgroups: bool, separator: &Separator
 }
 
 /// Only `--metric-only` has a header, since its lines do not name their metrics.
-fn header(layout: &Layout, separator: &Separator) -> Option<String> {
+fn header(layout: &Layout, separator: &Separator, name: Name) -> Option<String> {
     if !layout.view.metric_only {
         return None;
     }
@@ -335,7 +341,10 @@ fn header(layout: &Layout, separator: &Separator) -> Option<String> {
         header += &separator.text_field(key);
     }
     if layout.aggregation.is_domain() {
-        header += &separator.text_field("cpus");
+        header += &separator.text_field(match name {
+            Name::Pmuctl => "cpus",
+            Name::Perf => "ctrs",
+        });
     }
     for metric in &layout.metrics {
         header += &separator.text_field(&metric_label(layout, metric));

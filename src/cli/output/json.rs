@@ -8,8 +8,8 @@ use super::numbers::{self, Digits, Places};
 use super::{Out, Writer, metric_label};
 use crate::results::reading::Value;
 use crate::results::{
-    Cell, Figure, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId, Sheet, Spread,
-    When,
+    Cell, Cover, Figure, Gap, Layout, LayoutColumn, LayoutColumnId, LayoutMetricId, Line, RowId,
+    Sheet, Spread, When,
 };
 
 /// JSON lets DEL and the C1 controls stand bare in a string, but a terminal would act on them.
@@ -168,7 +168,23 @@ fn close(sheet: &Sheet, out: &mut Out) -> io::Result<()> {
     if let Some(end) = sheet.cut_short_by() {
         write!(out, ", \"cut-short\" : \"{}\"", end.name())?;
     }
+    if let Some(cover) = &sheet.cover {
+        other_gaps(cover, out)?;
+    }
     out.write_all(b"}\n")
+}
+
+/// Lists what the counts leave out, but for the rest of a run that `cut-short` has told of.
+fn other_gaps(cover: &Cover, out: &mut Out) -> io::Result<()> {
+    let mut gaps = cover.gaps.iter().filter(|&&gap| gap != Gap::Rest);
+    let Some(first) = gaps.next() else {
+        return Ok(());
+    };
+    write!(out, ", \"gaps\" : [\"{}\"", first.name())?;
+    for gap in gaps {
+        write!(out, ", \"{}\"", gap.name())?;
+    }
+    out.write_all(b"]")
 }
 
 /// An exact count has perf's keys and no others.

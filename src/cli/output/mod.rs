@@ -28,6 +28,7 @@ pub use saved_file::SavedFile;
 pub use stream::Stream;
 pub use whole_file::{WholeFile, replaceable};
 
+use crate::cli::Name;
 use crate::results::ranking::{Ranking, Summing};
 use crate::results::{Layout, LayoutMetric, Note, Rows, Sheet};
 use crate::text::Printable;
@@ -46,8 +47,8 @@ pub enum Format {
         separator: String,
         /// Whether totals after intervals get `summary` where the time was.
         summary_label: bool,
-        /// Whether the comments on a whole sheet follow its rows, where perf has nothing before them.
-        rows_first: bool,
+        /// Under the name `perf`, a few details are as perf has them.
+        name: Name,
     },
     Json,
 }
@@ -132,15 +133,10 @@ impl Printer {
             Format::Csv {
                 separator,
                 summary_label,
-                rows_first,
+                name,
             } => {
                 let separator = csv::Separator::new(separator, on_terminal);
-                Box::new(csv::Csv::new(
-                    layout,
-                    separator,
-                    *summary_label,
-                    *rows_first,
-                ))
+                Box::new(csv::Csv::new(layout, separator, *summary_label, *name))
             }
             Format::Json => Box::new(json::Json::new(layout)),
         };

@@ -22,7 +22,7 @@ fn print_in_every_format(sheet: &Sheet) {
         arrangement: super::Arrangement::Perfs,
     };
     let csv = Format::Csv {
-        rows_first: false,
+        name: crate::cli::Name::Pmuctl,
         separator: ",".into(),
         summary_label: true,
     };

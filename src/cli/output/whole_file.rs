@@ -39,7 +39,13 @@ impl WholeFile {
         let scratch = tempfile::Builder::new()
             .prefix(".pmuctl-")
             .suffix(".tmp")
-            .make_in(folder_of(&path), |scratch| create_like(scratch, None))?
+            .make_in(folder_of(&path), |scratch| create_like(scratch, None))
+            .map_err(|error| match old {
+                Some(_) => io::Error::other(format!(
+                    "it is replaced by a new file, which cannot be made in its folder: {error}"
+                )),
+                None => error,
+            })?
             .into_temp_path();
         fs::remove_file(&scratch)?;
         Ok(Some(Self { path, scratch, old }))

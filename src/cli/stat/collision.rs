@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 
 use super::Options;
 use super::destination::{Destination, expand};
+use crate::cli::Environment;
 use crate::cli::output::{Stream, replaceable};
 use crate::sys::process::{self, Access};
 
@@ -29,20 +30,19 @@ impl Identity {
     /// A pipe or a device has none, since it can be shared. A path that leads nowhere has none
     /// either, and is refused when it is opened.
     fn at(path: &Path) -> Option<Self> {
-        let path = replaceable(path).ok()??;
-        Some(match fs::metadata(&path) {
-            Ok(file) => Self::of(&file),
-            Err(_) => Self::ToBeMade(path),
-        })
+        match fs::metadata(path) {
+            Ok(file) => file.is_file().then(|| Self::of(&file)),
+            Err(_) => replaceable(path).ok()?.map(Self::ToBeMade),
+        }
     }
 }
 
-pub fn refuse(options: &Options, stderr: &Stream) -> Result<()> {
+pub fn refuse(options: &Options, environment: &Environment) -> Result<()> {
     if options.save.is_none() && options.prometheus.is_none() {
         return Ok(());
     }
     let mut taken = Vec::new();
-    if let Some(printed) = printed_to(&options.destination, stderr)? {
+    if let Some(printed) = printed_to(&options.destination, &environment.stderr)? {
         taken.push(printed);
     }
     for (flag, pattern) in [
@@ -60,9 +60,28 @@ pub fn refuse(options: &Options, stderr: &Stream) -> Result<()> {
                 path.display()
             );
         }
+        if would_replace_stdout(&path, &identity, options, environment) {
+            bail!(
+                "the command's stdout and {flag} both write to {}; give each a file of its own",
+                path.display()
+            );
+        }
         taken.push((flag, identity));
     }
     Ok(())
+}
+
+/// A path such as /dev/stdout is written in place, and is meant to share the command's stdout.
+fn would_replace_stdout(
+    path: &Path,
+    identity: &Identity,
+    options: &Options,
+    environment: &Environment,
+) -> bool {
+    let stdout = environment.stdout.metadata();
+    !options.command.is_empty()
+        && stdout.is_some_and(|file| Identity::of(&file) == *identity)
+        && matches!(replaceable(path), Ok(Some(_)))
 }
 
 /// The file that gets the printed counts, with what the user knows it as.

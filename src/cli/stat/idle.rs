@@ -16,6 +16,15 @@ impl Args {
         if timing.start == Start::OnRequest && !timing.is_controlled {
             warnings.push("-D -1 waits for an order to start, and without --control none can come");
         }
+        if self.timing.table && !self.format.is_text() {
+            warnings.push("--table is only for text; --save keeps each run's time");
+        }
+        if self.format.interval_clear && timing.interval.is_none() {
+            warnings.push("--interval-clear has no effect without -I");
+        }
+        if self.format.arranges_tasks() && (self.regions || !self.function.is_empty()) {
+            warnings.push("--top and --tree do not arrange the rows of --regions or --function");
+        }
         let texts = warnings.into_iter().map(String::from);
         texts.map(Note::Warning).collect()
     }

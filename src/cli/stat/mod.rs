@@ -105,7 +105,7 @@ pub fn count_with(
         studies::list_root_ports(environment)?;
         return Ok(SUCCESS);
     }
-    collision::refuse(options, &environment.stderr)?;
+    collision::refuse(options, environment)?;
     let signals = Signals::catch()?;
     let control = options.control.as_deref().map(control::open).transpose()?;
     let mut catalog = environment.catalog_without_warnings(None)?;

@@ -42,9 +42,9 @@ fn is_warning(program: &Program, finding: &Finding) -> bool {
         Finding::Function(finding) => super::functions::is_warning(finding),
         Finding::Task(finding) => super::tasks::is_warning(finding),
         // One total holds all that the target did, but later intervals and repeats have no target.
-        Finding::Trouble(Trouble::TargetEnded | Trouble::CgroupRemoved { .. }) => {
-            program.layout.view.intervals || program.layout.view.repeats
-        }
+        Finding::Trouble(
+            Trouble::TargetEnded | Trouble::OneTargetEnded | Trouble::CgroupRemoved { .. },
+        ) => program.layout.view.intervals || program.layout.view.repeats,
         Finding::Deprecated { .. } | Finding::NeverRanOn { .. } => false,
         _ => true,
     }
@@ -268,6 +268,14 @@ impl Display for Troubled {
             ),
             Trouble::TargetEnded => f.write_str(
                 "the target ended before the command did, so the elapsed time is longer than its life",
+            ),
+            Trouble::OneTargetEnded => f.write_str(
+                "one of the attached tasks ended before the others, and counts 0 from then on",
+            ),
+            Trouble::OrderForOneEvent { event } => write!(
+                f,
+                "--control cannot turn `{event}` on or off without the other events, so it is not \
+                 counted; count it by itself, or give the order without a name"
             ),
             Trouble::Evicted => {
                 f.write_str("a pinned group lost its counters to another user of the PMU; its counts are incomplete")

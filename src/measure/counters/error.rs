@@ -91,6 +91,12 @@ pub enum Trouble {
     },
     /// The attached tasks ended while the command was still running.
     TargetEnded,
+    /// Some of the attached tasks ended while others were still counted.
+    OneTargetEnded,
+    /// An order was given for this event alone, which is counted together with others.
+    OrderForOneEvent {
+        event: ShortName,
+    },
     /// A pinned group lost its counters.
     Evicted,
     /// Groups were kept off the counters, and were split into smaller ones.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Run;
+use super::orders::blank_given_up;
 use crate::measure::{CommandUsage, Finding, Outcome, detached};
 use crate::results::{Clock, Cover, End, Gap, RowId, Target};
 use crate::time::Nanos;
@@ -50,6 +51,7 @@ impl Run {
             self.counters
                 .adopt_troubles(table.lock().end_interval(frame));
         }
+        blank_given_up(&self.given_up, &mut self.frame);
     }
 
     /// Freezes the counts. This is apart from reading them, so that a command can be ended in between.
@@ -69,8 +71,8 @@ impl Run {
         let is_cut_short = match end {
             End::TargetEnded => false,
             End::Killed | End::OutputFailed => true,
-            End::Interrupted => self.command.is_some() || has_limit,
-            End::TimedOut | End::IntervalsDone | End::Stopped => self.command.is_some(),
+            End::Interrupted | End::Stopped => self.command.is_some() || has_limit,
+            End::TimedOut | End::IntervalsDone => self.command.is_some(),
         };
         if is_cut_short {
             gaps.insert(Gap::Rest);
@@ -135,6 +137,7 @@ impl Run {
             detached::mark(&self.program, &mut self.total, RowId::FIRST, lost);
             findings.push(Finding::DetachedDescendant);
         }
+        blank_given_up(&self.given_up, &mut self.total);
         Outcome {
             last_interval: (has_last_interval && self.timing.interval.is_some())
                 .then_some(self.frame),

@@ -5,6 +5,7 @@
 //! library share one loop. A step makes one `ppoll`, reads only what is due, and allocates nothing.
 
 mod frames;
+mod orders;
 
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
@@ -68,6 +69,8 @@ pub struct Run {
     has_untold_interval: bool,
     /// Whether counting has been off for some of the run.
     has_paused: bool,
+    /// For each column, whether an order that named it could not be obeyed.
+    given_up: Vec<bool>,
     /// When counting stopped and why, once it has.
     stopped: Option<(Nanos, End)>,
 }
@@ -104,6 +107,7 @@ impl Run {
             added_ends: Vec::new(),
             frame: Frame::new(&layout),
             total: Frame::new(&layout),
+            given_up: vec![false; layout.columns.len()],
             layout,
             troubles_told: 0,
             has_untold_interval: false,
@@ -313,6 +317,16 @@ impl Run {
         }
     }
 
+    /// Whether a task that the target names has ended, where its zeros could pass for idleness.
+    /// A count that lasts until all have ended has no such zeros, and traced rows end with their tasks.
+    fn has_lost_a_named_task(&self) -> bool {
+        let is_timed = self.command.is_some()
+            || self.timing.timeout.is_some()
+            || self.timing.interval.is_some();
+        let named = &self.watches[..self.program.located.task_ends.len()];
+        is_timed && self.task_table.is_none() && named.iter().any(|watch| watch.is_nothing())
+    }
+
     fn wait_and_attend(&mut self) -> Option<Step> {
         let kernel = &*self.program.kernel;
         let has_target_ended = matches!(self.layout.target, Target::Tasks { .. })
@@ -326,6 +340,13 @@ impl Run {
         if has_target_ended && !self.lookout.has_target_ended() {
             self.lookout.note_end_of_target(&mut self.counters);
             return None;
+        }
+
+        if !has_target_ended && self.has_lost_a_named_task() {
+            self.counters.note(Trouble::OneTargetEnded);
+            if self.troubles_told < self.counters.troubles().len() {
+                return None;
+            }
         }
 
         let poll = self.poll_due();

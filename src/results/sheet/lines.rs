@@ -96,7 +96,7 @@ impl Sheet {
         if let Some(column) = position.column {
             let cell = self.cell(row, column)?;
             line.sources = cell.sources;
-            event_is_hidden = self.layout.view.hide_zeros && cell.value.count() == Some(0);
+            event_is_hidden = self.layout.view.hide_zeros && cell.value.whole_count() == Some(0);
             if position.shows_event && !event_is_hidden {
                 line.event = Some((column, cell));
             }

@@ -2,6 +2,7 @@
 
 mod crossed;
 mod cut_short;
+mod marks;
 mod stopped;
 
 use serde_json::Value;
