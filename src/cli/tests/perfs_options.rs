@@ -99,6 +99,20 @@ fn a_metric_stands_beside_a_count_that_it_used() {
     );
 }
 
+#[test]
+fn a_metric_uses_the_users_group_that_has_its_operands() {
+    for group in ["{r8,r9}", "{r8,r9}:W", "{r9,r1,r8}"] {
+        for flags in ["", "-e r2,r3,r4,r5,r6,r7", "-e r2,r3,r4,r5,r6,r7 --exact"] {
+            let line = format!("-x ';' -e {group},cs {flags} -M x=r8/r9");
+            let printed = stat(zen(), &line);
+            assert_eq!(metric(&printed, "x"), 1.0, "{line}");
+            let rows = rows(&printed);
+            let row = rows.iter().find(|row| row[6] == "x").unwrap();
+            assert_eq!(row[2], "r8", "{line}");
+        }
+    }
+}
+
 /// The names that `list` marks in this way, among those that these words find.
 fn marked(refuse: fn(&Attr) -> Option<Errno>, words: &str, mark: &str) -> Vec<String> {
     let mut script = zen();

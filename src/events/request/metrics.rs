@@ -94,7 +94,7 @@ impl RequestBuilder<'_> {
             Ok(_) => bound.assumed,
             Err(_) => Vec::new(),
         };
-        if self.may_group(formula) {
+        if self.may_group(formula) && !self.request.has_group_for(&operands) {
             self.request.bundles.push(Bundle {
                 columns: operands.clone(),
                 kind: BundleKind::Metric,
@@ -172,6 +172,33 @@ impl Request {
     fn counts_all_of(&self, column: ColumnId, event: &Event) -> bool {
         let column = &self.columns[column];
         column.filter.is_none() && column.event.counts_same_as(event)
+    }
+
+    /// Whether these operands need no group of their own, since they will read one of the user's.
+    ///
+    /// A column in no group reads the first group that has its event, so that must be the same one
+    /// for all. Should the user's group prove too large to run, they are still counted.
+    fn has_group_for(&self, operands: &[ColumnId]) -> bool {
+        let mut holders = Vec::new();
+        for &operand in operands {
+            let event = &self.columns[operand].event;
+            let counts_it = |&column: &ColumnId| self.counts_all_of(column, event);
+            if event.tool.is_none() {
+                let mut bundles = self.bundles.iter();
+                holders.push(bundles.position(|bundle| bundle.columns.iter().any(counts_it)));
+            }
+        }
+        let Some(&Some(first)) = holders.first() else {
+            return false;
+        };
+        let group = &self.bundles[first];
+        let keeps_them_together = match group.kind {
+            BundleKind::Braces => true,
+            // One with more events in it may be split where the operands alone would fit.
+            BundleKind::Weak => group.columns.len() == holders.len(),
+            BundleKind::Metric => false,
+        };
+        keeps_them_together && holders.iter().all(|&holder| holder == Some(first))
     }
 
     fn shown_column_of(&self, event: &Event) -> Option<ColumnId> {
