@@ -159,3 +159,24 @@ fn asking_for_user_mode_context_switches_gets_a_warning() {
         "^# warning: cs:u: happens only in the kernel",
     );
 }
+
+#[test]
+#[ignore = "needs root, and setpriv and unshare from util-linux"]
+fn root_is_told_what_it_lacks_in_order_to_trace() {
+    for (prefix, remedy) in [
+        (
+            "setpriv --bounding-set=-sys_ptrace",
+            "run with CAP_SYS_PTRACE",
+        ),
+        ("unshare -Ur", "run outside this user namespace"),
+    ] {
+        let ran = sh(&format!(
+            "setpriv --reuid 65534 sleep 600 &
+            is_asleep() {{ [ $(cat /proc/$1/comm) = sleep ]; }}
+            await is_asleep $!
+            {prefix} pmuctl stat --per-thread --trace -p $! -e faults --timeout 50; kill $!"
+        ));
+        assert_matches(&ran.stderr, remedy);
+        assert!(!ran.stderr.contains("as root"), "{ran:?}");
+    }
+}

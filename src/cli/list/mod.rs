@@ -12,12 +12,12 @@ use clap_complete::ArgValueCompleter;
 use wildmatch::WildMatch;
 
 use super::terminal::Screen;
-use super::wording::events::did_you_mean;
+use super::wording::events::{did_you_mean, tracefs};
 use super::{Environment, Exit, SUCCESS, complete};
 use crate::events::Resolver;
 use crate::events::catalog::{Catalog, nearest};
 use crate::events::search::{self, Item, ItemKind, Search};
-use crate::host::matches_pmu;
+use crate::host::{TracefsError, matches_pmu};
 use crate::measure::Availability;
 use crate::results::Note;
 use crate::text::Printable;
@@ -97,6 +97,9 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     }
 
     let mut notes = obstacles::notes(&catalog, &availability, &shown);
+    if !found.has_an_answer || args.patterns.iter().any(|pattern| pattern.contains(':')) {
+        notes.extend(unsearched_tracepoints(args, &catalog));
+    }
     if !found.has_an_answer {
         notes.push("nothing has all of these words, so the nearest are listed".to_owned());
     }
@@ -115,6 +118,9 @@ fn nothing_found(args: &Args, catalog: &Catalog, search: &Search, hidden: &[Item
     for pattern in &args.patterns {
         message += &format!(" `{}`", Printable(pattern));
     }
+    if let Some(unsearched) = unsearched_tracepoints(args, catalog) {
+        message += &format!(", but {unsearched}");
+    }
     let near = nearest(
         &args.patterns.join("_"),
         hidden.iter().map(|item| &item.name),
@@ -132,6 +138,20 @@ fn nothing_found(args: &Args, catalog: &Catalog, search: &Search, hidden: &[Item
     anyhow!("{message}\n{advice}")
 }
 
+/// Why this machine's tracepoints were left out of a search that they belong in.
+fn unsearched_tracepoints(args: &Args, catalog: &Catalog) -> Option<String> {
+    if !args.wants(ItemKind::Tracepoint) {
+        return None;
+    }
+    match catalog.host.tracefs().err()? {
+        TracefsError::OtherMachine => None,
+        error => Some(format!(
+            "tracepoints were not searched: {}",
+            tracefs(&error)
+        )),
+    }
+}
+
 /// Everything of the kinds that are wanted, and all other events, which suggestions draw on.
 fn gather(args: &Args, catalog: &Catalog) -> Result<Vec<Item>> {
     let mut items = search::events(catalog)?;
@@ -139,6 +159,7 @@ fn gather(args: &Args, catalog: &Catalog) -> Result<Vec<Item>> {
         match search::tracepoints(catalog) {
             Ok(tracepoints) => items.extend(tracepoints),
             Err(error) if args.kind.contains(&ItemKind::Tracepoint) => return Err(error.into()),
+            // The other kinds may have the answer. If not, `unsearched_tracepoints` says why.
             Err(_) => {}
         }
     }

@@ -127,6 +127,15 @@ pub fn denial(privileges: Privileges, denial: Denial) -> Diagnosis {
     {
         let cause = format!("task {task} belongs to another user, or may not be traced");
         Diagnosis::new(cause, format!("run as that user, or {to_be_capable}"))
+    } else if privileges.cap_perfmon && !privileges.cap_sys_admin && denial.need != Need::UserMode {
+        Diagnosis::new(
+            "either it needs CAP_SYS_ADMIN, as uprobes and breakpoints in the kernel do, or a \
+             security module denies it",
+            format!(
+                "{}, or look for the denial in the audit log",
+                way_to_get(privileges, "CAP_SYS_ADMIN")
+            ),
+        )
     } else if privileges.seccomp {
         filter
     } else {
@@ -357,6 +366,19 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn cap_perfmon_is_not_enough_for_a_uprobe() {
+        let capable = Privileges {
+            paranoid: Some(2),
+            cap_perfmon: true,
+            has_capability: true,
+            is_root: true,
+            ..Privileges::default()
+        };
+        let said = cause(capable, Errno::ACCESS, Need::KernelMode, None);
+        assert!(said.contains("uprobes") && said.contains("run with CAP_SYS_ADMIN"));
     }
 
     #[test]

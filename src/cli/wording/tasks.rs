@@ -1,9 +1,12 @@
 //! The words for tracing, and for rows that stand for tasks.
 
+use super::causes::way_to_get;
+use crate::host::Procfs;
 use crate::host::tracing::{Hindrance, Refusal};
 use crate::measure::{Settings, TaskError, TaskFinding};
 use crate::process::TraceError;
 use crate::results::Target;
+use crate::sys::Pid;
 use crate::text::counted;
 
 const WITHOUT_ROWS: &str = "leave out --per-thread and --per-process to count the total";
@@ -22,17 +25,20 @@ pub(super) fn is_warning(finding: &TaskFinding) -> bool {
 pub(super) fn sentence(settings: &Settings, finding: &TaskFinding) -> String {
     match finding {
         TaskFinding::Hindered { program, hindrance } => hindered(program, *hindrance),
-        TaskFinding::Detached => "the kernel detached the counters from a task that ran a setuid or \
-             unreadable program, so its row is incomplete; root can count it"
-            .to_owned(),
+        TaskFinding::Detached => format!(
+            "the kernel detached the counters from a task that ran a setuid or unreadable program, \
+             so its row is incomplete; to count it, {}",
+            way_to_trace_all()
+        ),
         TaskFinding::Reattached => "the kernel detached the counters from a task that ran a setuid \
              or unreadable program; they were opened again before its first instruction, so its row \
              lacks only some of the kernel's work in that exec"
             .to_owned(),
-        TaskFinding::BornUndumpable => "some tasks could not be counted: their parent had made \
-             itself undumpable, as ssh-agent does, or ran a setuid or unreadable program; root can \
-             count them"
-            .to_owned(),
+        TaskFinding::BornUndumpable => format!(
+            "some tasks could not be counted: their parent had made itself undumpable, as ssh-agent \
+             does, or ran a setuid or unreadable program; to count them, {}",
+            way_to_trace_all()
+        ),
         TaskFinding::CommandUntraced(refusal) => {
             format!("the command has no rows, since it cannot be traced: {refusal}")
         }
@@ -93,18 +99,35 @@ fn hindered(program: &str, hindrance: Hindrance) -> String {
     format!("{program} {what}; {}", remedy(Refusal::Hindered(hindrance)))
 }
 
-pub(super) fn remedy(refusal: Refusal) -> &'static str {
+/// How this process could come to trace any task. If it has the privilege, something else forbids it.
+fn way_to_trace_all() -> String {
+    let procfs = Procfs::default();
+    let privileges = procfs.privileges();
+    let own = procfs.task_status(std::process::id() as Pid);
+    if own.is_some_and(|own| own.may_trace_all()) && !privileges.in_user_namespace {
+        return "look for a security module's denial in the audit log".to_owned();
+    }
+    way_to_get(privileges, "CAP_SYS_PTRACE")
+}
+
+pub(super) fn remedy(refusal: Refusal) -> String {
     match refusal {
-        Refusal::AlreadyTraced { .. } => "detach that debugger or tracer, or run pmuctl outside it",
-        Refusal::Yama { scope: 3.. } => "reboot without that setting, which cannot be lowered",
-        Refusal::Yama { scope: 2 } => "run pmuctl as root, or set kernel.yama.ptrace_scope=1",
-        Refusal::Yama { .. } => "run pmuctl as root, or let it start the program",
-        Refusal::Seccomp => "use a seccomp profile that allows ptrace",
-        Refusal::Forbidden | Refusal::Hindered(Hindrance::Privileges) => "run pmuctl as root",
-        Refusal::ForeignProcfs => "mount a /proc of its own, as `unshare --mount-proc` does",
-        Refusal::Hindered(Hindrance::LeakChecker) => "set LSAN_OPTIONS=detect_leaks=0",
-        Refusal::Hindered(Hindrance::Debugger) => "count the program without its debugger",
-        Refusal::Other(_) => "use a kernel that has ptrace",
+        Refusal::AlreadyTraced { .. } => {
+            "detach that debugger or tracer, or run pmuctl outside it".into()
+        }
+        Refusal::Yama { scope: 3.. } => {
+            "reboot without that setting, which cannot be lowered".into()
+        }
+        Refusal::Yama { scope: 2 } => {
+            format!("{}, or set kernel.yama.ptrace_scope=1", way_to_trace_all())
+        }
+        Refusal::Yama { .. } => format!("{}, or let pmuctl start the program", way_to_trace_all()),
+        Refusal::Seccomp => "use a seccomp profile that allows ptrace".into(),
+        Refusal::Forbidden | Refusal::Hindered(Hindrance::Privileges) => way_to_trace_all(),
+        Refusal::ForeignProcfs => "mount a /proc of its own, as `unshare --mount-proc` does".into(),
+        Refusal::Hindered(Hindrance::LeakChecker) => "set LSAN_OPTIONS=detect_leaks=0".into(),
+        Refusal::Hindered(Hindrance::Debugger) => "count the program without its debugger".into(),
+        Refusal::Other(_) => "use a kernel that has ptrace".into(),
     }
 }
 
