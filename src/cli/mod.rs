@@ -130,7 +130,10 @@ pub fn run() -> ExitCode {
 /// Runs one command line. All that it takes from outside is in `environment`.
 pub fn main(args: Vec<OsString>, environment: &Environment) -> Exit {
     match environment.name {
-        Name::Pmuctl => serve(&args, environment),
+        Name::Pmuctl => match perf::come_back(&args) {
+            Some(args) => perf::main(&args, environment),
+            None => serve(&args, environment),
+        },
         Name::Perf => perf::main(&args, environment),
     }
 }
@@ -229,8 +232,11 @@ fn dispatch(
     };
     match cli.command {
         Command::Stat(args) => {
-            let options = args.check(positions, words).map_err(as_usage)?;
-            stat::main(&options, environment)
+            let mut options = args.check(positions, words).map_err(as_usage)?;
+            if environment.name == Name::Perf {
+                options.leave_out_offline_cpus(environment)?;
+            }
+            stat::main(&options, environment).map_err(|error| options.blame_study(error))
         }
         Command::Watch(args) => watch::main(*args, positions, words, environment),
         Command::List(args) => list::main(&args, environment),

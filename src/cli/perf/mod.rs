@@ -5,6 +5,7 @@
 //! way of `hand_over`. `forms` reads options as perf's parser does, which `stat` allows under either
 //! name.
 
+mod cpus;
 mod forms;
 mod hand_over;
 mod list;
@@ -14,10 +15,17 @@ pub mod status;
 
 use std::ffi::OsString;
 
+pub use cpus::read_cpus;
 pub use stat_line::respell;
 
 use super::{Convention, Environment, Exit, fail, refuse, serve};
 use route::Route;
+
+/// The line as it was meant for perf, if it was handed over to a script that has run pmuctl with it.
+pub fn come_back(args: &[OsString]) -> Option<Vec<OsString>> {
+    let words = hand_over::handed_over(args)?;
+    Some([&["perf".into()], words].concat())
+}
 
 /// Runs a command line that was meant for perf.
 pub fn main(args: &[OsString], environment: &Environment) -> Exit {

@@ -37,6 +37,7 @@ pub fn route(args: &[OsString]) -> Route {
     let is_ours = match texts[..] {
         // perf's completion script asks these, and scripts that go on to `record` ask the last.
         [_, "--list-opts" | "--list-cmds"] | ["version", "--build-options"] => false,
+        ["-v" | "--version", "--build-options"] => false,
         ["list", ..] => return Route::List([&tables, &words[1..]].concat()),
         ["help", "list"] => return Route::List(vec!["--help".into()]),
         ["stat", ..] => match stat_line::subcommand(&words[1..]) {
@@ -51,7 +52,7 @@ pub fn route(args: &[OsString]) -> Route {
         return Route::Ours([std::slice::from_ref(program), &tables, words].concat());
     }
     let asked = match texts[..] {
-        ["help" | "version" | "stat" | "list", _] => texts.join(" "),
+        ["help" | "version" | "-v" | "--version" | "stat" | "list", _] => texts.join(" "),
         _ => texts[0].to_owned(),
     };
     Route::RealPerf(asked)

@@ -115,6 +115,17 @@ const ROWS: [&str; 8] = [
     "per-node",
 ];
 
+/// The options whose value is a number.
+const NUMBERS: [&str; 7] = [
+    "delay",
+    "interval-count",
+    "interval-print",
+    "log-fd",
+    "repeat",
+    "td-level",
+    "timeout",
+];
+
 /// One of perf's options needs something other than counters.
 #[derive(Debug, thiserror::Error)]
 #[error("perf's --{option} is not supported, since it needs {needs}")]
@@ -135,10 +146,10 @@ fn our_stat() -> clap::Command {
 
 /// `record` or `report`, if the words after `stat` ask for one of perf's subcommands.
 pub(super) fn subcommand(words: &[OsString]) -> Option<&'static str> {
-    let named_by = |word: &OsString| match word.as_bytes() {
-        b"record" | b"rec" => Some("record"),
-        b"report" | b"rep" => Some("report"),
-        _ => None,
+    // perf takes three letters or more.
+    let named_by = |word: &OsString| {
+        let mut verbs = ["record", "report"].into_iter();
+        verbs.find(|verb| word.len() >= 3 && verb.as_bytes().starts_with(word.as_bytes()))
     };
     // Most lines have no such word anywhere, and need not be read.
     words.iter().find_map(named_by)?;
@@ -174,11 +185,23 @@ fn respell_stat(words: &[OsString], name: Name) -> Result<Vec<OsString>, Refused
         line.add("metric-only");
     }
     if name == Name::Perf {
+        take_empty_numbers_as_zero(&mut line);
         choose_events_as_perf(&mut line);
         choose_target_as_perf(&mut line);
         choose_output_as_perf(&mut line);
     }
     Ok(line.into_words())
+}
+
+/// A script gives an empty number where its variable is not set.
+fn take_empty_numbers_as_zero(line: &mut Line) {
+    for option in NUMBERS {
+        for value in line.values_mut(option) {
+            if value.is_empty() {
+                *value = "0".into();
+            }
+        }
+    }
 }
 
 fn choose_events_as_perf(line: &mut Line) {
@@ -301,6 +324,11 @@ mod tests {
             ("--no-merge ls", "--no-merge ls", "--no-merge ls"),
             ("-nd -ecs", "--event=cs", "--null --detailed --event=cs"),
             ("-oa%p", "--output=a%%p", "--output=a%p"),
+            (
+                "--delay= --rep=",
+                "--delay=0 --repeat=0",
+                "--delay= --repeat=",
+            ),
             ("--log-fd 0 ls", "ls", "--log-fd=0 ls"),
         ] {
             assert_eq!(respelled(typed, Name::Perf), as_perf);

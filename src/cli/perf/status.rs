@@ -9,6 +9,7 @@ use crate::cli::Usage;
 use crate::cli::wording::NoSupportedEvents;
 use crate::events;
 use crate::host::cgroup::CgroupError;
+use crate::measure::counters::OpenError;
 use crate::measure::{PrepareError, TargetError};
 use crate::process::ExecError;
 
@@ -40,7 +41,11 @@ pub fn of_failure(error: &anyhow::Error) -> Option<u8> {
         Some(WRONG_OPTION)
     } else if error.is::<Usage>() {
         Some(INVALID)
-    } else if error.is::<ExecError>() || error.is::<NoSupportedEvents>() || is_bad_path(error) {
+    } else if error.is::<ExecError>()
+        || error.is::<OpenError>()
+        || error.is::<NoSupportedEvents>()
+        || is_bad_path(error)
+    {
         Some(FAILED)
     } else {
         None
@@ -53,8 +58,8 @@ fn of_lookup(error: &events::Error) -> u8 {
         UnknownMetric { .. }
         | GroupNotBuiltIn { .. }
         | GroupUnavailable { .. }
+        | NoTopdown { .. }
         | MetricOfOfflineCore { .. } => UNKNOWN_METRIC,
-        NoTopdown { .. } => INVALID,
         _ => WRONG_OPTION,
     }
 }

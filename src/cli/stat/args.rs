@@ -5,14 +5,11 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, ValueHint};
 
-use super::process_names::{self, ProcessArg};
 use super::studies::StudyArgs;
 use crate::cli::duration;
 use crate::cli::events::EventArgs;
 use crate::cli::format::FormatArgs;
-use crate::host::CpuList;
 use crate::measure::Start;
-use crate::sys::Pid;
 use crate::time::Nanos;
 
 const EXAMPLES: &str = "Examples:
@@ -69,15 +66,15 @@ pub(super) struct TargetArgs {
 
     /// Count on these CPUs: 0-3,8
     #[arg(short = 'C', long, value_name = "LIST")]
-    pub cpu: Option<CpuList>,
+    pub cpu: Option<String>,
 
     /// Count these running processes, by id or by name
-    #[arg(short = 'p', long, value_name = "LIST", value_delimiter = ',', value_parser = process_names::parse)]
-    pub pid: Vec<ProcessArg>,
+    #[arg(short = 'p', long, value_name = "LIST")]
+    pub pid: Vec<String>,
 
     /// Count these running threads
-    #[arg(short = 't', long, value_name = "LIST", value_delimiter = ',', value_parser = task)]
-    pub tid: Vec<Pid>,
+    #[arg(short = 't', long, value_name = "LIST")]
+    pub tid: Vec<String>,
 
     /// Count the events before this flag in these cgroups: one name for all, or one for each
     #[arg(
@@ -225,13 +222,6 @@ pub(super) struct OutputArgs {
 /// A harness may pass a flag and its number as one word, space and all.
 fn number<T: std::str::FromStr>(text: &str) -> Result<T, T::Err> {
     text.trim().parse()
-}
-
-fn task(text: &str) -> Result<Pid, &'static str> {
-    number(text)
-        .ok()
-        .filter(|&id| id > 0)
-        .ok_or("expected ids above 0, with commas between them")
 }
 
 fn cache_level(text: &str) -> Result<u32, &'static str> {

@@ -7,12 +7,12 @@ use anyhow::{Result, bail, ensure};
 use super::args::{Args, OutputArgs, RowArgs, TargetArgs, TimingArgs};
 use super::destination::Destination;
 use super::{Options, ShellHooks, process_names};
-use crate::cli::Name;
 use crate::cli::events::Positions;
+use crate::cli::{Environment, Name, perf};
 use crate::events::Query;
-use crate::host::{Procfs, TopologyLevel};
+use crate::host::{CpuList, Procfs, TopologyLevel};
 use crate::measure::{RowsBy, Settings, Start, Timing};
-use crate::results::{Target, View};
+use crate::results::{Note, Target, View};
 use crate::sys::Pid;
 use crate::text::listing;
 use crate::time::Nanos;
@@ -21,10 +21,11 @@ impl Args {
     /// `words` is the whole command line.
     pub fn check(mut self, positions: &Positions, words: &[OsString]) -> Result<Options> {
         self.refuse_perfs_subcommands(words)?;
+        let name = Name::of(words.first());
         let has_command = !self.command.is_empty();
         // The traffic of a port is no one command's.
         self.target.all_cpus |= self.studies.iostat.is_some();
-        let target = self.target.target(has_command)?;
+        let target = self.target.target(has_command, name)?;
         let rows_by = self.rows.rows_by(&target)?;
         let timing = self.timing.timing()?;
         let repeats = self.timing.repeats(has_command, timing)?;
@@ -46,7 +47,7 @@ impl Args {
         let traced = self.target.is_traced(&target, rows_by, has_command)?;
 
         let notes = self.idle_flags(&target, timing);
-        let manners = self.manners(Name::of(words.first()), repeats);
+        let manners = self.manners(name, repeats);
         let shown_repeats = if manners.prints_each_run {
             Some(1)
         } else {
@@ -68,8 +69,13 @@ impl Args {
             ..View::default()
         });
         let split = self.region_split(&target, timing)?;
+        let subject = match (&target, &self.target.cpu) {
+            // perf repeats the list as it was typed.
+            (Target::Cpus(_), Some(typed)) if name == Name::Perf => format!("'CPU(s) {typed}'"),
+            _ => subject(&target, &self.command),
+        };
         let mut settings = Settings {
-            subject: subject(&target, &self.command),
+            subject,
             rows_by,
             has_command,
             inherit: !self.target.no_inherit,
@@ -108,7 +114,7 @@ impl Args {
                 post: self.timing.post,
                 sync: self.timing.sync,
             },
-            format: self.format.format(Name::of(words.first())),
+            format: self.format.format(name),
             destination: self.output.destination(),
             save: self.output.save,
             prometheus: self.output.prometheus,
@@ -127,6 +133,25 @@ impl Args {
                 "`perf stat {}` is not supported; use `pmuctl stat --save FILE` and `pmuctl report FILE`",
                 verb.display()
             );
+        }
+        Ok(())
+    }
+}
+
+impl Options {
+    /// Counts those CPUs of `-C` that are online, as perf does. If none is, the count is still refused.
+    pub fn leave_out_offline_cpus(&mut self, environment: &Environment) -> Result<()> {
+        let Target::Cpus(Some(chosen)) = &mut self.settings.target else {
+            return Ok(());
+        };
+        let catalog = environment.catalog_without_warnings(None)?;
+        let is_online = |cpu: &u32| catalog.host.online().contains(*cpu);
+        let online: CpuList = chosen.iter().filter(is_online).collect();
+        if online.first().is_some() && online != *chosen {
+            self.notes.push(Note::Warning(format!(
+                "-C names CPUs that are not online, so of {chosen} the counts are for {online}"
+            )));
+            *chosen = online;
         }
         Ok(())
     }
@@ -154,9 +179,13 @@ impl TargetArgs {
         Ok(self.trace || rows_by.is_task() && has_command && !is_attached)
     }
 
-    fn target(&self, has_command: bool) -> Result<Target> {
+    fn target(&self, has_command: bool, name: Name) -> Result<Target> {
+        let cpus = match &self.cpu {
+            Some(typed) => Some(perf::read_cpus(typed, name)?),
+            None => None,
+        };
         ensure!(
-            self.cpu.as_ref().is_none_or(|cpus| cpus.first().is_some()),
+            cpus.as_ref().is_none_or(|cpus| cpus.first().is_some()),
             "-C needs at least one CPU"
         );
         if !self.pid.is_empty() || !self.tid.is_empty() {
@@ -165,12 +194,12 @@ impl TargetArgs {
                 "cgroups are counted on CPUs, so they cannot go with -p or -t"
             );
             return Ok(Target::Tasks {
-                processes: process_names::resolve(&self.pid, &Procfs::default())?,
-                threads: self.tid.clone(),
+                processes: process_names::processes(&self.pid, &Procfs::default())?,
+                threads: process_names::threads(&self.tid)?,
             });
         }
         if self.has_cpus() || !has_command {
-            return Ok(Target::Cpus(self.cpu.clone()));
+            return Ok(Target::Cpus(cpus));
         }
         ensure!(
             !self.has_cgroups(),

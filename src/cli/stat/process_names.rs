@@ -1,4 +1,4 @@
-//! Finds the processes that `-p` means, by their ids or by their names.
+//! Finds the processes that `-p` means, by their ids or by their names, and the threads of `-t`.
 
 use std::fmt::Write;
 
@@ -12,36 +12,54 @@ const MOST_CANDIDATES: usize = 20;
 /// A candidate's command line is cut to this many characters, so that its line fits a terminal.
 const LONGEST_COMMAND: usize = 64;
 
-/// This is one item of `-p`'s list.
-#[derive(Debug, Clone, PartialEq)]
-pub enum ProcessArg {
-    Id(Pid),
-    Name(String),
+/// The processes in `-p`'s lists. What is not a number is a name, which exactly one must have.
+pub fn processes(lists: &[String], procfs: &Procfs) -> Result<Vec<Pid>> {
+    let mut found = Vec::new();
+    for item in items(lists) {
+        if item.split_whitespace().all(is_number) {
+            found.extend(ids("-p", item)?);
+        } else {
+            found.push(only_process_called(item, &procfs.other_processes())?);
+        }
+    }
+    Ok(found)
 }
 
-/// Anything that is not a number is a name.
-pub fn parse(text: &str) -> Result<ProcessArg, &'static str> {
-    let text = text.trim();
-    let digits = text.trim_start_matches(['-', '+']);
-    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Ok(ProcessArg::Name(text.to_owned()));
+/// The threads in `-t`'s lists.
+pub fn threads(lists: &[String]) -> Result<Vec<Pid>> {
+    let mut found = Vec::new();
+    for item in items(lists) {
+        found.extend(ids("-t", item)?);
     }
-    match text.parse() {
-        Ok(id @ 1..) => Ok(ProcessArg::Id(id)),
-        _ => Err("expected ids above 0 or names, with commas between them"),
-    }
+    Ok(found)
 }
 
-/// Each name must be that of exactly one process.
-pub fn resolve(args: &[ProcessArg], procfs: &Procfs) -> Result<Vec<Pid>> {
-    let mut ids = Vec::new();
-    for arg in args {
-        ids.push(match arg {
-            ProcessArg::Id(id) => *id,
-            ProcessArg::Name(name) => only_process_called(name, &procfs.other_processes())?,
-        });
+/// What stands between the commas. As in perf, a list may end in one.
+fn items(lists: &[String]) -> Vec<&str> {
+    let mut items = Vec::new();
+    for list in lists {
+        let list = list.trim();
+        let list = list.strip_suffix(',').unwrap_or(list);
+        items.extend(list.split(',').map(str::trim));
     }
-    Ok(ids)
+    items
+}
+
+fn is_number(word: &str) -> bool {
+    let digits = word.trim_start_matches(['-', '+']);
+    digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// One id, or several with the spaces or line breaks that pidof and pgrep put between them.
+fn ids(flag: &str, item: &str) -> Result<Vec<Pid>> {
+    let ids: Result<Vec<Pid>, _> = item.split_whitespace().map(str::parse).collect();
+    match ids {
+        Ok(ids) if !ids.is_empty() && ids.iter().all(|&id| id > 0) => Ok(ids),
+        _ => bail!(
+            "{flag} needs ids above 0, with commas or spaces between them, and not '{}'",
+            Printable(item)
+        ),
+    }
 }
 
 fn only_process_called(name: &str, processes: &[ListedProcess]) -> Result<Pid> {

@@ -4,11 +4,12 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Error, Result, bail};
 
-use crate::cli::Environment;
-use crate::events::Query;
+use super::Options;
+use crate::cli::{Environment, Usage, wording};
 use crate::events::catalog::Catalog;
+use crate::events::{self, Query};
 use crate::text::Printable;
 
 // clap would show a doc comment here as help.
@@ -48,6 +49,31 @@ impl StudyArgs {
     }
 }
 
+impl Options {
+    /// Marks the lack of the metrics behind `--topdown`, `-T` or `--smi-cost` as a complaint about
+    /// that flag. perf has another status for it than for an unknown name after `-M`.
+    pub fn blame_study(&self, error: Error) -> Error {
+        let lacking = match error.downcast_ref() {
+            Some(events::Error::UnknownMetric { name, .. })
+            | Some(events::Error::GroupNotBuiltIn { name, .. }) => name.as_str(),
+            Some(events::Error::GroupUnavailable { group, .. }) => group,
+            Some(events::Error::NoTopdown { .. }) => "topdown",
+            _ => return error,
+        };
+        let is_of_a_flag = match lacking {
+            "topdown" => self.query.topdown.is_some(),
+            "transaction" => self.studies.transaction,
+            "smi" => self.studies.smi_cost,
+            _ => false,
+        };
+        if is_of_a_flag {
+            Usage(wording::error(&error)).into()
+        } else {
+            error
+        }
+    }
+}
+
 /// Prints each root port as perf does: `S0-uncore_iio_1<0000:17>`.
 pub(super) fn list_root_ports(environment: &Environment) -> Result<()> {
     let mut out = environment.stderr.clone();
@@ -70,15 +96,21 @@ impl FreezeOnSmi {
         const SETTING: &str = "freeze_on_smi";
         let cores = catalog.all_cores()?;
         let Some(pmu) = cores.iter().find(|pmu| pmu.read(SETTING).is_some()) else {
-            bail!("--smi-cost needs Intel's {SETTING}, which this machine's PMU does not have");
+            bail!(Usage(format!(
+                "--smi-cost needs Intel's {SETTING}, which this machine's PMU does not have"
+            )));
         };
         if pmu.read(SETTING).is_some_and(|state| state != "0") {
             return Ok(Self { turned_on: None });
         }
         let sysfs = environment.sysfs.as_deref().unwrap_or(Path::new("/sys"));
         let path = sysfs.join(format!("bus/event_source/devices/{}/{SETTING}", pmu.name));
-        fs::write(&path, "1")
-            .with_context(|| format!("--smi-cost has to write 1 to {}", path.display()))?;
+        if let Err(error) = fs::write(&path, "1") {
+            let path = path.display();
+            bail!(Usage(format!(
+                "--smi-cost has to write 1 to {path}: {error}"
+            )));
+        }
         Ok(Self {
             turned_on: Some(path),
         })

@@ -3,6 +3,8 @@
 #[cfg(feature = "cli")]
 mod descriptors;
 #[cfg(feature = "cli")]
+pub mod lineage;
+#[cfg(feature = "cli")]
 pub(super) mod settings;
 
 use rustix::process::{Resource, getrlimit};

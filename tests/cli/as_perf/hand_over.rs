@@ -30,6 +30,10 @@ fn the_arguments_and_the_status_pass_unchanged() {
         ("stat -e cs record ls", "[stat][-e][cs][record][ls]"),
         ("help top", "[help][top]"),
         ("version --build-options", "[version][--build-options]"),
+        ("-v --build-options", "[-v][--build-options]"),
+        ("--version --build-options", "[--version][--build-options]"),
+        ("stat reco ls", "[stat][reco][ls]"),
+        ("stat repor", "[stat][repor]"),
         ("--list-cmds", "[--list-cmds]"),
     ] {
         let ran = run(&format!("only real perf {typed}"));
@@ -97,7 +101,33 @@ fn it_never_loops_and_says_when_there_is_no_real_perf() {
 }
 
 #[test]
+fn a_script_that_hides_the_marks_or_runs_pmuctl_by_name_is_passed_over() {
+    for body in [
+        r#"exec /usr/bin/env -i PATH="$PATH" perf "$@""#,
+        r#"/usr/bin/env -i PATH="$PWD/wrap:$PATH" "$PWD/perf" "$@""#,
+        r#"exec pmuctl "$@""#,
+        r#"exec pmuctl --tables= "$@""#,
+    ] {
+        // The script counts its runs, so that a loop fails the test and does not hang it.
+        let wrap = format!(
+            "mkdir wrap; cat >wrap/perf <<'END'\n#!/bin/sh\n\
+             echo >>runs; [ $(/usr/bin/wc -l <runs) -lt 20 ] || exit 99\n{body}\nEND\nchmod +x wrap/perf\n"
+        );
+        let ran = run(&format!("{wrap}only wrap:real perf report -g x"));
+        assert_eq!(
+            (ran.code, ran.stdout.trim()),
+            (7, "[report][-g][x]"),
+            "{body}"
+        );
+        let ran = run(&format!("{wrap}only wrap perf top"));
+        assert_matches(&ran.stderr, "no real perf on PATH");
+    }
+}
+
+#[test]
 fn a_command_that_the_real_perf_runs_can_use_it_too() {
     let ran = run("only real perf record -- perf top");
     assert_eq!(ran.stdout, "[record][--][perf][top]\n[top]\n");
+    let ran = run("only real perf record -- pmuctl --version");
+    assert_matches(&ran.stdout, r"\]\npmuctl \d");
 }

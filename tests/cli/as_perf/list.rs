@@ -27,6 +27,20 @@ fn kind_words_and_patterns_select_what_they_do_in_perf() {
         ("task-clock cpu-clock", "task-clock cpu-clock "),
         ("'power/energy-*'", "power/energy-pkg/ power/energy-ram/ "),
         ("cpu/slo", "cpu/slots/ "),
+        ("'m[ai][jn]or-faults'", "major-faults minor-faults "),
+        (
+            r"'m[!a]nor-faults' 'page\-faults'",
+            "minor-faults page-faults ",
+        ),
+        (
+            "'m[a-i]nor-f' 'm[]a]jor-f' 'page[x-]f'",
+            "minor-faults major-faults page-faults ",
+        ),
+        (
+            r"'m[^a]nor-f' 'm[z-a]nor' 'm[inor' 'minor\' 'page.faults'",
+            "",
+        ),
+        ("--unit 'too[l]' user_", "user_time "),
         ("--unit msr", "msr/aperf/ msr/mperf/ msr/smi/ msr/tsc/ "),
         ("running/read", "uncore_imc_free_running/read/ "),
         (
@@ -142,7 +156,8 @@ fn tracepoints_are_listed() {
         sh("perf list 'sched:*_switch'").stdout,
         "  sched:sched_switch                                 [Tracepoint event]\n"
     );
-    for words in ["", "tracepoint", "sched_swi"] {
+    assert_matches(&sh("perf list -v sched:sched_switch").stdout, "prev_comm");
+    for words in ["", "tracepoint", "sched_swi", "'sched:sched_[sw][wa]*'"] {
         assert_matches(
             &sh(&format!("perf list {words}")).stdout,
             " sched:sched_switch ",
@@ -163,6 +178,18 @@ fn either_list_says_why_nothing_can_be_counted() {
         let ran = sh(&format!("workload {} filtered {list}", libc::EPERM));
         assert_matches(&ran.stderr, "nothing can be counted here: a seccomp filter");
         assert!(!sh(&list).stderr.contains("nothing can"));
+    }
+}
+
+#[test]
+#[ignore = "needs root, and setpriv from util-linux"]
+fn either_list_says_why_it_has_no_tracepoints() {
+    for name in ["perf", "pmuctl"] {
+        let ran = sh(&format!(
+            "mkdir -p sys/kernel/tracing/events; chmod 0 sys/kernel/tracing
+            SYSFS_PATH=sys setpriv --bounding-set=-all {name} list 'sched:*'"
+        ));
+        assert_matches(&ran.stderr, "tracepoints.*permission to read .* is denied");
     }
 }
 

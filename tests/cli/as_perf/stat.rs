@@ -117,6 +117,12 @@ fn failures_have_perfs_statuses() {
         ("-x, -j true", 22, 125),
         ("-A true", 22, 125),
         ("-p 2147483647 true", 22, 125),
+        ("-p '' true", 22, 125),
+        ("-p 0 true", 22, 125),
+        ("-p 1,,1 true", 22, 125),
+        ("-t '' true", 22, 125),
+        ("-C ,0 true", 22, 125),
+        ("-C 8000 true", 1, 125),
         ("-e software/config=999/u true", 1, 125),
         ("-o no/such/file true", 1, 125),
         ("./absent", 1, 127),
@@ -130,6 +136,64 @@ fn failures_have_perfs_statuses() {
             "{flags}"
         );
     }
+}
+
+#[test]
+fn a_study_that_the_cpu_lacks_is_no_unknown_metric() {
+    for cpu in ["AuthenticAMD-25-1-1", "GenuineIntel-6-FE-0"] {
+        for (flags, status) in [
+            ("--topdown", 22),
+            ("-T", 22),
+            ("--smi-cost", 22),
+            ("-M topdown", 2),
+            ("-M transaction", 2),
+        ] {
+            let ran = sh(&format!("PERF_CPUID={cpu} perf stat {flags} true"));
+            assert_eq!(ran.code, status, "{flags}: {ran:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root, and setpriv from util-linux"]
+fn counters_that_do_not_open_on_their_target_have_perfs_status() {
+    for line in [
+        "setpriv --bounding-set=-all perf stat -p $$ -e faults true",
+        "perf stat -e syscalls:sys_enter_write --filter nope==2 true",
+    ] {
+        assert_eq!(sh(&format!("{line}; exit $?")).code, 1, "{line}");
+    }
+}
+
+#[test]
+fn ids_may_have_spaces_between_them_and_a_comma_after_them() {
+    for stat in ["perf stat -p", "pmuctl stat -p", "pmuctl stat -t"] {
+        for list in ["$a $b", "$a\n$b", "$a,$b,"] {
+            let rows = rows(&format!(
+                "sleep 600 & a=$!; sleep 600 & b=$!
+                {stat} \"{list}\" -x, --per-thread -e faults true; kill $a $b"
+            ));
+            assert_eq!(rows.len(), 2, "{stat} {list}: {rows:?}");
+        }
+    }
+}
+
+#[test]
+fn an_empty_number_is_zero() {
+    let rows = rows("perf stat -x, -I '' -D '' --timeout '' --log-fd '' -e $WORK work 3");
+    assert_eq!((rows.len(), &rows[0][0][..]), (1, "3"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_cpus_that_are_online_are_counted_under_the_list_as_typed() {
+    let ran = sh("perf stat -A -C 8000,0x0, -e faults true");
+    assert_eq!((ran.code, ran.stderr.matches(" faults").count()), (0, 1));
+    assert_matches(
+        &ran.stderr,
+        r"not online, so of 0,8000 the counts are for 0\n\n.* 'CPU\(s\) 8000,0x0,':\n\nCPU0 ",
+    );
+    assert_eq!(sh("pmuctl stat -C 8000,0 -e faults true").code, 125);
 }
 
 #[test]

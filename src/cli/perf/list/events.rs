@@ -83,6 +83,15 @@ impl ListedEvent {
         Some(format!("{unit}/config={id:#x}/"))
     }
 
+    /// The kernel's own account of a tracepoint's fields. Other events have none.
+    pub fn tracepoint_format(&self, host: &Host) -> Option<String> {
+        if self.event_type != EventType::Tracepoint {
+            return None;
+        }
+        let (system, name) = self.name.split_once(':')?;
+        host.tracefs().ok()?.format(system, name)
+    }
+
     /// Events without a topic come first, and under each topic those of the cores.
     fn rank(&self) -> impl Ord {
         (self.topic, !self.is_on_core, &self.unit, &self.name)

@@ -59,19 +59,13 @@ fn of_event(event: &ListedEvent, host: &Host) -> Object {
     if event.event_type == EventType::Tracepoint {
         object.add(
             "PublicDescription",
-            &fields_of(event, host).unwrap_or_default(),
+            &event.tracepoint_format(host).unwrap_or_default(),
         );
     } else {
         object.add("PublicDescription", event.detail);
     }
     object.add("Encoding", &event.encoding(host).unwrap_or_default());
     object
-}
-
-/// The kernel's own account of a tracepoint.
-fn fields_of(tracepoint: &ListedEvent, host: &Host) -> Option<String> {
-    let (system, name) = tracepoint.name.split_once(':')?;
-    host.tracefs().ok()?.format(system, name)
 }
 
 fn of_metric(entry: &ListedMetric) -> Object {

@@ -4,6 +4,7 @@
 //! selects from those, and `text` or `json` prints what was selected.
 
 mod events;
+mod glob;
 mod json;
 mod metrics;
 mod select;
@@ -19,7 +20,7 @@ use clap::{CommandFactory, Parser};
 
 use super::forms::{Line, PerfOption, Undoing};
 use crate::cli::output::Stream;
-use crate::cli::wording::causes;
+use crate::cli::wording::{self, causes};
 use crate::cli::{Environment, Exit, Name, SUCCESS, TABLES};
 use crate::events::Resolver;
 use crate::measure::Availability;
@@ -138,6 +139,12 @@ pub fn main(args: &Args, environment: &Environment) -> Result<Exit> {
     let notes = environment.notes(true);
     if let Some(denial) = availability.total_denial() {
         notes.warn(causes::nothing_countable(&catalog.host, denial));
+    }
+    if select::asks_for_tracepoints(&args.words)
+        && let Err(error) = catalog.host.tracefs()
+    {
+        let why = wording::events::tracefs(&error);
+        notes.warn(format!("no tracepoints are listed: {why}"));
     }
     if args.debug {
         for why in &events.obstacles {

@@ -1,8 +1,7 @@
 //! What each of the words after `perf list` selects.
 
-use wildmatch::WildMatch;
-
 use super::events::{EventType, LEGACY_CACHE, LEGACY_HARDWARE, ListedEvent};
+use super::glob::Glob;
 use super::metrics::ListedMetric;
 
 /// One thing to print.
@@ -31,11 +30,11 @@ enum Word {
     /// perf takes these from libpfm and from its own cache of programs, neither of which we read.
     Nothing,
     /// A glob with a colon must match the whole name of a tracepoint.
-    TracepointGlob(WildMatch),
+    TracepointGlob(Glob),
     /// Any other may match a part of a name. Only for topics is letter case ignored.
     Glob {
-        name: WildMatch,
-        topic: WildMatch,
+        name: Glob,
+        topic: Glob,
     },
 }
 
@@ -50,10 +49,10 @@ impl Word {
             "metric" | "metrics" => Self::Metrics(Shown::Metric),
             "metricgroup" | "metricgroups" => Self::Metrics(Shown::Group),
             "sdt" | "pfm" => Self::Nothing,
-            _ if word.contains(':') => Self::TracepointGlob(WildMatch::new(word)),
+            _ if word.contains(':') => Self::TracepointGlob(Glob::new(word)),
             _ => Self::Glob {
-                name: WildMatch::new(&format!("*{word}*")),
-                topic: WildMatch::new_case_insensitive(&format!("*{word}*")),
+                name: Glob::new(&format!("*{word}*")),
+                topic: Glob::ignoring_case(&format!("*{word}*")),
             },
         }
     }
@@ -103,6 +102,13 @@ pub fn may_want_tracepoints(words: &[String]) -> bool {
     words.is_empty() || words.iter().any(may_want)
 }
 
+/// Whether some word can select nothing but tracepoints.
+pub fn asks_for_tracepoints(words: &[String]) -> bool {
+    let asks =
+        |word: &String| matches!(Word::of(word), Word::Tracepoints | Word::TracepointGlob(_));
+    words.iter().any(asks)
+}
+
 /// A selector has all that can be listed.
 pub struct Selector<'a> {
     pub events: &'a [ListedEvent],
@@ -129,7 +135,7 @@ impl<'a> Selector<'a> {
             self.add(&Word::of(word), &mut selected);
         }
         if let Some(unit) = self.unit {
-            let glob = WildMatch::new(unit);
+            let glob = Glob::new(unit);
             selected.retain(|each| is_on(*each, &glob));
         }
         selected
@@ -149,7 +155,7 @@ impl<'a> Selector<'a> {
     }
 }
 
-fn is_on(selected: Selected, glob: &WildMatch) -> bool {
+fn is_on(selected: Selected, glob: &Glob) -> bool {
     match selected {
         Selected::Event(event) => event.unit.as_ref().is_some_and(|unit| glob.matches(unit)),
         Selected::Metric(entry, _) => glob.matches(entry.unit()),

@@ -84,6 +84,11 @@ impl Listing<'_> {
             }
             self.bracketed(&format!("{text} Unit: {unit}"))?;
         }
+        if self.args.long_desc
+            && let Some(format) = event.tracepoint_format(self.host)
+        {
+            self.bracketed(&format!("{format} Unit: tracepoint"))?;
+        }
         if self.args.details
             && let Some(encoding) = event.encoding(self.host)
         {
