@@ -317,14 +317,15 @@ impl Run {
         }
     }
 
-    /// Whether a task that the target names has ended, where its zeros could pass for idleness.
+    /// Whether only some of the target's tasks have ended, where their zeros could pass for idleness.
     /// A count that lasts until all have ended has no such zeros, and traced rows end with their tasks.
     fn has_lost_a_named_task(&self) -> bool {
         let is_timed = self.command.is_some()
             || self.timing.timeout.is_some()
             || self.timing.interval.is_some();
         let named = &self.watches[..self.program.located.task_ends.len()];
-        is_timed && self.task_table.is_none() && named.iter().any(|watch| watch.is_nothing())
+        let ended = named.iter().filter(|watch| watch.is_nothing()).count();
+        is_timed && self.task_table.is_none() && 0 < ended && ended < named.len()
     }
 
     fn wait_and_attend(&mut self) -> Option<Step> {
@@ -342,7 +343,7 @@ impl Run {
             return None;
         }
 
-        if !has_target_ended && self.has_lost_a_named_task() {
+        if self.has_lost_a_named_task() {
             self.counters.note(Trouble::OneTargetEnded);
             if self.troubles_told < self.counters.troubles().len() {
                 return None;
