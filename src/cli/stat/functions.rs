@@ -9,7 +9,7 @@ use crate::text::Printable;
 
 /// These keep their return address, or look at it. A return probe replaces that address, so the
 /// program would crash or go astray.
-const NEED_THEIR_CALLER: [&str; 15] = [
+const NEED_THEIR_CALLER: [&str; 17] = [
     "_Unwind_Backtrace",
     "_Unwind_RaiseException",
     "_Unwind_Resume",
@@ -19,6 +19,8 @@ const NEED_THEIR_CALLER: [&str; 15] = [
     "__sigsetjmp",
     "_setjmp",
     "backtrace",
+    "dlmopen",
+    "dlopen",
     "dlsym",
     "dlvsym",
     "getcontext",

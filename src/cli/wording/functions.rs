@@ -2,13 +2,10 @@
 
 use super::{causes, tasks};
 use crate::host::Procfs;
-use crate::measure::functions::{Absence, FunctionFinding, Obstacle};
+use crate::measure::functions::{Absence, FunctionFinding, Obstacle, Opacity};
 use crate::process::FunctionError;
 use crate::sys::Errno;
 use crate::text::{Printable, alternatives, listing};
-
-/// The kernel's own code for an instruction that it cannot probe, which the C library does not know.
-const NOT_SUPPORTED: i32 = 524;
 
 const UNSEEN: &str = "calls that were inlined are not seen";
 
@@ -42,9 +39,35 @@ pub(super) fn sentence(finding: &FunctionFinding) -> String {
              forbid inlining, or count the caller",
             listing(quoted(functions))
         ),
+        FunctionFinding::InliningUnchecked { files } => format!(
+            "cannot check {} for inlined calls, which no probe sees: the debug information is split, \
+             compressed or damaged, or the file has changed since it ran; build with plain -g to have it checked",
+            listing(files)
+        ),
+        FunctionFinding::Unsearched {
+            functions,
+            program,
+            why,
+        } => {
+            let why = match why {
+                Opacity::Foreign => "it is not a 64-bit program for this machine; build it as one",
+                Opacity::Stripped => "it is stripped; keep its symbols",
+            };
+            format!(
+                "cannot search {program} for {}, so the counts may lack its calls: {why}, \
+                 or name the file that you mean, as in ./FILE:NAME",
+                alternatives(quoted(functions))
+            )
+        }
+        FunctionFinding::Overwritten { files } => format!(
+            "a process still had {} loaded when it was overwritten, and lost its probes, so the counts are \
+             incomplete; remove a file before you write it again",
+            listing(files)
+        ),
         FunctionFinding::Unreturned { functions } => format!(
-            "some calls of {} never returned, and are left out, so the counts are incomplete; exit, exec and \
-             longjmp do that, and the kernel sees no return inside 64 other probed calls",
+            "some calls of {} never returned, and are left out, so the counts are incomplete; exit, exec, \
+             longjmp and pthread_cancel do that, the last without running the callers' destructors, and \
+             the kernel sees no return inside 64 other probed calls",
             listing(quoted(functions))
         ),
         FunctionFinding::Crashed { functions } => format!(
@@ -87,6 +110,15 @@ pub(super) fn sentence(finding: &FunctionFinding) -> String {
         FunctionFinding::InSeveralPrograms { function, programs } => format!(
             "`{function}` is summed over {}; --per-process shows each",
             listing(programs)
+        ),
+        FunctionFinding::OnlyInWrappers {
+            function,
+            wrappers,
+            others,
+        } => format!(
+            "every call of `{function}` that was seen was made by {}, and none by {}",
+            listing(wrappers),
+            alternatives(others)
         ),
         FunctionFinding::Overhead { counts } => overhead(counts),
         FunctionFinding::UnknownOverhead => {
@@ -165,6 +197,12 @@ fn obstacle(why: Obstacle) -> String {
             "the program starts there, so it never returns; count `main`".to_owned()
         }
         Obstacle::NotInFile => "its code is the kernel's, in the vDSO; count its caller".to_owned(),
+        Obstacle::Writable => {
+            "the kernel puts no probe in code that is writable; link it without -N".to_owned()
+        }
+        Obstacle::FirstInstruction => {
+            "the kernel cannot probe its first instruction; count its caller".to_owned()
+        }
         Obstacle::Kernel(errno) => failure(errno),
     }
 }
@@ -173,9 +211,6 @@ fn failure(errno: Errno) -> String {
     match errno {
         Errno::MFILE => "each takes a descriptor for every event and three for every function, so raise `ulimit -n`".to_owned(),
         Errno::NOSPC => "functions have half of the debug registers, so count fewer breakpoints".to_owned(),
-        _ if errno.raw_os_error() == NOT_SUPPORTED => {
-            "the kernel cannot probe a function's first instruction; count its caller".to_owned()
-        }
         _ => errno.to_string(),
     }
 }

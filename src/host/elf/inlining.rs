@@ -5,13 +5,23 @@ use std::collections::{HashMap, HashSet};
 use gimli::{AttributeValue, DebugInfoOffset, Dwarf, EndianSlice, LittleEndian, UnitRef};
 use object::{CompressionFormat, Object, ObjectSection};
 
+use super::name::is_thunk;
 use super::{Elf, FunctionName};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
+/// This says whether a file's debug information has a place where a function was inlined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inlining {
+    Seen,
+    NotSeen,
+    /// There is information that was not read, and the rest has no such place.
+    Unchecked,
+}
+
 /// This is `None` if the information is damaged or compressed.
-pub(super) fn are_inlined(elf: &Elf, names: &[FunctionName]) -> Option<Vec<bool>> {
+pub(super) fn inlinings(elf: &Elf, names: &[FunctionName]) -> Option<Vec<Inlining>> {
     let dwarf = Dwarf::load(|id| section(elf, id.name()).ok_or(())).ok()?;
     let mut survey = Survey {
         names,
@@ -19,19 +29,26 @@ pub(super) fn are_inlined(elf: &Elf, names: &[FunctionName]) -> Option<Vec<bool>
         links: HashMap::new(),
         inlinings: HashSet::new(),
     };
+    let mut otherwise = Inlining::NotSeen;
     let mut headers = dwarf.units();
     while let Some(header) = headers.next().ok()? {
         let unit = dwarf.unit(header).ok()?;
+        // A unit that was split has its functions in a file of its own.
+        if unit.dwo_id.is_some() {
+            otherwise = Inlining::Unchecked;
+        }
         survey.add_unit(unit.unit_ref(&dwarf)).ok()?;
     }
-    let mut are_inlined = vec![false; names.len()];
+    let mut answers = vec![otherwise; names.len()];
     for &(callee, caller) in &survey.inlinings {
         for &name in survey.names_of(callee) {
             // A function that is inlined in itself is still inside a call that a probe sees.
-            are_inlined[name] |= !survey.names_of(caller).contains(&name);
+            if !survey.names_of(caller).contains(&name) {
+                answers[name] = Inlining::Seen;
+            }
         }
     }
-    Some(are_inlined)
+    Some(answers)
 }
 
 fn section<'a>(elf: &Elf<'a>, name: &str) -> Option<Bytes<'a>> {
@@ -61,6 +78,9 @@ struct Scope {
     /// How much of the path names this scope.
     path_length: usize,
     function: Option<DebugInfoOffset>,
+    is_rust: bool,
+    /// Whether it is a class of C++, whose members are mangled even where no symbol is given.
+    is_class: bool,
 }
 
 impl Survey<'_> {
@@ -73,9 +93,15 @@ impl Survey<'_> {
             let mut scope = scopes.last().copied().unwrap_or_default();
             path.truncate(scope.path_length);
             match entry.tag() {
+                gimli::DW_TAG_compile_unit => {
+                    let rust = AttributeValue::Language(gimli::DW_LANG_Rust);
+                    scope.is_rust = entry.attr_value(gimli::DW_AT_language) == Some(rust);
+                }
                 gimli::DW_TAG_namespace
                 | gimli::DW_TAG_structure_type
+                | gimli::DW_TAG_union_type
                 | gimli::DW_TAG_class_type => {
+                    scope.is_class = entry.tag() != gimli::DW_TAG_namespace && !scope.is_rust;
                     if let Some(name) = text(unit, entry, gimli::DW_AT_name) {
                         path += &format!("{name}::");
                         scope.path_length = path.len();
@@ -84,7 +110,7 @@ impl Survey<'_> {
                 gimli::DW_TAG_subprogram => {
                     scope.function = entry.offset().to_debug_info_offset(&unit.header);
                     if let Some(function) = scope.function {
-                        self.add_function(unit, entry, function, &path);
+                        self.add_function(unit, entry, function, &path, scope.is_class);
                     }
                 }
                 gimli::DW_TAG_inlined_subroutine => {
@@ -105,14 +131,24 @@ impl Survey<'_> {
         entry: &Entry<'b>,
         at: DebugInfoOffset,
         scope: &str,
+        is_member: bool,
     ) {
         if let Some(other) = link(unit, entry) {
             self.links.insert(at, other);
         }
-        let symbol = text(unit, entry, gimli::DW_AT_linkage_name);
+        let own_name = text(unit, entry, gimli::DW_AT_name);
+        let mut symbol = text(unit, entry, gimli::DW_AT_linkage_name)
+            .or_else(|| text(unit, entry, gimli::DW_AT_MIPS_linkage_name));
+        // With `extern "C"` or `no_mangle`, the symbol is the bare name, whatever the namespace.
+        if !scope.is_empty() && !is_member && entry.has_attr(gimli::DW_AT_external) {
+            symbol = symbol.or(own_name);
+        }
         // The C library's checking wrappers have the names of the functions that they go on to call.
-        let is_wrapper = scope.is_empty() && entry.has_attr(gimli::DW_AT_artificial);
-        let path = text(unit, entry, gimli::DW_AT_name).map(|name| format!("{scope}{name}"));
+        // A thunk is artificial too, but it has a probe.
+        let is_wrapper = scope.is_empty()
+            && entry.has_attr(gimli::DW_AT_artificial)
+            && !symbol.is_some_and(is_thunk);
+        let path = own_name.map(|name| format!("{scope}{name}"));
         for (position, name) in self.names.iter().enumerate() {
             let is_meant = match (&symbol, &path) {
                 (Some(symbol), _) => name.means(symbol),

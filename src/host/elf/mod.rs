@@ -15,6 +15,7 @@ use object::{
     SectionKind,
 };
 
+pub use inlining::Inlining;
 pub use name::FunctionName;
 
 type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<&'a File>>;
@@ -46,16 +47,15 @@ const LOADERS: [&str; 17] = [
 /// A file's version tells it from other files, and from what it was before it was rebuilt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileVersion {
-    device: u64,
-    inode: u64,
+    /// The device and the inode, which a file keeps when it is overwritten.
+    pub inode: (u64, u64),
     changed: (i64, i64),
 }
 
 impl FileVersion {
     pub fn of(file: &Metadata) -> Self {
         Self {
-            device: file.dev(),
-            inode: file.ino(),
+            inode: (file.dev(), file.ino()),
             changed: (file.ctime(), file.ctime_nsec()),
         }
     }
@@ -67,6 +67,8 @@ pub struct Binary {
     /// Whether only its exported functions have symbols.
     pub is_stripped: bool,
     pub is_go: bool,
+    /// Whether it has debug information in itself.
+    pub has_dwarf: bool,
     symbols: Vec<Symbol>,
 }
 
@@ -87,6 +89,8 @@ pub struct Symbol {
     /// Where in the file the function starts.
     pub offset: u64,
     pub kind: SymbolKind,
+    /// Whether its code is in a segment that the program can write to.
+    pub is_writable: bool,
 }
 
 /// A symbol's kind says how its code is reached.
@@ -135,6 +139,7 @@ impl Binary {
             linkage,
             is_stripped,
             is_go,
+            has_dwarf: elf.has_debug_symbols(),
             symbols,
         })
     }
@@ -182,15 +187,15 @@ impl Binary {
     }
 }
 
-/// Says for each name whether the file's debug information has a place where it was inlined.
-pub fn are_inlined(file: &File, path: &Path, names: &[FunctionName]) -> Option<Vec<bool>> {
+/// There is one for each name, unless the file has no debug information that can be read.
+pub fn inlinings(file: &File, path: &Path, names: &[FunctionName]) -> Option<Vec<Inlining>> {
     let cache = ReadCache::new(file);
     let elf = parse(&cache)?;
     if elf.has_debug_symbols() {
-        return inlining::are_inlined(&elf, names);
+        return inlining::inlinings(&elf, names);
     }
     let debug_file = debug_file(&elf, path)?;
-    inlining::are_inlined(&parse(&ReadCache::new(&debug_file))?, names)
+    inlining::inlinings(&parse(&ReadCache::new(&debug_file))?, names)
 }
 
 fn parse<'a>(cache: &'a ReadCache<&'a File>) -> Option<Elf<'a>> {
@@ -235,21 +240,32 @@ fn add_symbols(source: &Elf, code: &Elf, symbols: &mut Vec<Symbol>) {
             let name = names
                 .get(start..)
                 .and_then(|rest| rest.split(|&byte| byte == 0).next());
-            if let (Some(name), Some(offset)) = (name, offset_of(code, entry.address())) {
+            if let (Some(name), Some((offset, is_writable))) =
+                (name, place_of(code, entry.address()))
+            {
                 let raw = String::from_utf8_lossy(name).into_owned();
-                symbols.push(Symbol { raw, offset, kind });
+                symbols.push(Symbol {
+                    raw,
+                    offset,
+                    kind,
+                    is_writable,
+                });
             }
         }
     }
 }
 
-fn offset_of(elf: &Elf, address: u64) -> Option<u64> {
+/// Where in the file an address is, and whether it is writable once it is loaded.
+fn place_of(elf: &Elf, address: u64) -> Option<(u64, bool)> {
     for segment in elf.segments() {
         let (start, size) = segment.file_range();
         if let Some(distance) = address.checked_sub(segment.address())
             && distance < size
         {
-            return start.checked_add(distance);
+            return Some((
+                start.checked_add(distance)?,
+                segment.permissions().writable(),
+            ));
         }
     }
     None

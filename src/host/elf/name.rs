@@ -1,19 +1,30 @@
 //! The names by which users ask for functions, and the symbols that those mean.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use cpp_demangle::DemangleOptions;
 
-/// A compiler adds one of these to the symbol of a function's copy, which is called as the function is.
-const COPY_MARKS: [&str; 7] = [
-    ".constprop.",
-    ".isra.",
-    PART_MARK,
-    ".llvm.",
-    ".lto_priv.",
-    ".specialized.",
-    ".__uniq.",
+/// A compiler adds a dot and one of these to the symbol of a function's copy, which is called as the
+/// function is. Other endings mark pieces of it, as `_omp_fn` does, or helpers, as `resolver` does.
+const COPY_MARKS: [&str; 9] = [
+    "__uniq",
+    "constprop",
+    "default",
+    "isra",
+    "llvm",
+    "localalias",
+    "lto_priv",
+    "part",
+    "specialized",
+];
+
+/// The mark of a copy for one kind of CPU starts with one of these. `_M` is for all those of arm64.
+const TARGET_MARKS: [&str; 18] = [
+    "_M", "aes", "amx", "arch_", "avx", "bmi", "cmov", "f16c", "fma", "gfni", "mmx", "pclmul",
+    "popcnt", "sse", "ssse3", "vaes", "vpclmul", "xop",
 ];
 
 /// This marks the rest of a function whose start may have been inlined into its callers.
@@ -28,6 +39,8 @@ pub struct FunctionName {
     squeezed: String,
     /// A word that is in every symbol that the name means, which saves demangling the others.
     keyword: String,
+    /// The function as its source names it, even if it was given by its mangled symbol.
+    source_path: String,
 }
 
 impl FunctionName {
@@ -60,11 +73,16 @@ impl FunctionName {
             }
             _ => (None, text.trim()),
         };
+        let source_path = match Demangled::of(function) {
+            Some(demangled) => plain(&demangled.name),
+            None => plain(function),
+        };
         Self {
             file,
             function: function.to_owned(),
             squeezed: squeezed(function),
             keyword: keyword(function),
+            source_path,
         }
     }
 
@@ -80,7 +98,7 @@ impl FunctionName {
             return true;
         };
         if let Some(given) = self.path() {
-            return given.canonicalize().is_ok_and(|given| given == path);
+            return is_same_file(given, path);
         }
         let own = path.file_name().unwrap_or_default().to_string_lossy();
         for name in [&*own, soname.unwrap_or_default()] {
@@ -101,7 +119,7 @@ impl FunctionName {
         if symbol == self.function || original == self.function {
             return true;
         }
-        let Some(demangled) = Demangled::of(original) else {
+        let Some(demangled) = Demangled::of(&original) else {
             return false;
         };
         let plain = plain(&demangled.name);
@@ -111,7 +129,8 @@ impl FunctionName {
 
     /// Whether this is the function that a source file calls `path`.
     pub(super) fn means_path(&self, path: &str) -> bool {
-        path.contains(&self.keyword) && plain(path) == plain(&self.function)
+        let last_part = self.source_path.rsplit("::").next().unwrap_or_default();
+        path.contains(last_part) && plain(path) == self.source_path
     }
 }
 
@@ -121,6 +140,14 @@ impl Display for FunctionName {
             write!(f, "{file}:")?;
         }
         f.write_str(&self.function)
+    }
+}
+
+/// Links of either kind lead to the same file.
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    match (one.metadata(), other.metadata()) {
+        (Ok(one), Ok(other)) => (one.dev(), one.ino()) == (other.dev(), other.ino()),
+        _ => false,
     }
 }
 
@@ -162,17 +189,17 @@ impl Demangled {
 
 /// The shortest name that means a symbol.
 pub(super) fn short_name(symbol: &str) -> String {
-    match Demangled::of(original(symbol)) {
+    match Demangled::of(&original(symbol)) {
         Some(demangled) => plain(&demangled.name),
-        None => original(symbol).to_owned(),
+        None => original(symbol).into_owned(),
     }
 }
 
 /// The name that tells a symbol from its overloads.
 pub(super) fn long_name(symbol: &str) -> String {
-    match Demangled::of(original(symbol)) {
+    match Demangled::of(&original(symbol)) {
         Some(demangled) => demangled.signature,
-        None => original(symbol).to_owned(),
+        None => original(symbol).into_owned(),
     }
 }
 
@@ -182,15 +209,50 @@ pub(super) fn is_cold_part(symbol: &str) -> bool {
     unnumbered.ends_with(".cold") || unnumbered.ends_with(".cold.")
 }
 
-/// A symbol without its version, and without the marks of a copy.
-fn original(symbol: &str) -> &str {
-    let mut original = symbol;
-    for mark in COPY_MARKS.into_iter().chain(["@"]) {
-        if let Some((before, _)) = original.split_once(mark) {
-            original = before;
-        }
+/// A symbol without its version, and without the marks of a copy or a thunk.
+fn original(symbol: &str) -> Cow<'_, str> {
+    let mut original = symbol.split('@').next().unwrap_or(symbol);
+    while let Some((before, mark)) = original.rsplit_once('.')
+        && is_copy_mark(mark)
+    {
+        original = before;
     }
-    original
+    match thunk_target(original) {
+        Some(target) => Cow::Owned(format!("_Z{target}")),
+        None => Cow::Borrowed(original),
+    }
+}
+
+/// Copies are numbered, and a number alone tells apart two static functions that were linked as one unit.
+fn is_copy_mark(mark: &str) -> bool {
+    let is_number = mark.bytes().all(|c| matches!(c, b'0'..=b'9' | b'A'..=b'F'));
+    (is_number && !mark.is_empty())
+        || COPY_MARKS.contains(&mark)
+        || TARGET_MARKS.iter().any(|start| mark.starts_with(start))
+}
+
+pub(super) fn is_thunk(symbol: &str) -> bool {
+    thunk_target(symbol).is_some()
+}
+
+/// A virtual call through a second or a virtual base class enters a thunk, which may hold a copy of
+/// the method. Its symbol is `_ZT`, one or two adjustments, and the method's symbol without `_Z`.
+fn thunk_target(symbol: &str) -> Option<&str> {
+    let rest = symbol.strip_prefix("_ZT")?;
+    match rest.strip_prefix('c') {
+        Some(rest) => after_adjustment(after_adjustment(rest)?),
+        None => after_adjustment(rest),
+    }
+}
+
+/// An adjustment is `h` and one number or `v` and two, each of which ends in `_`.
+fn after_adjustment(text: &str) -> Option<&str> {
+    let numbers = match text.chars().next()? {
+        'h' => 1,
+        'v' => 2,
+        _ => return None,
+    };
+    text.splitn(numbers + 1, '_').nth(numbers)
 }
 
 fn squeezed(text: &str) -> String {
@@ -210,7 +272,9 @@ fn keyword(function: &str) -> String {
     }
     let path = plain(function);
     let mut words = path.rsplit(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    words.next().unwrap_or_default().to_owned()
+    let word = words.next().unwrap_or_default();
+    // A thunk's symbol has its function's, but for the start.
+    word.strip_prefix("_Z").unwrap_or(word).to_owned()
 }
 
 /// A path without parameters, generic arguments, tags or the trait of a method.
@@ -290,6 +354,16 @@ mod tests {
             ("hot", "hot", true),
             ("hot", "hot.constprop.0.isra.0", true),
             ("hot", "hot@@V2", true),
+            ("hot", "hot.1", true),
+            ("hot", "hot.localalias", true),
+            ("hot", "hot.llvm.8A3F01", true),
+            ("hot", "hot.default", true),
+            ("hot", "hot.avx2.0", true),
+            ("hot", "hot.arch_x86_64_v3", true),
+            ("hot", "hot._Msve2", true),
+            ("hot", "hot.resolver", false),
+            ("hot", "hot._omp_fn.0", false),
+            ("hot", "hot.avx2._omp_fn.0", false),
             ("hot", "hot.cold", false),
             ("hot.cold", "hot.cold", false),
             ("hot", "hot.part.0.cold.1", false),
@@ -305,6 +379,12 @@ mod tests {
             ("ns::hot<double>", "_ZN2ns3hotIdEEvT_", true),
             ("ns::hot<int>", "_ZN2ns3hotIdEEvT_", false),
             ("ns::hot", "_ZN2ns3hotB5cxx11Ev", true),
+            ("C::run", "_ZThn16_N1C3runEv", true),
+            ("C::run()", "_ZTv0_n24_N1C3runEv", true),
+            ("C::run", "_ZTch0_v0_n32_N1C3runEv", true),
+            ("_ZN1C3runEv", "_ZThn16_N1C3runEv", true),
+            ("_ZThn16_N1C3runEv", "_ZN1C3runEv", false),
+            ("run", "_ZTH3run", false),
             ("Vec::operator<", "_ZN3VecIiEltEi", true),
             ("Vec::~Vec", "_ZN3VecIiED2Ev", true),
             ("operator new", "_Znwm", true),

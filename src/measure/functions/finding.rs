@@ -21,6 +21,20 @@ pub enum FunctionFinding {
     Inlined {
         functions: Vec<String>,
     },
+    /// These files have debug information that would tell of inlined calls, and it was not read.
+    InliningUnchecked {
+        files: Vec<String>,
+    },
+    /// A program ran that may have these functions, and could not be searched for them.
+    Unsearched {
+        functions: Vec<String>,
+        program: String,
+        why: Opacity,
+    },
+    /// These files lost their probes while a process had them loaded.
+    Overwritten {
+        files: Vec<String>,
+    },
     /// Some calls of these functions were not seen to return.
     Unreturned {
         functions: Vec<String>,
@@ -60,6 +74,12 @@ pub enum FunctionFinding {
         function: String,
         programs: Vec<String>,
     },
+    /// All of the function's calls were made by programs that serve to start the others.
+    OnlyInWrappers {
+        function: String,
+        wrappers: Vec<String>,
+        others: Vec<String>,
+    },
     /// This is what a call of an empty function counts, for each event that it counts at all.
     Overhead {
         counts: Vec<(String, f64, String)>,
@@ -96,5 +116,17 @@ pub enum Obstacle {
     NoCaller,
     /// Its code is in no file, as that of the vDSO is not.
     NotInFile,
+    /// The kernel puts no probe in code that can be written to.
+    Writable,
+    /// The kernel cannot run its first instruction out of place.
+    FirstInstruction,
     Kernel(Errno),
+}
+
+/// An opacity is the reason why a program's functions cannot be found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Opacity {
+    /// It is not a 64-bit ELF file for this machine.
+    Foreign,
+    Stripped,
 }

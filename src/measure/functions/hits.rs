@@ -12,7 +12,7 @@ use crate::time::Nanos;
 /// A source is the event that has written a sample.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Source {
-    /// A lane's copy of the probe with this position among the thread's.
+    /// A lane's copy of the probe with this number among the thread's.
     Probe {
         lane: LaneId,
         probe: usize,
@@ -152,7 +152,7 @@ impl Hits {
         {
             match hit.role {
                 Role::Entry(function) => self.calls.enter(function, hit.registers, &self.now),
-                Role::Return => self.calls.leave(hit.registers, &self.now),
+                Role::Return(_) => self.calls.leave(hit.registers, &self.now),
                 Role::Resolver(_) => {}
             }
         }
@@ -193,7 +193,7 @@ mod tests {
         let mut hits = Hits::new(&Arc::new(recipe), 1);
         for (id, role) in [
             (ENTRY, Role::Entry(FunctionId::new(0))),
-            (RETURN, Role::Return),
+            (RETURN, Role::Return(FunctionId::new(0))),
         ] {
             let probe = id as usize;
             hits.sources.insert(

@@ -14,7 +14,7 @@ mod thread;
 use index_vec::define_index_type;
 
 pub use calls::Sum;
-pub use finding::{Absence, FunctionFinding, Obstacle};
+pub use finding::{Absence, FunctionFinding, Obstacle, Opacity};
 pub use hits::Choice;
 pub use overhead::overhead;
 pub use recipe::Recipe;
@@ -39,7 +39,14 @@ pub struct Probe {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Entry(FunctionId),
-    Return,
+    Return(FunctionId),
     /// It has returned from an IFUNC's resolver, with the address of the function's code.
     Resolver(FunctionId),
+}
+
+impl Role {
+    pub fn function(self) -> FunctionId {
+        let (Self::Entry(function) | Self::Return(function) | Self::Resolver(function)) = self;
+        function
+    }
 }

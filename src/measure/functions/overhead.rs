@@ -74,7 +74,7 @@ fn empty_calls(
     for recipe in recipes {
         let mut thread = ProbedThread::open(recipe, 1, tid, RING_SIZE).ok()?;
         for (attr, role) in [
-            (at_return.attr, Role::Return),
+            (at_return.attr, Role::Return(EMPTY)),
             (at_entry.attr, Role::Entry(EMPTY)),
         ] {
             thread.add(Probe { attr, role }).ok()?;

@@ -19,14 +19,26 @@ const SMALLEST_RING: usize = 64 << 10;
 pub struct ProbedThread {
     tid: Pid,
     recipe: Arc<Recipe>,
-    probes: Vec<Probe>,
-    /// These stop the thread before its ring can overflow.
-    brakes: Vec<ThreadEvent>,
-    /// These are declared before the leaders so that they are closed before them.
+    /// These and the members are declared before the leaders so that they are closed before them.
+    probes: Vec<OpenProbe>,
     members: Vec<ThreadEvent>,
     leaders: IndexVec<LaneId, ThreadEvent>,
     ring: Ring,
     hits: Hits,
+    /// How often the probes that have been removed had fired.
+    fired_by_removed: u64,
+    /// How many samples had been seen when the brakes were set for these probes, if they have been.
+    seen_at_braking: Option<u64>,
+}
+
+/// An open probe is the events that a thread has for one probe.
+struct OpenProbe {
+    probe: Probe,
+    /// There is one for each lane that it is in, and the software lane's comes last.
+    samplers: Vec<ThreadEvent>,
+    /// For a resolver, this stops the thread each time. Any other's is a brake, which stops the
+    /// thread before its ring can overflow.
+    stopper: Option<ThreadEvent>,
 }
 
 /// This is what a probed thread came to.
@@ -48,11 +60,12 @@ impl ProbedThread {
             tid,
             recipe: recipe.clone(),
             probes: Vec::new(),
-            brakes: Vec::new(),
             members: Vec::new(),
             leaders: IndexVec::new(),
             ring: open_ring(tid, ring_size)?,
             hits: Hits::new(recipe, functions),
+            fired_by_removed: 0,
+            seen_at_braking: None,
         };
         for lane in &recipe.lanes {
             thread.open_lane(lane)?;
@@ -88,24 +101,48 @@ impl ProbedThread {
     /// A resolver's probe stops the thread, which must therefore be traced.
     pub fn add(&mut self, probe: Probe) -> Result<(), Errno> {
         let is_resolver = matches!(probe.role, Role::Resolver(_));
+        let mut open = OpenProbe {
+            probe,
+            samplers: Vec::new(),
+            stopper: None,
+        };
+        if is_resolver {
+            open.stopper = Some(ThreadEvent::stopper(probe.attr, self.tid, 1, None)?);
+        }
+        let number = self.hits.sources.len();
         // The software lane comes last, since it is the one that makes a call count.
         for lane in self.leaders.indices().rev() {
             if !is_resolver || lane == SOFTWARE {
-                self.add_to_lane(lane, probe)?;
+                open.samplers.push(self.add_to_lane(lane, probe, number)?);
             }
         }
-        self.probes.push(probe);
-        if is_resolver {
-            self.members
-                .push(ThreadEvent::stopper(probe.attr, self.tid, 1, None)?);
-        }
+        self.probes.push(open);
+        self.seen_at_braking = None;
         Ok(())
     }
 
-    fn add_to_lane(&mut self, lane: LaneId, probe: Probe) -> Result<(), Errno> {
+    /// Closes all of the thread's events for a probe, if it has any.
+    pub fn remove(&mut self, probe: Probe) {
+        let Some(position) = self.probes.iter().position(|open| open.probe == probe) else {
+            return;
+        };
+        // If either step fails, the samples will not add up at the end, and that marks the rows.
+        for sampler in &self.probes[position].samplers {
+            let _ = sampler.set_enabled(false);
+        }
+        let firings = self.firings().unwrap_or_default();
+        self.fired_by_removed += firings.get(position).unwrap_or(&0);
+        self.probes.remove(position);
+    }
+
+    fn add_to_lane(
+        &mut self,
+        lane: LaneId,
+        probe: Probe,
+        number: usize,
+    ) -> Result<ThreadEvent, Errno> {
         let before = self.read(lane)?;
         let (event, id) = self.leaders[lane].sampler(probe.attr, self.tid, &self.ring)?;
-        self.members.push(event);
         // A member that joins a running group stays off until the group is next scheduled. Turning
         // on any event of the leader's PMU has that done now, and with no gap in the counts.
         let like_leader = self.recipe.lanes[lane].members[0].attr;
@@ -116,16 +153,17 @@ impl ProbedThread {
         };
         let source = Source::Probe {
             lane,
-            probe: self.probes.len(),
+            probe: number,
             role: probe.role,
             joining,
         };
         self.hits.sources.insert(id, source);
-        Ok(())
+        Ok(event)
     }
 
     fn read(&self, lane: LaneId) -> Result<GroupState, Errno> {
-        self.leaders[lane].read(1 + self.members.len())
+        // Besides the leader, there may be a probe that is just being added.
+        self.leaders[lane].read(2 + self.members.len() + self.probes.len())
     }
 
     /// Has the thread stop before it has filled half of its ring from now, so it must be traced.
@@ -133,25 +171,27 @@ impl ProbedThread {
     /// It should be stopped now too. Opening a brake moves the others within the list that the
     /// kernel walks at a probe, and a thread that is just there can then give one sample twice.
     pub fn set_brakes(&mut self) -> Result<(), Errno> {
+        if self.seen_at_braking == Some(self.hits.seen) {
+            return Ok(());
+        }
         let mut bytes_for_a_call = 0;
         for lane in &self.recipe.lanes {
             bytes_for_a_call += 2 * Sample::size(lane.members.len() + 1 + self.probes.len());
         }
-        let is_entry = |probe: &&Probe| matches!(probe.role, Role::Entry(_));
+        let is_entry = |open: &&OpenProbe| matches!(open.probe.role, Role::Entry(_));
         let entries = self.probes.iter().filter(is_entry).count().max(1);
         let calls = self.ring.size() / 2 / bytes_for_a_call / entries;
-        let mut brakes = Vec::new();
-        for probe in &self.probes {
+        for OpenProbe { probe, stopper, .. } in &mut self.probes {
             // A stop at a return is outside the call, so that comes first if calls return at all.
             let period = match probe.role {
-                Role::Return => calls / 2,
+                Role::Return(_) => calls / 2,
                 Role::Entry(_) => calls,
                 Role::Resolver(_) => continue,
             };
             let period = period.max(1) as u64;
-            brakes.push(ThreadEvent::stopper(probe.attr, self.tid, period, None)?);
+            *stopper = Some(ThreadEvent::stopper(probe.attr, self.tid, period, None)?);
         }
-        self.brakes = brakes;
+        self.seen_at_braking = Some(self.hits.seen);
         Ok(())
     }
 
@@ -190,9 +230,15 @@ impl ProbedThread {
 
     /// Turns the software lane off, and says how often its probes have fired.
     fn stop(&self) -> Result<u64, Errno> {
-        let counters = self.recipe.lanes[SOFTWARE].members.len();
         self.leaders[SOFTWARE].set_enabled(false)?;
-        Ok(self.read(SOFTWARE)?.counts[counters..].iter().sum())
+        Ok(self.fired_by_removed + self.firings()?.iter().sum::<u64>())
+    }
+
+    /// How often each of the probes has fired.
+    fn firings(&self) -> Result<Vec<u64>, Errno> {
+        let counters = self.recipe.lanes[SOFTWARE].members.len();
+        let counts = self.read(SOFTWARE)?.counts;
+        Ok(counts.into_iter().skip(counters).collect())
     }
 }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use super::FunctionError;
-use super::processes::Log;
+use super::finder::Symbols;
+use super::log::Log;
 use crate::events::catalog::nearest;
-use crate::host::elf::{self, Binary, FunctionName};
+use crate::host::elf::{self, Binary, FunctionName, Inlining};
 use crate::measure::functions::{Absence, FunctionFinding, FunctionId};
 
 /// What the files that a pass has loaded say about a function that none of them has.
@@ -20,23 +21,33 @@ pub(super) fn absence(
     absence.has_forestalled = !log.hopeless.is_empty();
     let mut modules: Vec<_> = log.modules.values().collect();
     // Programs come before libraries, since only a few names are shown.
-    modules.sort_by_key(|module| (module.linkage.soname.is_some(), module.name()));
+    modules.sort_by_key(|module| (module.linkage.soname.is_some(), module.key.name()));
     let mut candidates = BTreeSet::new();
     for module in modules {
         if !module.finds.contains_key(&function) {
-            absence.others.push(module.name());
+            absence.others.push(module.key.name());
             continue;
         }
-        absence.searched.push(module.name());
-        if module.is_stripped && (name.file.is_some() || module.linkage.soname.is_none()) {
-            absence.stripped.push(module.name());
+        absence.searched.push(module.key.name());
+        if module.symbols == Symbols::Exported
+            && (name.file.is_some() || module.linkage.soname.is_none())
+        {
+            absence.stripped.push(module.key.name());
         }
         if let Some(binary) = module
             .reopen()
-            .and_then(|file| Binary::read(&file, &module.path))
+            .and_then(|file| Binary::read(&file, &module.key.path))
         {
             candidates.extend(binary.names());
         }
+    }
+    // A file that was written again is several modules.
+    for names in [
+        &mut absence.searched,
+        &mut absence.stripped,
+        &mut absence.others,
+    ] {
+        names.dedup();
     }
     absence.near_names = near_names(&name.function, &candidates);
     absence
@@ -59,8 +70,8 @@ pub(super) fn check_paths(names: &[FunctionName]) -> Result<(), FunctionError> {
         let binary =
             Binary::read(&file, path).ok_or_else(|| FunctionError::NotBinary(path.to_owned()))?;
         if binary.find(name).is_empty() {
-            let is_inlined =
-                elf::are_inlined(&file, path, std::slice::from_ref(name)) == Some(vec![true]);
+            let inlinings = elf::inlinings(&file, path, std::slice::from_ref(name));
+            let is_inlined = inlinings == Some(vec![Inlining::Seen]);
             let mut absence = empty_absence(name, is_inlined);
             absence.searched.push(path.display().to_string());
             if binary.is_stripped {
@@ -99,7 +110,14 @@ fn near_names(wanted: &str, candidates: &BTreeSet<String>) -> Vec<String> {
     if near.is_empty() {
         near = nearest(wanted, candidates);
     }
-    if near.is_empty() {
+    // A function that is not mangled has no namespace in its symbol.
+    if let Some(bare) = candidates.get(last_part(wanted))
+        && bare != wanted
+        && !near.contains(bare)
+    {
+        near.push(bare.clone());
+    }
+    if near.iter().all(|name| name == last_part(wanted)) {
         let last_parts = candidates.iter().map(|name| last_part(name));
         for part in nearest(last_part(wanted), last_parts) {
             near.extend(with_last_part(&part));

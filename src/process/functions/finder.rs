@@ -8,38 +8,52 @@ use std::sync::Arc;
 
 use index_vec::IndexVec;
 
-use crate::host::elf::{self, Binary, FileVersion, FunctionName, Linkage, Symbol, SymbolKind};
-use crate::host::uprobes::{Edge, Uprobe, Uprobes};
-use crate::host::{Mapping, Procfs};
+use super::definitions::{Definitions, Outdated};
+use crate::host::elf::{
+    self, Binary, FileVersion, FunctionName, Inlining, Linkage, Symbol, SymbolKind,
+};
+use crate::host::uprobes::Uprobes;
 use crate::measure::functions::{FunctionId, Obstacle, Probe, Role};
-use crate::sys::{Errno, Pid};
+use crate::sys::Errno;
 
 /// A finder knows every file that any run has loaded.
 pub(super) struct Finder {
     pub names: IndexVec<FunctionId, FunctionName>,
-    procfs: Procfs,
-    uprobes: Uprobes,
-    modules: HashMap<FileVersion, Arc<Module>>,
-    /// The probes on code that resolvers have chosen.
-    chosen: HashMap<(FunctionId, FileVersion, u64), Vec<Probe>>,
-    inlined: HashMap<FileVersion, Vec<bool>>,
-    defined: Vec<Uprobe>,
+    definitions: Definitions,
+    modules: HashMap<ModuleKey, Arc<Module>>,
+    inlinings: HashMap<FileVersion, Option<Vec<Inlining>>>,
 }
 
 /// A module is a file of code that has been searched.
 pub(super) struct Module {
-    pub version: FileVersion,
-    pub path: PathBuf,
+    pub key: ModuleKey,
     pub linkage: Linkage,
-    pub is_stripped: bool,
+    pub symbols: Symbols,
+    has_dwarf: bool,
     /// There is one for each function that was to be looked for in this file.
     pub finds: HashMap<FunctionId, Find>,
     /// Each function's return probe comes before its entry probe.
     pub probes: Vec<Probe>,
 }
 
+/// A file with several hard links is a module under each, since a name may ask for only one.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct ModuleKey {
+    pub path: PathBuf,
+    pub version: FileVersion,
+}
+
+/// This says which of a module's functions can be found by name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Symbols {
+    All,
+    /// It is stripped.
+    Exported,
+    /// It is not a 64-bit ELF file for this machine.
+    Unreadable,
+}
+
 /// A find is what one file has of one function, which may be nothing.
-#[derive(Default)]
 pub(super) struct Find {
     /// The full name of each function that the name means there.
     pub meanings: BTreeSet<String>,
@@ -47,7 +61,8 @@ pub(super) struct Find {
     pub sharers: BTreeSet<String>,
     /// Where the probed code starts, leaving out what resolvers choose.
     offsets: Vec<u64>,
-    pub is_indirect: bool,
+    /// Where its resolvers start, if it is an IFUNC.
+    resolvers: Vec<u64>,
     /// Whether the compiler has split it, so as to inline its start.
     pub is_split: bool,
     pub obstacle: Option<Obstacle>,
@@ -57,65 +72,108 @@ impl Find {
     pub fn has_probes(&self) -> bool {
         !self.meanings.is_empty() && self.obstacle.is_none()
     }
+
+    pub fn is_indirect(&self) -> bool {
+        !self.resolvers.is_empty()
+    }
+
+    fn is_at(&self, symbols: &[&Symbol]) -> bool {
+        self.offsets == offsets(symbols, SymbolKind::Plain)
+            && self.resolvers == offsets(symbols, SymbolKind::Resolver)
+    }
 }
 
-impl Module {
+impl ModuleKey {
     pub fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default();
         name.to_string_lossy().into_owned()
     }
+}
+
+impl Module {
+    /// Whether the function was found in it.
+    pub fn has(&self, function: FunctionId) -> bool {
+        let find = self.finds.get(&function);
+        find.is_some_and(|find| !find.meanings.is_empty())
+    }
 
     /// Opens it again, unless it has changed or gone.
     pub fn reopen(&self) -> Option<File> {
-        let file = File::open(&self.path).ok()?;
+        let file = File::open(&self.key.path).ok()?;
         let version = FileVersion::of(&file.metadata().ok()?);
-        (version == self.version).then_some(file)
+        (version == self.key.version).then_some(file)
     }
 }
 
 impl Finder {
-    pub fn new(names: &[FunctionName], procfs: Procfs, uprobes: Uprobes) -> Self {
+    pub fn new(names: &[FunctionName], uprobes: Uprobes) -> Self {
         Self {
             names: names.iter().cloned().collect(),
-            procfs,
-            uprobes,
+            definitions: Definitions::new(uprobes),
             modules: HashMap::new(),
-            chosen: HashMap::new(),
-            inlined: HashMap::new(),
-            defined: Vec::new(),
+            inlinings: HashMap::new(),
         }
     }
 
-    /// The file that a task has mapped.
-    pub fn module(&mut self, tid: Pid, mapping: &Mapping) -> io::Result<Arc<Module>> {
-        let file = self.procfs.open_mapped(tid, mapping)?;
-        let version = FileVersion::of(&file.metadata()?);
-        if let Some(module) = self.modules.get(&version) {
-            return Ok(module.clone());
+    /// Gives up the probes in a file's earlier versions, unless they are right for this one too, as
+    /// they are after `chmod` or `rm`. They must be removed before this version is searched.
+    pub fn take_outdated(&mut self, file: &File, key: &ModuleKey) -> Option<Outdated> {
+        let is_this_file = |other: &ModuleKey| other.version.inode == key.version.inode;
+        if self.modules.contains_key(key) || !self.modules.keys().any(is_this_file) {
+            return None;
+        }
+        let mut are_right = self.definitions.fit(key.version, file);
+        let binary = Binary::read(file, &key.path);
+        let earlier = self
+            .modules
+            .values()
+            .filter(|module| is_this_file(&module.key));
+        for (&function, find) in earlier.flat_map(|module| &module.finds) {
+            let symbols = binary
+                .as_ref()
+                .map(|binary| binary.find(&self.names[function]));
+            are_right &= find.is_at(&symbols.unwrap_or_default());
+        }
+        if are_right {
+            return None;
+        }
+        self.modules.retain(|other, _| !is_this_file(other));
+        self.definitions.take(key.version)
+    }
+
+    /// Searches a file, unless that has been done.
+    pub fn module(&mut self, file: &File, key: ModuleKey) -> Arc<Module> {
+        if let Some(module) = self.modules.get(&key) {
+            return module.clone();
         }
         let mut module = Module {
-            version,
-            path: mapping.path.clone(),
+            key: key.clone(),
             linkage: Linkage::default(),
-            is_stripped: false,
+            symbols: Symbols::Unreadable,
+            has_dwarf: false,
             finds: HashMap::new(),
             probes: Vec::new(),
         };
-        match Binary::read(&file, &mapping.path) {
-            Some(binary) => self.search(&binary, &file, &mut module),
+        match Binary::read(file, &key.path) {
+            Some(binary) => self.search(&binary, file, &mut module),
             None => module.linkage.is_open_ended = true,
         }
         let module = Arc::new(module);
-        self.modules.insert(version, module.clone());
-        Ok(module)
+        self.modules.insert(key, module.clone());
+        module
     }
 
     fn search(&mut self, binary: &Binary, file: &File, module: &mut Module) {
         module.linkage = binary.linkage.clone();
-        module.is_stripped = binary.is_stripped;
+        module.has_dwarf = binary.has_dwarf;
+        module.symbols = if binary.is_stripped {
+            Symbols::Exported
+        } else {
+            Symbols::All
+        };
         for function in self.names.indices() {
             let name = &self.names[function];
-            if !name.accepts(&module.path, binary.linkage.soname.as_deref()) {
+            if !name.accepts(&module.key.path, binary.linkage.soname.as_deref()) {
                 continue;
             }
             let symbols = binary.find(name);
@@ -123,7 +181,7 @@ impl Finder {
                 meanings: symbols.iter().map(|symbol| symbol.long_name()).collect(),
                 sharers: binary.sharers(&symbols),
                 offsets: offsets(&symbols, SymbolKind::Plain),
-                is_indirect: !offsets(&symbols, SymbolKind::Resolver).is_empty(),
+                resolvers: offsets(&symbols, SymbolKind::Resolver),
                 is_split: symbols.iter().any(|symbol| symbol.is_part()),
                 obstacle: None,
             };
@@ -148,6 +206,9 @@ impl Finder {
         if !offsets(symbols, SymbolKind::Start).is_empty() {
             return Err(Obstacle::NoCaller);
         }
+        if symbols.iter().any(|symbol| symbol.is_writable) {
+            return Err(Obstacle::Writable);
+        }
         let mut probes = self.probe_calls(function, file, &offsets(symbols, SymbolKind::Plain))?;
         let resolvers = offsets(symbols, SymbolKind::Resolver);
         if !resolvers.is_empty() {
@@ -156,27 +217,19 @@ impl Finder {
         Ok(probes)
     }
 
-    /// The probes on the code at `address` in a task, which a resolver has chosen for a function.
+    /// The probes on the code at `offset` in a module, which a resolver has chosen for a function.
     pub fn probe_choice(
         &mut self,
         function: FunctionId,
-        tid: Pid,
-        mapping: &Mapping,
-        address: u64,
+        module: &Module,
+        file: &File,
+        offset: u64,
     ) -> Result<Vec<Probe>, Obstacle> {
-        let module = self.module(tid, mapping).map_err(obstacle)?;
-        let offset = mapping.offset_of(address);
         let find = module.finds.get(&function);
         if find.is_some_and(|find| find.offsets.contains(&offset)) {
             return Ok(Vec::new());
         }
-        let key = (function, module.version, offset);
-        if !self.chosen.contains_key(&key) {
-            let file = self.procfs.open_mapped(tid, mapping).map_err(obstacle)?;
-            let probes = self.probe_calls(function, &file, &[offset])?;
-            self.chosen.insert(key, probes);
-        }
-        Ok(self.chosen[&key].clone())
+        self.probe_calls(function, file, &[offset])
     }
 
     fn probe_calls(
@@ -189,32 +242,28 @@ impl Finder {
             return Ok(Vec::new());
         }
         Ok(vec![
-            self.define(file, offsets, Role::Return)?,
+            self.define(file, offsets, Role::Return(function))?,
             self.define(file, offsets, Role::Entry(function))?,
         ])
     }
 
     fn define(&mut self, file: &File, offsets: &[u64], role: Role) -> Result<Probe, Obstacle> {
-        let edge = match role {
-            Role::Entry(_) => Edge::Entry,
-            Role::Return | Role::Resolver(_) => Edge::Return,
-        };
-        let uprobe = self.uprobes.define(file, offsets, edge).map_err(obstacle)?;
-        let attr = uprobe.attr;
-        self.defined.push(uprobe);
-        Ok(Probe { attr, role })
+        self.definitions
+            .probe(file, offsets, role)
+            .map_err(obstacle)
     }
 
-    /// Whether a module's debug information says that a function was inlined there. Reading that
-    /// can take seconds, so it is asked only when the command has ended.
-    pub fn is_inlined(&mut self, function: FunctionId, module: &Module) -> bool {
-        let answers = self.inlined.entry(module.version).or_insert_with(|| {
-            let file = module.reopen();
-            let answers =
-                file.and_then(|file| elf::are_inlined(&file, &module.path, &self.names.raw));
-            answers.unwrap_or_default()
+    /// What a module's debug information says of a function. Reading that can take seconds, so it is
+    /// asked only when the command has ended.
+    pub fn inlining(&mut self, function: FunctionId, module: &Module) -> Inlining {
+        let answers = self.inlinings.entry(module.key.version).or_insert_with(|| {
+            elf::inlinings(&module.reopen()?, &module.key.path, &self.names.raw)
         });
-        answers.get(function.index()) == Some(&true)
+        match answers {
+            Some(answers) => answers[function.index()],
+            None if module.has_dwarf => Inlining::Unchecked,
+            None => Inlining::NotSeen,
+        }
     }
 }
 
@@ -225,6 +274,6 @@ fn offsets(symbols: &[&Symbol], kind: SymbolKind) -> Vec<u64> {
     distinct.into_iter().collect()
 }
 
-fn obstacle(error: io::Error) -> Obstacle {
+pub(super) fn obstacle(error: io::Error) -> Obstacle {
     Obstacle::Kernel(Errno::from_io_error(&error).unwrap_or(Errno::IO))
 }

@@ -6,9 +6,12 @@
 //! samples meanwhile (`threads`), and at the end `verdict` says what the rows are worth.
 
 mod absence;
+mod definitions;
 mod error;
 mod finder;
+mod log;
 mod processes;
+mod programs;
 mod threads;
 mod verdict;
 
@@ -66,7 +69,7 @@ impl Probing {
             recipes.push(Arc::new(Recipe::new(program, pass)));
         }
         let overhead = functions::overhead(program, &recipes, &mut uprobes);
-        let finder = Finder::new(names, host.procfs.clone(), uprobes);
+        let finder = Finder::new(names, uprobes);
         Ok(Some(Self {
             program: program.clone(),
             split,

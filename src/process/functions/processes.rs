@@ -1,17 +1,21 @@
 //! Keeps every thread's probes in step with the code that its process has mapped.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::CStr;
+use std::fs::{self, File};
+use std::io;
 use std::sync::{Arc, Mutex};
 
 use rustix::process::{Signal, kill_process};
 
-use super::finder::{Finder, Module};
+use super::definitions::Outdated;
+use super::finder::{self, Finder, Module, ModuleKey};
 use super::lock;
+use super::log::{EndedThread, Log};
 use super::threads::Threads;
 use crate::host::elf::FileVersion;
 use crate::host::{Mapping, Procfs};
-use crate::measure::functions::{Choice, FunctionId, Obstacle, Probe, ThreadSums};
+use crate::measure::functions::{Choice, FunctionId, Obstacle, Probe};
 use crate::process::tracer::{Event, Task};
 use crate::results::regions::RegionThread;
 use crate::sys::sampling::ThreadEvent;
@@ -27,6 +31,8 @@ pub(super) struct Processes {
     procfs: Procfs,
     mmap: Attr,
     command: Pid,
+    /// Whether the command has yet to start a thread or a process.
+    is_alone: bool,
     images: HashMap<Pid, Image>,
     tasks: HashMap<Pid, Member>,
     log: Log,
@@ -35,7 +41,7 @@ pub(super) struct Processes {
 /// An image is the code that one process has mapped since its exec.
 #[derive(Clone, Default)]
 struct Image {
-    program: String,
+    program: Option<Arc<Module>>,
     /// Each is known by its device and inode.
     modules: HashMap<(String, u64), Arc<Module>>,
     probes: Vec<Probe>,
@@ -46,29 +52,9 @@ struct Member {
     pid: Pid,
     name: String,
     /// This stops it whenever it has mapped a file's code. It is `None` if it could not be opened.
-    _mmap_stopper: Option<ThreadEvent>,
-}
-
-/// A log is all that has come of a pass.
-#[derive(Default)]
-pub(super) struct Log {
-    pub modules: BTreeMap<FileVersion, Arc<Module>>,
-    pub threads: Vec<EndedThread>,
-    /// The functions whose resolvers chose code that cannot be probed.
-    pub bad_choices: BTreeMap<FunctionId, Obstacle>,
-    /// Why some thread lacked its counters or probes.
-    pub failure: Option<Errno>,
-    /// Whether some task ran on untraced.
-    pub has_let_go: bool,
-    /// The functions that the command could never have had, for which it was stopped.
-    pub hopeless: BTreeSet<FunctionId>,
-}
-
-/// This is a thread whose counts are final, since it has ended or made an exec.
-pub(super) struct EndedThread {
-    pub thread: RegionThread,
-    pub program: String,
-    pub sums: ThreadSums,
+    mmap_stopper: Option<ThreadEvent>,
+    /// How often that had fired when the thread was last paused.
+    mmaps: u64,
 }
 
 impl Processes {
@@ -85,6 +71,7 @@ impl Processes {
             procfs,
             mmap,
             command,
+            is_alone: true,
             images: HashMap::new(),
             tasks: HashMap::new(),
             log: Log::default(),
@@ -115,6 +102,7 @@ impl Processes {
     }
 
     fn born(&mut self, task: Task, parent: Option<Pid>) {
+        self.is_alone = false;
         let parent = parent.and_then(|parent| self.tasks.get(&parent));
         let name = parent.map(|parent| parent.name.clone()).unwrap_or_default();
         if task.tid == task.pid {
@@ -125,27 +113,42 @@ impl Processes {
         }
         self.admit(task, name);
         let probes = self.images.entry(task.pid).or_default().probes.clone();
-        self.note(self.threads.add(task.tid, &probes));
+        let mut refused = Vec::new();
+        self.note(self.threads.add(task.tid, &probes, &mut refused));
+        // The kernel accepted these for the parent, so their file has been overwritten since.
+        if !refused.is_empty() {
+            self.note(Err(Errno::STALE));
+        }
         if task.tid == task.pid {
             self.survey(task);
         }
     }
 
     fn executed(&mut self, pid: Pid, former_tid: Pid) {
+        let starter = self
+            .images
+            .get(&pid)
+            .and_then(|image| image.program.clone());
         self.ended(former_tid);
-        let program = std::fs::read_link(self.procfs.program_of(pid)).unwrap_or_default();
-        let image = Image {
-            program: program
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
-            ..Image::default()
-        };
-        self.images.insert(pid, image);
+        self.images.insert(pid, Image::default());
         let task = Task { tid: pid, pid };
         self.admit(task, String::new());
         self.survey(task);
+
+        let metadata = fs::metadata(self.procfs.program_of(pid));
+        let inode = metadata
+            .ok()
+            .map(|metadata| FileVersion::of(&metadata).inode);
+        let image = self.images.entry(pid).or_default();
+        let mut modules = image.modules.values();
+        image.program = modules
+            .find(|module| Some(module.key.version.inode) == inode)
+            .cloned();
+        if let Some(starter) = starter
+            && Some(starter.key.version.inode) != inode
+        {
+            self.log.executable(&starter).is_wrapper = true;
+        }
     }
 
     fn admit(&mut self, task: Task, name: String) {
@@ -156,14 +159,16 @@ impl Processes {
         let member = Member {
             pid: task.pid,
             name,
-            _mmap_stopper: stopper.ok(),
+            mmap_stopper: stopper.ok(),
+            mmaps: 0,
         };
         self.tasks.insert(task.tid, member);
     }
 
-    /// It has mapped some code, returned from a resolver or half filled its ring.
+    /// It has mapped some code, returned from a resolver, half filled its ring or been sent SIGCONT.
+    /// If this were slow when there is nothing to do, a stream of that signal would hold it for good.
     fn paused(&mut self, tid: Pid) {
-        let Some(member) = self.tasks.get(&tid) else {
+        let Some(member) = self.tasks.get_mut(&tid) else {
             return;
         };
         let task = Task {
@@ -171,29 +176,35 @@ impl Processes {
             pid: member.pid,
         };
         let choices = self.threads.catch_up(tid);
+        if !member.has_mapped() && choices.is_empty() {
+            return;
+        }
         let mappings = self.survey(task);
         for choice in choices {
-            match self.probe_choice(tid, choice, &mappings) {
-                Ok(probes) => self.spread(task.pid, &probes),
-                Err(obstacle) => {
-                    self.log.bad_choices.insert(choice.function, obstacle);
-                }
+            if let Err(obstacle) = self.probe_choice(task, choice, &mappings) {
+                self.log.bad_choices.insert(choice.function, obstacle);
             }
         }
     }
 
     fn probe_choice(
-        &self,
-        tid: Pid,
+        &mut self,
+        task: Task,
         choice: Choice,
         mappings: &[Mapping],
-    ) -> Result<Vec<Probe>, Obstacle> {
+    ) -> Result<(), Obstacle> {
         let Choice { function, address } = choice;
         let mapping = mappings
             .iter()
             .find(|mapping| mapping.addresses.contains(&address));
         let mapping = mapping.ok_or(Obstacle::NotInFile)?;
-        lock(&self.finder).probe_choice(function, tid, mapping, address)
+        let (file, module) = self.load(task, mapping).map_err(finder::obstacle)?;
+        let offset = mapping.offset_of(address);
+        let probes = lock(&self.finder).probe_choice(function, &module, &file, offset)?;
+        if !self.spread(task.pid, &probes).is_empty() {
+            return Err(Obstacle::FirstInstruction);
+        }
+        Ok(())
     }
 
     /// Puts probes in the files that are new to a task's process, and gives all of its mappings.
@@ -204,46 +215,118 @@ impl Processes {
         });
         let mut has_grown = false;
         for mapping in &mappings {
-            let image = self.images.entry(task.pid).or_default();
-            if image.modules.contains_key(&mapping.inode) {
+            if self.is_known(task, mapping) {
                 continue;
             }
-            let module = lock(&self.finder).module(task.tid, mapping);
-            match module {
-                Ok(module) => {
-                    image.modules.insert(mapping.inode.clone(), module.clone());
-                    self.spread(task.pid, &module.probes);
-                    self.log.modules.insert(module.version, module);
+            match self.load(task, mapping) {
+                Ok((_, module)) => {
+                    for function in self.spread(task.pid, &module.probes) {
+                        self.log.refused.insert((function, module.key.clone()));
+                    }
+                    self.log.modules.insert(module.key.clone(), module.clone());
+                    let image = self.images.entry(task.pid).or_default();
+                    image.modules.insert(mapping.inode.clone(), module);
                     has_grown = true;
                 }
                 Err(error) => self.note_unreadable(&error),
             }
         }
-        if has_grown && task.pid == self.command && self.tasks.len() == 1 {
+        if has_grown && self.is_alone {
             self.stop_if_hopeless();
         }
         mappings
     }
 
-    /// Gives every thread of a process those of the probes that it lacks.
-    fn spread(&mut self, pid: Pid, probes: &[Probe]) {
+    /// Nothing tells of a library's unloading, and its inode may hold other code when it comes back.
+    fn is_known(&self, task: Task, mapping: &Mapping) -> bool {
+        let image = self.images.get(&task.pid);
+        let Some(module) = image.and_then(|image| image.modules.get(&mapping.inode)) else {
+            return false;
+        };
+        let metadata = self.procfs.mapped_metadata(task.tid, mapping);
+        metadata.is_ok_and(|metadata| FileVersion::of(&metadata) == module.key.version)
+    }
+
+    /// Opens and searches the file of a task's mapping.
+    fn load(&mut self, task: Task, mapping: &Mapping) -> io::Result<(File, Arc<Module>)> {
+        let file = self.procfs.open_mapped(task.tid, mapping)?;
+        let key = ModuleKey {
+            path: mapping.path.clone(),
+            version: FileVersion::of(&file.metadata()?),
+        };
+        let outdated = lock(&self.finder).take_outdated(&file, &key);
+        if let Some(outdated) = outdated
+            && self.withdraw(outdated, task.pid, mapping, &file)
+        {
+            self.log.overwritten.insert(key.name());
+        }
+        let module = lock(&self.finder).module(&file, key);
+        Ok((file, module))
+    }
+
+    /// Takes the outdated probes of a file that `loader` has just mapped from every process. Says
+    /// whether another that had them has the file mapped too, and so may now call it unseen.
+    fn withdraw(&mut self, outdated: Outdated, loader: Pid, loaded: &Mapping, file: &File) -> bool {
+        let probes = outdated.probes();
+        self.threads.withdraw(&probes);
+        let scars = outdated.remove();
+        let mut holders = BTreeSet::new();
+        for (&pid, image) in &mut self.images {
+            if image.probes.iter().any(|probe| probes.contains(probe)) {
+                image.probes.retain(|probe| !probes.contains(probe));
+                holders.insert(pid);
+            }
+        }
+        let mut is_in_use = false;
+        for pid in holders {
+            let (tid, mappings) = self.mappings_of(pid);
+            for mapping in mappings.iter().filter(|own| own.inode == loaded.inode) {
+                is_in_use |= pid != loader;
+                if let Err(error) = scars.heal(&self.procfs, tid, mapping, file) {
+                    self.note_unreadable(&error);
+                }
+            }
+        }
+        is_in_use
+    }
+
+    /// A process's mappings, with a thread that shows them. One that has exited shows none.
+    fn mappings_of(&self, pid: Pid) -> (Pid, Vec<Mapping>) {
+        for (&tid, member) in &self.tasks {
+            if member.pid == pid
+                && let Ok(mappings) = self.procfs.mappings(tid)
+                && !mappings.is_empty()
+            {
+                return (tid, mappings);
+            }
+        }
+        (pid, Vec::new())
+    }
+
+    /// Gives every thread of a process those of the probes that it lacks. Says of which functions
+    /// the kernel has refused the first instruction.
+    fn spread(&mut self, pid: Pid, probes: &[Probe]) -> BTreeSet<FunctionId> {
         let image = self.images.entry(pid).or_default();
         let mut new = probes.to_vec();
         new.retain(|probe| !image.probes.contains(probe));
-        image.probes.extend(&new);
         let mut outcomes = Vec::new();
+        let mut refused = Vec::new();
         for (&tid, member) in &self.tasks {
             if member.pid == pid {
-                outcomes.push(self.threads.add(tid, &new));
+                outcomes.push(self.threads.add(tid, &new, &mut refused));
             }
         }
+        new.retain(|probe| !refused.contains(probe));
+        image.probes.extend(new);
         for outcome in outcomes {
             self.note(outcome);
         }
+        refused.iter().map(|probe| probe.role.function()).collect()
     }
 
     /// A slip in a name should not cost a whole run. It is certain once the command has all of its
-    /// libraries, if none of them can load another or start a program.
+    /// libraries, if none of them can load another or start a program. This is only for a command that
+    /// has started nothing: a shell may exec its last command, after all the others have been counted.
     fn stop_if_hopeless(&mut self) {
         if self.log.failure.is_some()
             || self.log.has_let_go
@@ -279,7 +362,8 @@ impl Processes {
                 tid: tid as u32,
                 name: member.name,
             };
-            let program = self.images.entry(member.pid).or_default().program.clone();
+            let image = self.images.entry(member.pid).or_default();
+            let program = image.program.as_ref().map(|module| module.key.clone());
             self.log.threads.push(EndedThread {
                 thread,
                 program,
@@ -287,7 +371,23 @@ impl Processes {
             });
         }
         if !self.tasks.values().any(|other| other.pid == member.pid) {
-            self.images.remove(&member.pid);
+            self.retire(member.pid);
+        }
+    }
+
+    /// Drops the image of a process that has ended or made an exec.
+    fn retire(&mut self, pid: Pid) {
+        let image = self.images.remove(&pid).unwrap_or_default();
+        let Some(program) = &image.program else {
+            return;
+        };
+        let executable = self.log.executable(program);
+        for module in image.modules.values() {
+            let found = module
+                .finds
+                .keys()
+                .filter(|&&function| module.has(function));
+            executable.functions.extend(found);
         }
     }
 
@@ -300,10 +400,24 @@ impl Processes {
     }
 
     /// What is missing from procfs has ended, or has been unmapped again.
-    fn note_unreadable(&mut self, error: &std::io::Error) {
+    fn note_unreadable(&mut self, error: &io::Error) {
         match Errno::from_io_error(error) {
             Some(Errno::NOENT) | None => {}
             Some(errno) => self.note(Err(errno)),
+        }
+    }
+}
+
+impl Member {
+    /// Whether it may have mapped code since this was last asked.
+    fn has_mapped(&mut self) -> bool {
+        let state = self.mmap_stopper.as_ref().map(|stopper| stopper.read(1));
+        match state {
+            Some(Ok(state)) => {
+                let mmaps = state.counts.iter().sum();
+                std::mem::replace(&mut self.mmaps, mmaps) != mmaps
+            }
+            _ => true,
         }
     }
 }
@@ -314,7 +428,7 @@ impl Image {
         let is_mapped = |needed: &String| {
             let mut modules = self.modules.values();
             modules.any(|module| {
-                module.linkage.soname.as_ref() == Some(needed) || module.name() == *needed
+                module.linkage.soname.as_ref() == Some(needed) || module.key.name() == *needed
             })
         };
         // The loader can be run by itself, and has then yet to map the program.

@@ -11,10 +11,14 @@ use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use super::lock;
 use crate::measure::functions::{Choice, Probe, ProbedThread, Recipe, ThreadSums};
-use crate::sys::{Errno, Pid};
+use crate::sys::sampling::ThreadEvent;
+use crate::sys::{Attr, Errno, Pid};
 
 /// No task has this id, so it stands for the order to stop reading.
 const STOP: u64 = 0;
+
+/// The kernel's own code for an instruction that it cannot probe, which the C library does not know.
+const NOT_SUPPORTED: i32 = 524;
 
 /// These are the threads that have probes now. The tracer and the reader both use them.
 pub(super) struct Threads {
@@ -41,8 +45,22 @@ impl Threads {
         })
     }
 
-    /// Gives a thread more probes, and its counters if these are its first.
-    pub fn add(&self, tid: Pid, probes: &[Probe]) -> Result<(), Errno> {
+    /// Gives a thread more probes, and its counters if these are its first. Those on an instruction
+    /// that the kernel cannot probe are added to `refused`.
+    pub fn add(&self, tid: Pid, probes: &[Probe], refused: &mut Vec<Probe>) -> Result<(), Errno> {
+        match self.try_to_add(tid, probes, refused) {
+            // A process's first thread stays until the last has exited, but makes no more calls.
+            Err(_) if has_exited(tid) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn try_to_add(
+        &self,
+        tid: Pid,
+        probes: &[Probe],
+        refused: &mut Vec<Probe>,
+    ) -> Result<(), Errno> {
         if probes.is_empty() {
             return Ok(());
         }
@@ -66,9 +84,21 @@ impl Threads {
         thread.drain(&mut open.buffer);
         let mut outcome = Ok(());
         for &probe in probes {
-            outcome = outcome.and(thread.add(probe));
+            match thread.add(probe) {
+                Err(errno) if is_refusal(errno) && !has_exited(tid) => refused.push(probe),
+                added => outcome = outcome.and(added),
+            }
         }
         outcome.and(thread.set_brakes())
+    }
+
+    /// Takes these probes from every thread that has them.
+    pub fn withdraw(&self, probes: &[Probe]) {
+        for thread in lock(&self.open).by_id.values_mut() {
+            for &probe in probes {
+                thread.remove(probe);
+            }
+        }
     }
 
     /// Empties the ring of a thread that is stopped, and says what its resolvers have chosen.
@@ -113,6 +143,20 @@ impl Threads {
             }
         }
     }
+}
+
+/// The kernel looks at an instruction only when a process that has it mapped asks for its probe.
+fn is_refusal(errno: Errno) -> bool {
+    if cfg!(target_arch = "x86_64") {
+        errno.raw_os_error() == NOT_SUPPORTED || errno == Errno::NOEXEC
+    } else {
+        errno == Errno::INVAL
+    }
+}
+
+/// This is true from the moment when it begins to exit, which procfs shows only later.
+fn has_exited(tid: Pid) -> bool {
+    matches!(ThreadEvent::leader(Attr::dummy(), tid), Err(Errno::SRCH))
 }
 
 /// A large ring lets a busy thread run on while the reader is late, but its memory is locked, and

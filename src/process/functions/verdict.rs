@@ -1,15 +1,18 @@
 //! Says what a pass's rows are worth.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use index_vec::IndexVec;
 
 use super::absence::absence;
-use super::finder::{Find, Finder, Module};
-use super::processes::Log;
-use super::{Conclusion, FunctionError};
+use super::finder::{Find, Finder, Module, ModuleKey};
+use super::log::Log;
+use super::{Conclusion, FunctionError, programs};
+use crate::host::elf::Inlining;
 use crate::measure::Outcome;
-use crate::measure::functions::{Coverage, FunctionFinding, FunctionId, FunctionSums};
+use crate::measure::functions::{
+    Coverage, FunctionFinding, FunctionId, FunctionSums, Obstacle, Opacity,
+};
 use crate::results::End;
 
 /// A verdict is a pass's functions, with all that there is to say about them.
@@ -26,6 +29,10 @@ struct Lists {
     inlined: Vec<String>,
     unreturned: Vec<String>,
     indirect: Vec<String>,
+    /// The functions that each program could not be searched for.
+    unsearched: BTreeMap<(String, Opacity), Vec<String>>,
+    /// The files whose debug information could not be checked for inlining.
+    unchecked: BTreeSet<String>,
 }
 
 /// A judge looks at one function after another.
@@ -65,6 +72,10 @@ pub(super) fn judge(log: Log, finder: &mut Finder, outcome: &Outcome) -> Verdict
         .extend(lists.into_findings(outcome.end == End::Killed && status.is_some_and(is_crash)));
     if log.threads.iter().any(|ended| ended.sums.has_lost) {
         findings.push(FunctionFinding::Lost);
+    }
+    if !log.overwritten.is_empty() {
+        let files = log.overwritten.iter().cloned().collect();
+        findings.push(FunctionFinding::Overwritten { files });
     }
     if let Some(errno) = log.failure {
         findings.push(FunctionFinding::ThreadUnprobed(errno));
@@ -106,11 +117,7 @@ impl Judge<'_> {
                 finds.push((&**module, find));
             }
         }
-        finds.sort_by_key(|(module, _)| &module.path);
-        let mut is_inlined = false;
-        for (module, find) in &finds {
-            is_inlined = is_inlined || find.is_split || self.finder.is_inlined(function, module);
-        }
+        let is_inlined = self.is_inlined(function, &finds);
 
         let mut sums = FunctionSums {
             name: name.clone(),
@@ -118,7 +125,16 @@ impl Judge<'_> {
             threads: Vec::new(),
         };
         let obstacles = self.obstacles(function, &finds);
-        let has_probes = finds.iter().any(|(_, find)| find.has_probes());
+        let has_probes = finds
+            .iter()
+            .any(|(module, find)| find.has_probes() && !self.was_refused(function, module));
+        let mut unsearched = programs::unsearched(log, function, &self.finder.names[function]);
+        // What is said of an absent function names the stripped programs already.
+        unsearched.retain(|(_, why)| has_probes || *why == Opacity::Foreign);
+        for program in &unsearched {
+            let functions = self.lists.unsearched.entry(program.clone()).or_default();
+            functions.push(name.clone());
+        }
         if !has_probes {
             if !obstacles.is_empty() {
                 self.faults.extend(obstacles);
@@ -129,15 +145,19 @@ impl Judge<'_> {
             return sums;
         }
 
-        let mut programs = BTreeSet::new();
+        let mut callers = BTreeSet::new();
         let mut has_unreturned = false;
-        let mut is_whole = obstacles.is_empty() && log.failure.is_none() && !log.has_let_go;
+        let mut is_whole = obstacles.is_empty()
+            && unsearched.is_empty()
+            && log.overwritten.is_empty()
+            && log.failure.is_none()
+            && !log.has_let_go;
         for ended in &log.threads {
             let sum = &ended.sums.sums[function];
             is_whole &= !ended.sums.has_lost;
             has_unreturned |= sum.unreturned > 0;
             if sum.calls > 0 || sum.unreturned > 0 {
-                programs.insert(ended.program.clone());
+                callers.extend(&ended.program);
                 sums.threads.push((ended.thread.clone(), sum.clone()));
             }
         }
@@ -152,39 +172,74 @@ impl Judge<'_> {
         if is_whole && !is_inlined && !has_unreturned {
             sums.coverage = Coverage::All;
         }
-        if !sums.threads.is_empty() && finds.iter().any(|(_, find)| find.is_indirect) {
+        if !sums.threads.is_empty() && finds.iter().any(|(_, find)| find.is_indirect()) {
             self.lists.indirect.push(name.clone());
         }
         self.findings.extend(obstacles);
-        self.describe(name, &finds, programs);
+        self.findings
+            .extend(programs::only_in_wrappers(log, function, &name, &callers));
+        self.describe(name, &finds, &callers);
         sums
+    }
+
+    fn is_inlined(&mut self, function: FunctionId, finds: &[(&Module, &Find)]) -> bool {
+        let mut unchecked = Vec::new();
+        for (module, find) in finds {
+            if find.is_split {
+                return true;
+            }
+            match self.finder.inlining(function, module) {
+                Inlining::Seen => return true,
+                Inlining::Unchecked if find.has_probes() => unchecked.push(module.key.name()),
+                Inlining::Unchecked | Inlining::NotSeen => {}
+            }
+        }
+        self.lists.unchecked.extend(unchecked);
+        false
+    }
+
+    fn was_refused(&self, function: FunctionId, module: &Module) -> bool {
+        self.log.refused.contains(&(function, module.key.clone()))
     }
 
     fn obstacles(&self, function: FunctionId, finds: &[(&Module, &Find)]) -> Vec<FunctionFinding> {
         let mut findings = Vec::new();
         for (module, find) in finds {
             let mut obstacle = find.obstacle;
-            if find.is_indirect {
+            if self.was_refused(function, module) {
+                obstacle = Some(Obstacle::FirstInstruction);
+            }
+            if find.is_indirect() {
                 obstacle = obstacle.or(self.log.bad_choices.get(&function).copied());
             }
             if let Some(why) = obstacle {
                 findings.push(FunctionFinding::Unprobed {
                     function: self.finder.names[function].to_string(),
-                    file: module.name(),
+                    file: module.key.name(),
                     why,
                 });
             }
         }
+        // A file that was written again is several modules.
+        findings.dedup();
         findings
     }
 
     /// Says what a row stands for, where that is more than its name suggests.
-    fn describe(&mut self, name: String, finds: &[(&Module, &Find)], programs: BTreeSet<String>) {
+    fn describe(
+        &mut self,
+        name: String,
+        finds: &[(&Module, &Find)],
+        callers: &BTreeSet<&ModuleKey>,
+    ) {
         let mut meanings = Vec::new();
+        let mut seen = BTreeSet::new();
         let mut sharers = BTreeSet::new();
         for (module, find) in finds {
             for meaning in &find.meanings {
-                meanings.push(format!("{}:{meaning}", module.name()));
+                if seen.insert((&module.key.path, meaning)) {
+                    meanings.push(format!("{}:{meaning}", module.key.name()));
+                }
             }
             sharers.extend(find.sharers.iter().cloned());
         }
@@ -199,6 +254,7 @@ impl Judge<'_> {
                 others: sharers.into_iter().collect(),
             });
         }
+        let programs: BTreeSet<String> = callers.iter().map(|key| key.name()).collect();
         if programs.len() > 1 {
             self.findings.push(FunctionFinding::InSeveralPrograms {
                 function: name.clone(),
@@ -233,6 +289,17 @@ impl Lists {
             if !functions.is_empty() {
                 findings.push(finding(functions));
             }
+        }
+        for ((program, why), functions) in self.unsearched {
+            findings.push(Finding::Unsearched {
+                functions,
+                program,
+                why,
+            });
+        }
+        if !self.unchecked.is_empty() {
+            let files = self.unchecked.into_iter().collect();
+            findings.push(Finding::InliningUnchecked { files });
         }
         findings
     }

@@ -32,7 +32,8 @@ pub enum Event {
         /// Whether the kernel has detached all of its counters, as it does from a setuid program.
         is_detached: bool,
     },
-    /// An event that a client opened on it has stopped it. It goes on once every client has heard.
+    /// An event that a client opened on it has stopped it, or may have been about to when a SIGCONT
+    /// cancelled that. It goes on once every client has heard.
     Paused(Pid),
     /// This is its name now. One of these comes shortly before its end.
     Named { tid: Pid, name: String },

@@ -168,6 +168,12 @@ impl Follower {
                 self.tell(&Event::Paused(tid));
                 self.resume(tid, stop);
             }
+            // Sending SIGCONT discards a pause that is on its way. It also makes each thread of the
+            // process stop here before it runs on, even one that blocks the signal.
+            TraceStop::Ready if !self.tracees[&tid].is_new => {
+                self.tell(&Event::Paused(tid));
+                self.resume(tid, stop);
+            }
             TraceStop::Exiting => {
                 self.tell_name(tid);
                 self.resume(tid, stop);

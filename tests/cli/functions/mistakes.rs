@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::{count, script, script_in, with_variant};
+use crate::support::probed::SOURCES;
 use crate::support::script::{Folder, sh};
 use crate::support::{PMUCTL, Run};
 
@@ -13,6 +14,7 @@ fn flags_and_names_are_checked_before_any_privilege_is() {
         ("--function a,,b true", "takes NAME or FILE:NAME"),
         ("--function libc: true", "takes NAME or FILE:NAME"),
         ("--function libc:setjmp true", "uses its return address"),
+        ("--function libc:dlopen true", "uses its return address"),
         ("--function f -a true", "--function counts a command"),
         ("--function f -I 100 true", "leave out -I or --function"),
         ("--function f -i true", "leave out -i or --function"),
@@ -59,6 +61,17 @@ fn a_slip_stops_a_program_that_can_load_nothing_more_before_it_runs() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_slip_does_not_stop_the_last_command_of_a_script() {
+    let ran = script_in(
+        &with_variant("closed", &["-DCLOSED"]),
+        "pmuctl stat -x, -e $WORK --function plain,typo -- sh -c '$APP plain:1; exec ./closed plain:20'",
+    );
+    ran.has_functions("plain=21 typo=<not counted>", "plain=2 typo=<not counted>")
+        .refuses("no function `typo`");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn any_other_program_runs_and_keeps_its_other_rows() {
     let ran = count("plain,recursiv", "plain:3 say");
     ran.has_functions(
@@ -92,6 +105,36 @@ fn what_cannot_be_probed_is_said_and_the_program_is_unharmed() {
             )
             .tells("in the vDSO");
     }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_function_that_the_kernel_will_not_probe_is_named_and_spoils_no_other_row() {
+    let folder = with_variant("odd", &[&format!("{SOURCES}/obstacles.c")]);
+    let ran = script_in(
+        &folder,
+        "pmuctl stat -x, -e $WORK --function atomic,plain,writable -- ./odd plain:3 threads:1",
+    );
+    ran.has_functions(
+        "atomic=<not counted> plain=4 writable=<not counted>",
+        "atomic=<not counted> plain=2 writable=<not counted>",
+    )
+    .refuses("cannot probe `atomic` in odd: the kernel cannot probe its first instruction")
+    .tells("cannot probe `writable` in odd: the kernel puts no probe in code that is writable");
+    assert!(!ran.stderr.contains("incomplete"), "{ran:#?}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_go_program_runs_without_probes() {
+    let folder = with_variant("go", &["-DGO", &format!("{SOURCES}/obstacles.c")]);
+    let ran = script_in(
+        &folder,
+        "pmuctl stat -x, -e $WORK --function plain -- ./go plain:3 say",
+    );
+    ran.has_functions("plain=<not counted>", "plain=<not counted>")
+        .refuses("cannot probe `plain` in go: a Go program");
+    assert_eq!(ran.stdout, "ran\n");
 }
 
 #[test]

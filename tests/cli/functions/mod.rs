@@ -1,6 +1,7 @@
 //! `stat --function`, on programs whose work is known: each unit is one write to a watched address.
 
 mod calls;
+mod files;
 mod mistakes;
 mod names;
 mod results;

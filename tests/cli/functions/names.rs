@@ -104,6 +104,33 @@ fn inlined_calls_are_told_of() {
 
 #[test]
 #[ignore = "needs root"]
+fn debug_information_that_is_not_read_is_told_of() {
+    for flag in ["-gsplit-dwarf", "-gz"] {
+        script_in(
+            &with_variant("unread", &[flag]),
+            "pmuctl stat -x, -e $WORK --function partly_inlined -- ./unread inlined:5",
+        )
+        .tells("cannot check unread for inlined calls");
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs root"]
+fn the_copies_for_each_kind_of_cpu_are_counted() {
+    let folder = Folder::new();
+    probed::compile(&["cc"], &folder.join("clones"))
+        .arg(format!("{SOURCES}/clones.c"))
+        .succeed();
+    script_in(
+        &folder,
+        "pmuctl stat -x, -e $WORK --function hot,outer ./clones",
+    )
+    .has_functions("hot=30 outer=31", "hot=3 outer=1");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn functions_that_share_their_code_are_told_of() {
     count("twin", "twins:4")
         .has_functions("twin=8", "twin=2")
@@ -115,7 +142,7 @@ fn functions_that_share_their_code_are_told_of() {
 fn cpp_is_demangled_and_an_exception_is_blamed_on_the_probes() {
     let folder = Folder::new();
     probed::compile(&["c++"], &folder.join("shapes"))
-        .arg(format!("{SOURCES}/program.cc"))
+        .args(["-fno-devirtualize", &format!("{SOURCES}/program.cc")])
         .succeed();
     let run = |arguments: &str| {
         script_in(
@@ -129,6 +156,15 @@ fn cpp_is_demangled_and_an_exception_is_blamed_on_the_probes() {
             "geometry::Grid::step=2 geometry::Grid<int>::step=1 geometry::scale=2 geometry::scale(int)=1",
         )
         .is_whole();
+    run("-x, --function Both::copied,Both::jumped_to ./shapes")
+        .has_functions(
+            "Both::copied=4 Both::jumped_to=40",
+            "Both::copied=4 Both::jumped_to=4",
+        )
+        .is_whole();
+    run("--function unmangled,_ZN8geometryL5localEi ./shapes")
+        .tells("inlined some calls of `unmangled` and `_ZN8geometryL5localEi`");
+    run("--function geometry::unmangled ./shapes").refuses("did you mean `unmangled`?");
     run("--function geometry::scale ./shapes")
         .tells("sum of `shapes:geometry::scale(double, char)` and `shapes:geometry::scale(int)`");
     run("--function scale ./shapes").refuses("did you mean `geometry::scale`?");
@@ -142,6 +178,7 @@ fn rust_is_demangled() {
     Command::new("rustc")
         .args([
             "-O",
+            "-g",
             "--edition=2024",
             &format!("{SOURCES}/program.rs"),
             "-o",
@@ -161,4 +198,9 @@ fn rust_is_demangled() {
         "{ran:#?}"
     );
     ran.is_whole();
+    script_in(
+        &folder,
+        &format!("pmuctl stat -e {event} --function unmangled ./program"),
+    )
+    .tells("inlined some calls of `unmangled`");
 }
