@@ -7,7 +7,8 @@ use index_vec::IndexVec;
 use super::measure::{CommandRuns, Measured};
 use super::sides::{Origin, Side};
 use super::{Options, words};
-use crate::results::comparison::{Contender, ContenderId, Flaw};
+use crate::cli::wording;
+use crate::results::comparison::{Contender, ContenderId, Crashes, Flaw};
 use crate::results::saved::{FrameKind, SavedRun, SavedSide};
 use crate::results::{Note, baseline};
 
@@ -80,18 +81,13 @@ pub fn doubts(options: &Options, contenders: &Contenders, known: &[Note]) -> Vec
     let mut notes = Vec::new();
     for (side, (id, contender)) in options.sides.iter().zip(contenders.iter_enumerated()) {
         if let Origin::Saved { path, side: saved } = &side.origin {
-            for note in saved.run.notes_before.iter().chain(&saved.run.notes_after) {
-                if let Note::Warning(text) = note
-                    && !known.contains(note)
-                {
-                    notes.push(Note::Warning(format!("{}: {text}", path.display())));
-                }
-            }
+            notes.extend(own_warnings(path, &saved.run, contender, known));
             notes.extend(words::doubts(contender, exit_status(&saved.run)));
             if !contender.provenance.has_cover && !options.gates.is_empty() {
                 notes.push(words::lacks_cover(contender));
             }
         }
+        notes.extend(words::crashes(contender));
         if let Some(baseline) = contender.baseline {
             notes.extend(odd_pair(side, &options.sides[baseline.index()], options));
             let baseline = &contenders[baseline];
@@ -108,6 +104,25 @@ pub fn doubts(options: &Options, contenders: &Contenders, known: &[Note]) -> Vec
     }
     notes.extend(rows_never_saved(options, contenders));
     notes
+}
+
+/// The warnings that a saved run has kept, less those that are `known` or do not hold here.
+fn own_warnings(path: &Path, run: &SavedRun, contender: &Contender, known: &[Note]) -> Vec<Note> {
+    // Of runs that all crashed, `stat` shows only the first, and its warnings say so.
+    let outdated = match contender.provenance.crashes {
+        Crashes::Always => wording::cover::notes(&run.runs(), &run.layout),
+        Crashes::None | Crashes::LeftOut { .. } => Vec::new(),
+    };
+    let mut warnings = Vec::new();
+    for note in run.notes_before.iter().chain(&run.notes_after) {
+        if let Note::Warning(text) = note
+            && !known.contains(note)
+            && !outdated.contains(note)
+        {
+            warnings.push(Note::Warning(format!("{}: {text}", path.display())));
+        }
+    }
+    warnings
 }
 
 /// The warning for a side that seems to be another benchmark than its baseline.

@@ -19,6 +19,7 @@ pub struct Judgement<'a> {
     pub gate: &'a Gate,
     pub id: ContenderId,
     pub contender: &'a Contender,
+    pub baseline: &'a Contender,
     pub case: Case<'a>,
 }
 
@@ -37,7 +38,7 @@ impl Judgement<'_> {
             self.case.ruling.certainty(),
             Some(Certainty::Straddles | Certainty::Unbounded)
         );
-        !self.is_within() || is_doubtful
+        !self.is_within() || is_doubtful || self.contender.cut_short || self.baseline.cut_short
     }
 
     /// The row's measurement on whichever side has one.
@@ -63,12 +64,14 @@ pub fn judge<'a>(
         let Some(baseline) = contender.baseline else {
             continue;
         };
+        let baseline = &contenders[baseline];
         for gate in gates {
-            for case in gate.judge(&contenders[baseline], contender) {
+            for case in gate.judge(baseline, contender) {
                 judgements.push(Judgement {
                     gate,
                     id,
                     contender,
+                    baseline,
                     case,
                 });
             }

@@ -9,7 +9,12 @@ use crate::results::comparison::{Contender, PEAK_MEMORY};
 use crate::text::{counted, listing};
 
 pub fn runs(contender: &Contender) -> String {
-    counted(contender.runs, "run", "runs")
+    let runs = counted(contender.runs, "run", "runs");
+    if contender.cut_short {
+        format!("{runs}, cut short")
+    } else {
+        runs
+    }
 }
 
 /// Where a contender's figures come from, for its heading.

@@ -11,9 +11,10 @@ use anyhow::{Context, Result};
 use super::measure::{CommandRuns, Measured};
 use super::sides::Side;
 use crate::cli::output::{Stream, WholeFile};
+use crate::cli::wording;
 use crate::process::outlet;
 use crate::results::saved::{self, FrameKind, Head, SavedSide, Saver};
-use crate::results::{Layout, Note, Sheet, When};
+use crate::results::{Layout, Note, Runs, Sheet, When};
 use crate::sys::Launch;
 use crate::sys::blocking::OldContents;
 
@@ -96,6 +97,8 @@ impl ComparisonFile {
         let mut layout = Layout::clone(&measured.layout);
         layout.subject = format!("'{}'", side.label.title());
         layout.view.repeats = runs.frames.len() > 1;
+        layout.view.runs_asked = layout.view.repeats.then_some(runs.frames.len() as u64);
+        layout.view.marks = true;
         layout.view.cpu_times = true;
         let words = launch.argv.iter();
         let words: Vec<String> = words.map(|word| word.display().to_string()).collect();
@@ -109,11 +112,14 @@ impl ComparisonFile {
         };
         let mut saver = Saver::new(Vec::new(), &head)?;
         let mut sheet = Sheet::new(Arc::new(layout));
+        let mut series = Runs::default();
         for frame in &runs.frames {
+            series.add(frame, &measured.layout);
             sheet.fill(frame, When::Total);
             saver.add(FrameKind::Run, frame, &sheet)?;
         }
         let mut notes = measured.notes_after.clone();
+        notes.extend(wording::cover::notes(&series, &measured.layout));
         if !measured.is_finished() {
             notes.push(Note::Warning(
                 "the comparison stopped early; these are the runs before that".into(),

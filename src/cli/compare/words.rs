@@ -6,7 +6,7 @@ use super::gate::Judgement;
 use super::{cells, markdown};
 use crate::results::baseline::Mismatch;
 use crate::results::change::Change;
-use crate::results::comparison::{Contender, Flaw};
+use crate::results::comparison::{Contender, Crashes, Flaw};
 use crate::results::gate::{Certainty, GateStatus, Obstacle, Ruling};
 use crate::results::{Gap, Note, Target};
 use crate::text::{Printable, counted, listing};
@@ -68,7 +68,12 @@ pub fn ruling(judgement: &Judgement, markup: Markup) -> String {
                 }
                 Certainty::Unbounded => "; it has no error bar, so the truth may be on either side",
             };
-            format!("{name} {moved}{mark} for {command}, {standing} of {limit}%{doubt}")
+            let crashes = if judgement.contender.cut_short || judgement.baseline.cut_short {
+                "; that rests on runs that a signal cut short"
+            } else {
+                ""
+            };
+            format!("{name} {moved}{mark} for {command}, {standing} of {limit}%{doubt}{crashes}")
         }
         Ruling::Unmeasured(Obstacle::BaselineUnknown) => {
             format!("{name} could not be measured: the baseline has no value for it")
@@ -172,6 +177,22 @@ pub fn doubts(contender: &Contender, exit_status: u8) -> Vec<Note> {
         warnings.push(format!("{side}'s run ended with status {exit_status}"));
     }
     warnings.into_iter().map(Note::Warning).collect()
+}
+
+/// The warning for a side whose command died of a signal.
+pub fn crashes(contender: &Contender) -> Option<Note> {
+    let side = side(contender);
+    let runs = counted(contender.runs, "run", "runs");
+    let text = match contender.provenance.crashes {
+        Crashes::None => return None,
+        Crashes::LeftOut { runs: left_out } => format!(
+            "the figures of {side} are for {runs}, and leave out {left_out} that a signal killed"
+        ),
+        Crashes::Always => {
+            format!("the figures of {side} are partial: they are of {runs} that a signal killed")
+        }
+    };
+    Some(Note::Warning(text))
 }
 
 /// The note on a saved side that cannot say whether it is whole.

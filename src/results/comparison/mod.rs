@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use definition::Likeness;
 pub use measurement::{Measurement, Summary};
-pub use provenance::{Flaw, Provenance};
+pub use provenance::{Crashes, Flaw, Provenance};
 
 use super::change::Verdict;
 use super::{Frame, Layout};
@@ -53,6 +53,8 @@ pub struct Contender {
     /// The contender that it is compared with, or `None` if it is a baseline itself.
     pub baseline: Option<ContenderId>,
     pub runs: usize,
+    /// Whether those runs did not reach their end.
+    pub cut_short: bool,
     pub measurements: Vec<Measurement>,
     #[serde(skip)]
     pub provenance: Provenance,
@@ -73,6 +75,7 @@ impl Contender {
             saved_in: None,
             baseline: None,
             runs: frames.len(),
+            cut_short: provenance.is_cut_short(),
             measurements: measurement::of_totals(layout, &frames),
             provenance,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::results::{End, Frame, Gap, Layout, Target};
+use crate::results::{Cover, End, Frame, Gap, Layout, Target};
 use crate::time::Nanos;
 
 /// A provenance is all that is known of a contender's runs apart from their counts.
@@ -19,6 +19,19 @@ pub struct Provenance {
     /// For how long a run was counted, on average, if that was a choice and not the command's life.
     pub window: Option<Nanos>,
     pub flaws: Vec<Flaw>,
+    pub crashes: Crashes,
+}
+
+/// This says in which of a contender's runs the command died of a signal. That is a failure like
+/// another, so it is no flaw by itself, but such a run is not whole.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Crashes {
+    #[default]
+    None,
+    /// It did in this many runs, and the figures are for the others.
+    LeftOut { runs: usize },
+    /// It did in every run that the figures are for, since there were no others.
+    Always,
 }
 
 /// A flaw is something that went wrong in a contender's runs, so that no limit can be judged on them.
@@ -41,14 +54,15 @@ impl Provenance {
             has_cover: runs.iter().all(|run| run.cover.is_some()),
             ..Self::default()
         };
-        let is_whole = |run: &&Frame| !gaps_of(run, layout).contains(&Gap::Rest);
-        let whole: Vec<&Frame> = runs.iter().copied().filter(is_whole).collect();
-        let cut_short = runs.len() - whole.len();
+        let cut_short = set_aside(runs, |run| gaps_of(run, layout).contains(&Gap::Rest));
         if cut_short > 0 {
             provenance.flaws.push(Flaw::CutShort { runs: cut_short });
         }
-        if !whole.is_empty() {
-            *runs = whole;
+        let crashed = set_aside(runs, has_crashed);
+        if runs.iter().any(|run| has_crashed(run)) {
+            provenance.crashes = Crashes::Always;
+        } else if crashed > 0 {
+            provenance.crashes = Crashes::LeftOut { runs: crashed };
         }
         let mut counting = Nanos::ZERO;
         for run in runs.iter() {
@@ -75,6 +89,24 @@ impl Provenance {
     pub fn is_like(&self, other: &Self) -> bool {
         self.has_target_like(other) && self.gaps == other.gaps && !self.gaps.contains(&Gap::Rest)
     }
+
+    /// Whether the figures are of runs that did not reach their end.
+    pub fn is_cut_short(&self) -> bool {
+        self.gaps.contains(&Gap::Rest) || self.crashes == Crashes::Always
+    }
+}
+
+/// Says how many runs are unfit, and removes them if there are others.
+fn set_aside(runs: &mut Vec<&Frame>, is_unfit: impl Fn(&Frame) -> bool) -> usize {
+    let unfit = runs.iter().filter(|run| is_unfit(run)).count();
+    if unfit < runs.len() {
+        runs.retain(|run| !is_unfit(run));
+    }
+    unfit
+}
+
+fn has_crashed(run: &Frame) -> bool {
+    run.cover.as_ref().and_then(Cover::cut_short_by) == Some(End::Killed)
 }
 
 /// What a run leaves out, as far as that bears on a comparison.
@@ -87,7 +119,7 @@ fn gaps_of(run: &Frame, layout: &Layout) -> BTreeSet<Gap> {
         match gap {
             // The events of a lost pass have no value, and the others are whole.
             Gap::Passes => {}
-            // All that a command did before it crashed was counted. That is a failure like another.
+            // All that a command did before it crashed was counted, so `Crashes` tells of it.
             Gap::Rest if cover.end == End::Killed => {}
             Gap::Rest | Gap::TargetGone => {
                 gaps.insert(Gap::Rest);

@@ -1,5 +1,6 @@
 //! `compare`, its baselines and its gates.
 
+mod crashes;
 mod matching;
 mod saved;
 mod sweeps;
