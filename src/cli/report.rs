@@ -155,6 +155,10 @@ fn show_job(
     let mut sheet = job.sheet();
     let layout = Arc::make_mut(&mut sheet.layout);
     layout.subject = merged_subject(&layout.subject, job);
+    if format.is_text() {
+        // The subject has just said how many runs there were.
+        layout.view.runs_asked = None;
+    }
     Printer::new(layout, format, environment.stdout.clone()).print(&sheet)?;
     match guide {
         Some(guide) => guide.write(&sheet),

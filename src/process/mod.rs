@@ -97,6 +97,9 @@ pub trait Observer {
 
     /// A run has been added to the series.
     fn counted(&mut self, _turn: Turn, _outcome: &Outcome) {}
+
+    /// A run has ended the series, and is left out of it. Its intervals have been told already.
+    fn left_out(&mut self, _outcome: &Outcome) {}
 }
 
 /// How the command, and pmuctl's own part in a run, ended.

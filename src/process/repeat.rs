@@ -142,6 +142,7 @@ impl Runner<'_> {
                     series.ending.write_error.get_or_insert(error);
                 }
             } else {
+                observer.left_out(&ran.outcome);
                 // The runs that are shown had all of their passes.
                 ran.incidents
                     .retain(|incident| !matches!(incident, Incident::PassesStopped { .. }));

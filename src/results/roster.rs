@@ -75,8 +75,13 @@ impl Roster {
         aligned
     }
 
+    #[cfg(feature = "cli")]
+    pub fn rows(&self) -> &Rows {
+        &self.rows
+    }
+
     /// Finds or makes the roster's row for each of `rows`.
-    fn enrol(&mut self, rows: &Rows) -> IndexVec<RowId, RowId> {
+    pub fn enrol(&mut self, rows: &Rows) -> IndexVec<RowId, RowId> {
         let mut places: IndexVec<RowId, RowId> = IndexVec::with_capacity(rows.len());
         // How many rows of each kind have been met, by the roster's first row of that kind.
         let mut met: HashMap<RowId, usize> = HashMap::new();

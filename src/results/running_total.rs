@@ -1,11 +1,12 @@
 //! One event's count over all the intervals so far, as a monitoring system wants it.
 
 use super::reading::Value;
-use super::{LayoutColumnId, RowId, Sheet};
+use super::{Cell, LayoutColumnId, RowId, Sheet};
 
 /// A running total follows one event in one row from interval to interval.
 pub struct RunningTotal {
-    pub row: RowId,
+    /// This is `None` while the sheets lack its row.
+    pub row: Option<RowId>,
     pub column: LayoutColumnId,
     /// The sum of the intervals that had a count, which never falls, or a level's latest value.
     pub count: Option<u64>,
@@ -17,16 +18,20 @@ pub struct RunningTotal {
 impl RunningTotal {
     pub fn new(row: RowId, column: LayoutColumnId) -> Self {
         Self {
-            row,
+            row: Some(row),
             column,
             count: None,
             inexact_intervals: 0,
         }
     }
 
+    pub fn cell_in<'a>(&self, sheet: &'a Sheet) -> Option<&'a Cell> {
+        sheet.cell(self.row?, self.column)
+    }
+
     /// Takes in the sheet of the next interval.
     pub fn add(&mut self, sheet: &Sheet) {
-        let value = sheet.cell(self.row, self.column).map(|cell| cell.value);
+        let value = self.cell_in(sheet).map(|cell| cell.value);
         if !matches!(value, None | Some(Value::Counted(_))) {
             self.inexact_intervals += 1;
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::running::Running;
 use crate::support::saved::{read_json, write_fixture};
-use crate::support::script::Folder;
+use crate::support::script::{Folder, assert_matches};
 use crate::support::{PMUCTL, RANK_VARIABLES, Ran, Run, WORK, csv_rows, workload};
 
 fn save_rank(folder: &Folder, rank: u32, size: u32, flags: &str) {
@@ -204,6 +204,86 @@ fn missing_ranks_are_named() {
     ] {
         let ran = folder.pmuctl(&format!("report -x, {files}")).succeed();
         assert!(ran.stderr.contains(missing), "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_sum_that_lacks_ranks_is_marked_and_keeps_its_metrics() {
+    let folder = Folder::new();
+    for rank in [0, 2] {
+        save_rank(&folder, rank, 4, "-e WORK -M one=faults/faults ./work 5");
+    }
+    let lines = folder.pmuctl("report -j 0.json 2.json").succeed().stdout;
+    assert_matches(&lines, r#"^[^\n]*"10.000000".*"status" : "incomplete""#);
+    assert_matches(&lines, r#""metric-value" : "1.0*""#);
+}
+
+#[test]
+fn ranks_that_left_out_more_than_the_others_are_named_and_mark_the_sum() {
+    let command = "sh -c './work 5; true'";
+    for (flag, words) in [
+        ("-i", "without the target's children"),
+        ("-D 1", "counting off"),
+    ] {
+        let folder = Folder::new();
+        save_rank(&folder, 0, 2, &format!("-e WORK {command}"));
+        save_rank(&folder, 1, 2, &format!("-e WORK {flag} {command}"));
+        let mixed = folder.pmuctl("report -x, 0.json 1.json").succeed();
+        assert_matches(&mixed.stderr, &format!("rank 1 had a run .*{words}"));
+        assert_matches(&mixed.stdout, "^# incomplete:\n");
+    }
+    let folder = Folder::new();
+    for rank in [0, 1] {
+        save_rank(&folder, rank, 2, "-e WORK -i ./work 5");
+    }
+    let alike = folder.pmuctl("report -x, 0.json 1.json").succeed();
+    assert_matches(&alike.stdout, "^10,");
+    assert_eq!(alike.stderr, "");
+}
+
+#[test]
+fn the_time_for_which_counting_was_on_is_that_of_the_rank_that_paused() {
+    let folder = Folder::new();
+    save_rank(&folder, 0, 2, "-e WORK ./work 5");
+    save_rank(&folder, 1, 2, "-e WORK -D -1 ./work 5");
+    let text = folder.pmuctl("report 0.json 1.json").succeed().stdout;
+    assert_matches(&text, "counting was on for 0.000000000\n");
+}
+
+#[test]
+fn ranks_that_all_stopped_early_say_how_many_runs_they_made() {
+    let folder = Folder::new();
+    let stat = "pmuctl stat -r 4 -e $WORK --save %r.json sh -c 'work 5; exit 1'";
+    folder
+        .sh(&format!("PMI_RANK=0 {stat}; PMI_RANK=1 {stat}"))
+        .run();
+    for (flag, expected) in [
+        ("", r"\(2 ranks, 1 run\):"),
+        ("-x,", "^# runs: 1\n10,,[^,]*,[0-9]+,100.00,,,5,5,"),
+        ("-j", r#""runs" : 1\}"#),
+    ] {
+        let line = format!("report {flag} 0.json 1.json");
+        assert_matches(&folder.pmuctl(&line).succeed().stdout, expected);
+    }
+}
+
+#[test]
+fn a_command_on_cpus_that_another_rank_counted_gets_a_warning() {
+    for (host, overlaps) in [("a", true), ("b", false)] {
+        let folder = Folder::new();
+        let of_cpus = [
+            ("/rank", json!(0)),
+            ("/host/name", json!("a")),
+            ("/subject", json!("'system wide'")),
+            ("/view/cpu_times", json!(false)),
+        ];
+        write_fixture(&folder, "0", &of_cpus);
+        let of_command = [("/rank", json!(1)), ("/host/name", json!(host))];
+        write_fixture(&folder, "1", &of_command);
+        for files in ["0 1", "1 0"] {
+            let ran = folder.pmuctl(&format!("report -x, {files}")).succeed();
+            assert_eq!(ran.stderr.contains("more than once"), overlaps, "{ran:#?}");
+        }
     }
 }
 

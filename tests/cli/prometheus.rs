@@ -8,7 +8,7 @@ use std::process::Command;
 
 use crate::support::running::{Running, wait_until};
 use crate::support::script::Folder;
-use crate::support::{Run, WORK};
+use crate::support::{Run, WORK, marked};
 
 /// The value on the line that starts with `series`.
 fn sample(text: &str, series: &str) -> Option<f64> {
@@ -36,6 +36,44 @@ fn the_prometheus_file_is_always_whole_and_its_counters_never_fall() {
     stat.signal("INT");
     stat.finish();
     assert_eq!(folder.files(), ["out.prom"]);
+}
+
+/// The totals of the workload's event after three runs of a script, in which `$n` is the run's number.
+fn totals_of_three_runs(flags: &str, script: &str) -> (Vec<f64>, String) {
+    let folder = Folder::new();
+    let job = format!("echo >>runs; n=$(wc -l <runs); {script}");
+    let stat = format!("pmuctl stat -q -r 3 -e $WORK {flags} --prometheus out sh -c '{job}'");
+    folder.sh(&stat).env("MARKED", marked::in_c()).run();
+    let text = folder.read("out");
+    let series = format!("pmuctl_events_total{{event=\"{WORK}\"");
+    let mut totals = Vec::from_iter(text.lines().filter_map(|line| sample(line, &series)));
+    totals.retain(|&total| total > 0.0);
+    (totals, text)
+}
+
+#[test]
+fn a_region_keeps_its_sum_through_runs_that_lack_it() {
+    for lacking in 1..=3 {
+        let script = format!("[ $n = {lacking} ] || $MARKED +a 10 -a");
+        let (totals, text) = totals_of_three_runs("--regions", &script);
+        assert_eq!(totals, [20.0], "{text}");
+    }
+}
+
+#[test]
+fn a_process_has_one_series_for_all_the_runs() {
+    let (totals, text) = totals_of_three_runs("--per-process", "work 10; work 200; true");
+    assert_eq!(totals, [30.0, 600.0], "{text}");
+}
+
+#[test]
+fn the_intervals_of_a_run_that_broke_the_series_off_are_marked() {
+    let script = "work 10; [ $n = 1 ] || kill -KILL $$";
+    for (flags, total, mark) in [("-I 50", 20.0, Some(1.0)), ("", 10.0, None)] {
+        let (totals, text) = totals_of_three_runs(flags, script);
+        assert_eq!(totals, [total], "{text}");
+        assert_eq!(sample(&text, "pmuctl_cut_short{by=\"killed\"}"), mark);
+    }
 }
 
 /// Counts a thread whose name needs every escape, and returns its `thread` label.

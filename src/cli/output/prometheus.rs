@@ -7,7 +7,7 @@ use std::path::Path;
 use super::whole_file::WholeFile;
 use crate::results::reading::Value;
 use crate::results::running_total::RunningTotal;
-use crate::results::{Cell, End, Figure, Layout, LayoutMetricId, RowId, Rows, Sheet};
+use crate::results::{Cell, End, Figure, Layout, LayoutMetricId, Roster, RowId, Rows, Sheet, When};
 
 /// A family is what Prometheus calls all the series that have one name.
 struct Family<S> {
@@ -84,6 +84,8 @@ pub struct Prometheus {
     file: WholeFile,
     /// The rows that the series are of.
     rows: Rows,
+    /// This matches the rows of one repeat with those of the others.
+    roster: Roster,
     events: Vec<Labelled<RunningTotal>>,
     metrics: Vec<Labelled<MetricInRow>>,
     /// What has cut short any of the runs that the counters hold.
@@ -103,6 +105,7 @@ impl Prometheus {
         Ok(Self {
             file,
             rows: layout.rows.clone(),
+            roster: Roster::default(),
             events,
             metrics,
             cut_short_by: BTreeSet::new(),
@@ -113,7 +116,7 @@ impl Prometheus {
     /// Takes the sheet of one interval, or of a whole run that had none.
     pub fn update(&mut self, sheet: &Sheet) -> io::Result<()> {
         if self.rows != sheet.layout.rows {
-            self.change_rows(&sheet.layout);
+            self.change_rows(sheet);
         }
         for event in &mut self.events {
             event.source.add(sheet);
@@ -125,44 +128,60 @@ impl Prometheus {
         for family in &METRIC_FAMILIES {
             family.write(&self.metrics, sheet, &mut self.text)?;
         }
-        self.publish(sheet)
+        self.cut_short_by.extend(sheet.cut_short_by());
+        self.publish()
     }
 
-    /// Takes the totals of a run whose intervals it has had, to say whether that was cut short.
-    pub fn end_intervals(&mut self, totals: &Sheet) -> io::Result<()> {
-        if totals.cut_short_by().is_none() {
-            return Ok(());
-        }
-        self.publish(totals)
+    /// Says that a run whose intervals it has had was cut short.
+    pub fn mark_cut_short(&mut self, end: End) -> io::Result<()> {
+        self.cut_short_by.insert(end);
+        self.publish()
     }
 
-    fn publish(&mut self, sheet: &Sheet) -> io::Result<()> {
-        if let Some(end) = sheet.cut_short_by() {
-            self.cut_short_by.insert(end);
-        }
+    fn publish(&mut self) -> io::Result<()> {
         self.file.replace(|file| {
             file.write_all(&self.text)?;
             write_cut_short(&self.cut_short_by, file)
         })
     }
 
-    /// A series is known by its labels. One that stays keeps its total, and one whose row has gone
-    /// ends, so that the file does not grow with every task that has ever run.
-    fn change_rows(&mut self, layout: &Layout) {
-        self.rows.clone_from(&layout.rows);
-        let layout = &with_distinct_labels(layout);
-        let mut totals = HashMap::new();
-        for event in self.events.drain(..) {
-            totals.insert(event.labels, event.source);
+    /// A series is known by its labels, and one that stays keeps its total.
+    ///
+    /// One whose row is not in an interval ends, so that the file does not grow with every task that
+    /// has ever run. One whose row is not in a repeat stays, since it is a sum over the runs.
+    fn change_rows(&mut self, sheet: &Sheet) {
+        self.rows.clone_from(&sheet.layout.rows);
+        let rows = match sheet.when {
+            When::Interval => with_distinct_labels(&self.rows),
+            When::Total => self.rows_as_first_labelled(),
+        };
+        let layout = &sheet.layout.with_rows(rows);
+        let earlier = std::mem::replace(&mut self.events, without_repeats(events(layout)));
+        let mut positions = HashMap::new();
+        for (position, event) in self.events.iter().enumerate() {
+            positions.insert(event.labels.clone(), position);
         }
-        self.events = without_repeats(events(layout));
-        for event in &mut self.events {
-            if let Some(total) = totals.remove(&event.labels) {
-                let row = event.source.row;
-                event.source = RunningTotal { row, ..total };
+        for mut event in earlier {
+            if let Some(&position) = positions.get(&event.labels) {
+                event.source.row = self.events[position].source.row;
+                self.events[position] = event;
+            } else if sheet.when == When::Total {
+                event.source.row = None;
+                self.events.push(event);
             }
         }
         self.metrics = without_repeats(metrics(layout));
+    }
+
+    /// A task has another id in each run, so it takes the label of the first that it is matched with.
+    fn rows_as_first_labelled(&mut self) -> Rows {
+        let places = self.roster.enrol(&self.rows);
+        let known = with_distinct_labels(self.roster.rows());
+        let mut rows = self.rows.clone();
+        for (row, place) in rows.iter_mut().zip(places) {
+            row.label.clone_from(&known[place].label);
+        }
+        rows
     }
 }
 
@@ -221,13 +240,17 @@ fn running_ratio(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {
 }
 
 fn inexact_intervals(total: &RunningTotal, sheet: &Sheet) -> Option<f64> {
-    supported_cell(total, sheet)?;
+    let is_kept_from_earlier_runs = total.row.is_none() && total.count.is_some();
+    if !is_kept_from_earlier_runs {
+        supported_cell(total, sheet)?;
+    }
     Some(total.inexact_intervals as f64)
 }
 
 fn supported_cell<'a>(total: &RunningTotal, sheet: &'a Sheet) -> Option<&'a Cell> {
-    let cell = sheet.cell(total.row, total.column);
-    cell.filter(|cell| cell.value != Value::NotSupported)
+    total
+        .cell_in(sheet)
+        .filter(|cell| cell.value != Value::NotSupported)
 }
 
 fn metric_value(place: &MetricInRow, sheet: &Sheet) -> Option<f64> {
@@ -282,10 +305,10 @@ fn metrics(layout: &Layout) -> Vec<Labelled<MetricInRow>> {
 }
 
 /// Two tasks may have had the same name and id, and would then be taken for one series.
-fn with_distinct_labels(layout: &Layout) -> Layout {
-    let mut distinct = layout.clone();
+fn with_distinct_labels(rows: &Rows) -> Rows {
+    let mut distinct = rows.clone();
     let mut uses: HashMap<&str, u32> = HashMap::new();
-    for (row, original) in distinct.rows.iter_mut().zip(&layout.rows) {
+    for (row, original) in distinct.iter_mut().zip(rows) {
         let count = uses.entry(&original.label).or_default();
         *count += 1;
         if *count > 1 {

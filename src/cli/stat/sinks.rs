@@ -19,7 +19,7 @@ use crate::measure::counters::Trouble;
 use crate::measure::{Outcome, Program};
 use crate::process::{Ending, Observer, Turn};
 use crate::results::saved::{FrameKind, Machine};
-use crate::results::{Frame, Note, Sheet, When};
+use crate::results::{Cover, Frame, Note, Sheet, When};
 
 /// A file that is written beside the printed counts. Its first error is kept for the end, so that
 /// a full disk does not cost the counts too.
@@ -141,6 +141,16 @@ impl Sinks {
         }
     }
 
+    /// Prometheus has had this run's intervals, if there were any, and must hear if it was cut short.
+    fn end_intervals(&mut self, outcome: &Outcome) {
+        if let Some(prometheus) = &mut self.prometheus
+            && let Some(end) = outcome.total.cover.as_ref().and_then(Cover::cut_short_by)
+            && self.sheet.layout.view.intervals
+        {
+            prometheus.write(|prometheus| prometheus.mark_cut_short(end));
+        }
+    }
+
     pub fn clear_progress(&mut self) {
         if let Some(progress) = self.progress.take() {
             progress.finish_and_clear();
@@ -155,6 +165,8 @@ impl Sinks {
         ending: &mut Ending,
         error: Option<&anyhow::Error>,
     ) -> Result<()> {
+        let mut notes = notes.to_vec();
+        notes.extend(wording::results::means_of_fewer_runs(&self.sheet));
         let told: Vec<Note> = self
             .told
             .iter()
@@ -177,7 +189,6 @@ impl Sinks {
         }
         if let Some(saver) = self.saver {
             // The file is to tell of a failure as the status and the last line of stderr will.
-            let mut notes = notes.to_vec();
             let mut status = ending.code();
             if let Some(error) = written.as_ref().err().or(error) {
                 // A note is one line, where an error has its next step on a second.
@@ -238,10 +249,10 @@ impl Observer for Sinks {
             self.sheet.fill(&outcome.total, When::Total);
             self.record(FrameKind::Run, &outcome.total);
         }
-        if let Some(prometheus) = &mut self.prometheus
-            && self.sheet.layout.view.intervals
-        {
-            prometheus.write(|prometheus| prometheus.end_intervals(&self.sheet));
-        }
+        self.end_intervals(outcome);
+    }
+
+    fn left_out(&mut self, outcome: &Outcome) {
+        self.end_intervals(outcome);
     }
 }

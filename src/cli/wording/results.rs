@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::results::ranks::{Job, JobFinding, MergeError};
 use crate::results::saved::{Damage, ReadError};
-use crate::results::{Gap, Note};
+use crate::results::{End, Gap, Note, Sheet};
 use crate::text::{Printable, counted, listing};
 
 const GET_IT_AGAIN: &str = "copy it again, or repeat the run";
@@ -73,12 +73,32 @@ fn merge_error(error: &MergeError) -> String {
     }
 }
 
+/// The warning for events that some of a series' runs missed.
+pub fn means_of_fewer_runs(sheet: &Sheet) -> Option<Note> {
+    let mut names = Vec::new();
+    for &column in &sheet.of_fewer_runs {
+        let name = &sheet.layout.columns[column].name;
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() || !sheet.has_noise() || !sheet.layout.view.has_totals() {
+        return None;
+    }
+    Some(Note::Warning(format!(
+        "{}: not counted throughout in some runs, so the mean is that of the others",
+        listing(names)
+    )))
+}
+
 /// The heading's words for what a job counted, given those for one of its ranks.
 pub fn merged_subject(subject: &str, job: &Job) -> String {
     let ranks = counted(job.rank_count(), "rank", "ranks");
-    match job.repeats() {
-        0 | 1 => format!("{subject} ({ranks})"),
-        runs => format!("{subject} ({ranks}, mean of {runs} runs)"),
+    match job.runs_averaged().into_inner() {
+        (_, 1) if !job.is_series() => format!("{subject} ({ranks})"),
+        (_, 1) => format!("{subject} ({ranks}, 1 run)"),
+        (fewest, most) if fewest == most => format!("{subject} ({ranks}, mean of {most} runs)"),
+        (fewest, most) => format!("{subject} ({ranks}, mean of {fewest} to {most} runs)"),
     }
 }
 
@@ -95,6 +115,15 @@ pub fn job_finding(finding: &JobFinding) -> Note {
             let how = super::cover::gap(Gap::Rest, *end);
             format!("the sums are partial: {noun} {ranks} had a run {how}")
         }
+        JobFinding::CountedLess { gap, ranks } => {
+            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+            let ranks = listing(ranks);
+            let how = super::cover::gap(*gap, End::TargetEnded);
+            format!(
+                "the sums are partial and the imbalance is not that of the work: \
+                 {noun} {ranks} had a run {how}, unlike the others"
+            )
+        }
         JobFinding::Apart {
             early,
             late,
@@ -110,6 +139,10 @@ pub fn job_finding(finding: &JobFinding) -> Note {
         JobFinding::SameTasks { host } => format!(
             "several ranks counted the same tasks of {host}, so the sums hold their events \
              more than once; attach to each task in one rank only"
+        ),
+        JobFinding::TasksOnCountedCpus { host } => format!(
+            "some ranks counted CPUs of {host} and others counted tasks there, so the sums hold \
+             what those tasks did on those CPUs more than once; give the ranks one kind of target"
         ),
         JobFinding::MissingRanks {
             present,

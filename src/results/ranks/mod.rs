@@ -1,5 +1,6 @@
 //! Merges the saved runs of a parallel job's ranks, one at a time, in constant space per event.
 
+mod omissions;
 mod overlap;
 mod sum;
 
@@ -7,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::saved::{FrameKind, Rank, SavedRun};
-use super::{Cover, End, Note, Sheet};
+use super::{Cover, End, Gap, Note, Sheet};
 use crate::time::Nanos;
+use omissions::Omissions;
 use overlap::Overlap;
 use sum::Sum;
 
@@ -39,12 +41,16 @@ pub enum JobFinding {
     Failed(BTreeSet<u32>),
     /// These ranks were cut short in this way.
     CutShort { end: End, ranks: BTreeSet<u32> },
+    /// These ranks left a part of their runs out on purpose, and the others did not.
+    CountedLess { gap: Gap, ranks: BTreeSet<u32> },
     /// One rank ended well before another began.
     Apart { early: u32, late: u32, seconds: u64 },
     /// Several ranks counted the same CPUs.
     CountedTwice { host: String },
     /// Several ranks were attached to the same tasks.
     SameTasks { host: String },
+    /// Some ranks counted CPUs, and others counted tasks that may have run on those.
+    TasksOnCountedCpus { host: String },
     MissingRanks {
         present: usize,
         job_size: u32,
@@ -76,7 +82,13 @@ pub struct Job {
     first_end: Moment,
     last_start: Moment,
     cut_short: BTreeMap<End, BTreeSet<u32>>,
+    omissions: Omissions,
     overlap: Overlap,
+    /// The fewest runs that any rank's mean is of.
+    fewest_runs: u64,
+    most_runs: u64,
+    /// Whether the ranks were asked for repeats, however many they made.
+    is_series: bool,
 }
 
 impl Job {
@@ -98,7 +110,11 @@ impl Job {
                 rank: 0,
             },
             cut_short: BTreeMap::new(),
+            omissions: Omissions::default(),
             overlap: Overlap::default(),
+            fewest_runs: repeats,
+            most_runs: 0,
+            is_series: repeats > 1 || first.layout.view.runs_asked.is_some(),
         }
     }
 
@@ -106,12 +122,12 @@ impl Job {
         let columns = self.sum.match_columns(&run.layout)?;
         let runs = run.runs();
         let made = runs.made();
-        let mut total = match runs.total() {
-            Some(total) if made == self.repeats() => total.clone(),
+        let mut total = match runs.filled_in() {
+            Some(total) if made == self.sum.repeats() => total,
             _ => {
                 return Err(MergeError::OtherRepeats {
                     runs: made,
-                    expected: self.repeats(),
+                    expected: self.sum.repeats(),
                 });
             }
         };
@@ -125,6 +141,9 @@ impl Job {
         if let Some(end) = total.cover.as_ref().and_then(Cover::cut_short_by) {
             self.cut_short.entry(end).or_default().insert(rank.rank);
         }
+        self.omissions.add(rank.rank, &total, made);
+        self.fewest_runs = self.fewest_runs.min(runs.count());
+        self.most_runs = self.most_runs.max(runs.count());
         if run.exit_status != 0 {
             self.failed.insert(rank.rank);
         }
@@ -173,9 +192,13 @@ impl Job {
         self.ranks.len()
     }
 
-    /// How many times each rank ran the command.
-    pub fn repeats(&self) -> u64 {
-        self.sum.repeats()
+    /// How many runs the ranks' means are of.
+    pub fn runs_averaged(&self) -> RangeInclusive<u64> {
+        self.fewest_runs..=self.most_runs
+    }
+
+    pub fn is_series(&self) -> bool {
+        self.is_series
     }
 
     /// The ranks' own notes, each once.
@@ -192,6 +215,7 @@ impl Job {
             let ranks = ranks.clone();
             findings.push(JobFinding::CutShort { end, ranks });
         }
+        findings.extend(self.omissions.findings());
         let last_start = self.last_start.unix_seconds;
         let seconds = last_start.saturating_sub(self.first_end.unix_seconds);
         if seconds > CLOCK_SKEW {
@@ -237,6 +261,16 @@ impl Job {
 
     /// The sums over the ranks, each with its spread.
     pub fn sheet(&self) -> Sheet {
-        self.sum.sheet()
+        let mut sheet = self.sum.sheet();
+        // The means have been taken, and their sum rests on no more runs than the weakest of them.
+        sheet.runs = self.fewest_runs;
+        if let Some(counting) = self.omissions.counting_of_paused_ranks() {
+            sheet.clock.counting = counting;
+        }
+        let is_partial = self.missing_ranks().is_some() || !self.omissions.findings().is_empty();
+        if is_partial && sheet.layout.view.marks {
+            sheet.mark_sums_incomplete();
+        }
+        sheet
     }
 }

@@ -12,6 +12,7 @@ struct Claimed {
     has_every_cpu: bool,
     cpus: HashSet<u32>,
     tasks: HashSet<Pid>,
+    has_command: bool,
 }
 
 impl Claimed {
@@ -19,7 +20,7 @@ impl Claimed {
     fn claim(&mut self, target: &Target) -> bool {
         let mut overlaps = false;
         match target {
-            Target::Command | Target::CallingThread => {}
+            Target::Command | Target::CallingThread => self.has_command = true,
             Target::Cpus(None) => {
                 overlaps = self.has_every_cpu || !self.cpus.is_empty();
                 self.has_every_cpu = true;
@@ -36,6 +37,11 @@ impl Claimed {
         }
         overlaps
     }
+
+    fn has_cpus_and_tasks(&self) -> bool {
+        let has_cpus = self.has_every_cpu || !self.cpus.is_empty();
+        has_cpus && (self.has_command || !self.tasks.is_empty())
+    }
 }
 
 /// This follows what a job's ranks counted on each host.
@@ -47,19 +53,19 @@ pub(super) struct Overlap {
 
 impl Overlap {
     pub fn add(&mut self, host: &str, target: &Target) {
-        if *target == Target::Command {
-            return;
-        }
         let host = host.to_owned();
-        if self.by_host.entry(host.clone()).or_default().claim(target) {
+        let claimed = self.by_host.entry(host.clone()).or_default();
+        if claimed.claim(target) {
             self.finding = Some(match target {
                 Target::Cpus(_) => JobFinding::CountedTwice { host },
                 _ => JobFinding::SameTasks { host },
             });
+        } else if claimed.has_cpus_and_tasks() && self.finding.is_none() {
+            self.finding = Some(JobFinding::TasksOnCountedCpus { host });
         }
     }
 
-    /// The latest overlap, if there has been one.
+    /// One of the overlaps, if there has been any.
     pub fn finding(&self) -> Option<&JobFinding> {
         self.finding.as_ref()
     }

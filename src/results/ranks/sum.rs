@@ -41,6 +41,7 @@ impl Sum {
             first.collapsed()
         };
         layout.view.intervals = false;
+        // A sum of means has no noise, nor a column for it.
         layout.view.repeats = false;
         layout.view.table = false;
         Self {

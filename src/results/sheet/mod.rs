@@ -5,6 +5,7 @@ mod lines;
 #[cfg(feature = "cli")]
 mod regroup;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use formulas::{Figure, Missing};
@@ -155,6 +156,8 @@ pub struct Sheet {
     pub cover: Option<Cover>,
     /// How many runs its values are the mean of.
     pub runs: u64,
+    /// The columns that were missed in some of those runs, and so have the mean of the others.
+    pub of_fewer_runs: BTreeSet<LayoutColumnId>,
     /// Over repeats, the standard error of the wall time.
     pub elapsed_error: Nanos,
     /// That error as a percentage of the mean.
@@ -180,6 +183,7 @@ impl Sheet {
             clock: Clock::default(),
             cover: None,
             runs: 1,
+            of_fewer_runs: BTreeSet::new(),
             elapsed_error: Nanos::ZERO,
             elapsed_noise: 0.0,
             listed: Vec::new(),
@@ -241,7 +245,7 @@ impl Sheet {
     /// Whether it is of another number of runs than a reader of the command line would expect.
     pub fn has_other_runs_than_asked(&self) -> bool {
         let asked = self.layout.view.runs_asked;
-        self.has_noise() && asked.is_some_and(|asked| asked != self.runs)
+        self.when == When::Total && asked.is_some_and(|asked| asked != self.runs)
     }
 
     pub fn fill(&mut self, frame: &Frame, when: When) {
@@ -250,17 +254,20 @@ impl Sheet {
 
     /// Fills it with the mean of some runs. Metrics come from the mean counts, and are not averaged.
     pub fn fill_runs(&mut self, runs: &Runs) {
-        let Some(sum) = runs.total() else {
+        let Some(sum) = runs.filled_in() else {
             return;
         };
-        self.fill_mean(sum, When::Total, runs.count());
-        for (entry, sample) in self.entries.iter_mut().zip(&runs.samples) {
-            if let Some(cell) = &mut entry.cell {
+        self.fill_mean(&sum, When::Total, runs.count());
+        self.of_fewer_runs = runs.columns_filled_in(&self.layout);
+        for (entry, noise) in self.entries.iter_mut().zip(runs.noises()) {
+            if let Some(cell) = &mut entry.cell
+                && self.layout.view.repeats
+            {
                 cell.noise = match cell.value {
                     // Like its full share, this is perf's filler for a row that has no number.
                     Value::NotSupported => Some(0.0),
                     Value::NotCounted => None,
-                    _ => sample.noise(),
+                    _ => noise,
                 };
             }
         }
@@ -307,6 +314,24 @@ impl Sheet {
     pub(super) fn set_spread(&mut self, index: usize, spread: Option<Spread>) {
         if let Some(cell) = &mut self.entries[index].cell {
             cell.spread = spread;
+        }
+    }
+
+    /// Marks each sum over ranks as a part of the truth. A wall time or a fact is no such sum.
+    #[cfg(feature = "cli")]
+    pub(super) fn mark_sums_incomplete(&mut self) {
+        let columns = self.layout.columns.iter().cycle();
+        for (entry, column) in self.entries.iter_mut().zip(columns) {
+            let is_sum = !matches!(
+                column.source,
+                Source::Time(Tool::Duration | Tool::Fact { .. })
+            );
+            if let Some(cell) = &mut entry.cell
+                && let Some(count) = cell.value.count()
+                && is_sum
+            {
+                cell.value = Value::Incomplete(count);
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::objects;
+use super::{MAKE_SECRET, follows_every_exec, objects};
 use crate::support::saved::{read_json, write_fixture};
 use crate::support::script::{Folder, assert_matches, sh};
 use crate::support::{Run, csv_rows};
@@ -120,6 +120,31 @@ pmuctl stat -j -r 3 -D -1 --control fifo:ctl,ack -e $WORK -- sh job"#);
 }
 
 #[test]
+fn a_run_whose_counters_were_detached_is_not_averaged_in() {
+    if !follows_every_exec() {
+        return;
+    }
+    for (unlucky, before) in [(1, ""), (2, ""), (2, "workload 3;")] {
+        let ran = sh(&format!(
+            r#"{MAKE_SECRET}; cat >job <<'END'
+echo >>runs; n=$(wc -l <runs)
+if [ $n = {unlucky} ]; then {before} exec ./secret 500; fi
+mkdir once 2>&- && exec workload 100
+exec workload 300
+END
+pmuctl stat -j -r 3 -e $WORK -- sh job"#
+        ));
+        let object = &objects(&ran.stderr)[0];
+        assert_eq!(object["counter-value"], "200.000000", "{ran:#?}");
+        assert_eq!(object["status"], "estimated");
+        // The standard error of 100 and 300 is 100.
+        assert_eq!(object["variance"], 50.0);
+        assert_matches(&ran.stderr, "so the mean is that of the others");
+        assert_eq!(ran.stderr.matches("warning").count(), 2, "{ran:#?}");
+    }
+}
+
+#[test]
 fn cpu_times_of_another_span_are_warned_about() {
     let warning = "user_time: not of the same span";
     assert_matches(
@@ -161,10 +186,12 @@ fn merged_ranks_keep_their_marks_and_their_weight() {
     folder.sh(&format!("{STOPS} {}", ranks.concat())).run();
 
     let two = folder.pmuctl("report -x, 0.json 1.json").succeed();
-    assert_matches(&two.stdout, "^600,,.*,100.00,,,300,300,");
+    assert_matches(&two.stdout, "^# runs: 2\n600,,.*,100.00,,,300,300,");
+    let text = folder.pmuctl("report 0.json 1.json").succeed().stdout;
+    assert_matches(&text, r"\(2 ranks, mean of 2 to 3 runs\):");
     assert_matches(&two.stderr, "leave out 1 cut short");
     let three = folder.pmuctl("report -x, 0.json 1.json 2.json").succeed();
-    assert_matches(&three.stdout, "^# cut-short: stopped\n700,");
+    assert_matches(&three.stdout, "^# cut-short: stopped\n# runs: 2\n700,");
     assert_matches(&three.stderr, "rank 2 had a run cut short");
 }
 

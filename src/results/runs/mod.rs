@@ -1,11 +1,14 @@
 //! A series of repeats, of which only those that are alike go into a mean.
 
-use std::collections::BTreeMap;
+mod cell;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::reading::Tally;
 use super::statistics::Sample;
-use super::{Clock, End, Frame, Gap, Layout, Roster, Source};
+use super::{End, Frame, Gap, Layout, LayoutColumnId, Roster, Source};
 use crate::time::Nanos;
+use cell::CellRuns;
 
 /// A run's standing says how fit it is to be averaged. A series keeps only its fittest runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,12 +47,8 @@ impl Standing {
 #[derive(Debug, Clone, Default)]
 pub struct Runs {
     sum: Option<Frame>,
-    /// For each cell, in how many runs it was not counted at all.
-    missed: Vec<u64>,
-    /// The sum with an estimate for each such run, if there were any.
-    mended_sum: Option<Frame>,
-    /// Each cell's counts over the runs. It is empty unless the view shows their noise.
-    pub(super) samples: Vec<Sample>,
+    /// There is one for each of the sum's cells.
+    cells: Vec<CellRuns>,
     /// The wall times, in nanoseconds.
     pub(super) elapsed: Sample,
     /// Each run's wall time, if the view lists them.
@@ -75,9 +74,36 @@ impl Runs {
         &self.left_out
     }
 
-    /// The sum of the runs' tallies.
+    /// The sum of the runs' tallies, as they were read.
     pub fn total(&self) -> Option<&Frame> {
-        self.mended_sum.as_ref().or(self.sum.as_ref())
+        self.sum.as_ref()
+    }
+
+    /// The sum to take means from, with an estimate for each run in which a cell was missed.
+    pub(super) fn filled_in(&self) -> Option<Frame> {
+        let mut sum = self.sum.clone()?;
+        for (tally, cell) in sum.cells.iter_mut().zip(&self.cells) {
+            if let Some(estimate) = cell.estimate() {
+                *tally = estimate;
+            }
+        }
+        Some(sum)
+    }
+
+    /// The columns in which some cell needed such an estimate.
+    pub(super) fn columns_filled_in(&self, layout: &Layout) -> BTreeSet<LayoutColumnId> {
+        let mut columns = BTreeSet::new();
+        for (cell, column) in self.cells.iter().zip(layout.columns.indices().cycle()) {
+            if cell.estimate().is_some() {
+                columns.insert(column);
+            }
+        }
+        columns
+    }
+
+    /// The noise of each cell's mean.
+    pub(super) fn noises(&self) -> impl Iterator<Item = Option<f64>> {
+        self.cells.iter().map(CellRuns::noise)
     }
 
     pub fn add(&mut self, run: &Frame, layout: &Layout) {
@@ -111,8 +137,8 @@ impl Runs {
 
     fn average(&mut self, run: &Frame, layout: &Layout) {
         let run = self.roster.align(run, layout.columns.len());
-        self.grow_to(&run, layout);
-        self.add_to_samples(&run, layout);
+        self.grow_to(&run);
+        self.add_to_cells(&run, layout);
         self.elapsed.add(run.clock.elapsed.as_f64());
         if layout.view.table {
             self.listed.push(run.clock.elapsed);
@@ -121,11 +147,10 @@ impl Runs {
             Some(sum) => sum.repeat(&run),
             None => self.sum = Some(run),
         }
-        self.mended_sum = self.mend();
     }
 
     /// A row that is new counted nothing in the earlier runs.
-    fn grow_to(&mut self, run: &Frame, layout: &Layout) {
+    fn grow_to(&mut self, run: &Frame) {
         let cells = run.cells.len();
         if let Some(sum) = &mut self.sum
             && sum.cells.len() < cells
@@ -133,62 +158,18 @@ impl Runs {
             sum.cells.resize(cells, Tally::default());
             sum.rows.clone_from(&run.rows);
         }
-        if self.missed.len() < cells {
-            self.missed.resize(cells, 0);
-        }
-        if layout.view.repeats && self.samples.len() < cells {
-            let zeros = Sample::of_zeros(self.count());
-            self.samples.resize(cells, zeros);
+        if self.cells.len() < cells {
+            self.cells.resize(cells, CellRuns::of_zeros(self.count()));
         }
     }
 
-    fn add_to_samples(&mut self, run: &Frame, layout: &Layout) {
-        let columns = layout.columns.iter().cycle();
-        for (index, (tally, column)) in run.cells.iter().zip(columns).enumerate() {
-            let count = match column.source {
-                Source::Time(tool) => run.clock.count_of(tool),
-                _ if was_missed(tally, &run.clock, layout) => {
-                    self.missed[index] += 1;
-                    None
-                }
-                _ => tally.value().count(),
-            };
-            if let Some(count) = count
-                && let Some(sample) = self.samples.get_mut(index)
-            {
-                sample.add(count as f64);
+    fn add_to_cells(&mut self, run: &Frame, layout: &Layout) {
+        let tallies = run.cells.iter().zip(layout.columns.iter().cycle());
+        for (cell, (tally, column)) in self.cells.iter_mut().zip(tallies) {
+            match column.source {
+                Source::Time(tool) => cell.add_time(run.clock.count_of(tool)),
+                _ => cell.add(tally, &run.clock, layout),
             }
         }
     }
-
-    /// Takes the runs in which a cell was not counted to be like those in which it was. Its mean is
-    /// then theirs, and an estimate.
-    fn mend(&self) -> Option<Frame> {
-        let sum = self.sum.as_ref()?;
-        let mut mended = None;
-        for (index, &missed) in self.missed.iter().enumerate() {
-            let counted = self.count() - missed;
-            if missed == 0 || counted == 0 {
-                continue;
-            }
-            let tally = &mut mended.get_or_insert_with(|| sum.clone()).cells[index];
-            let unseen = (tally.enabled / counted * missed).max(Nanos(1));
-            tally.merge(&Tally {
-                enabled: unseen,
-                unseen,
-                glimpses: Some(0),
-                ..Tally::default()
-            });
-        }
-        mended
-    }
-}
-
-/// Whether a tally is empty for want of counting, and not because nothing happened.
-fn was_missed(tally: &Tally, clock: &Clock, layout: &Layout) -> bool {
-    let was_never_on = clock.counting.is_zero() && tally.enabled.is_zero();
-    // A thread or a region that has no counters in some run did not exist then, and so did nothing.
-    let may_be_absent = layout.aggregation.is_by_task() || layout.has_regions();
-    let had_no_counters = tally.sources == 0 && !may_be_absent;
-    was_never_on || had_no_counters
 }
