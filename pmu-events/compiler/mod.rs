@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 
 use crate::table::contents::Contents;
 use crate::table::facts::Correction;
-use crate::table::{Arch, Image, Kind, Mapping, Tree, files, image, mapfile};
+use crate::table::{Arch, Image, Kind, Mapping, Tree, image, mapfile};
 use descriptions::Descriptions;
 use models::ModelsFile;
 use store::Store;
@@ -109,8 +109,13 @@ pub fn added_image(
             continue;
         }
         let mut table = tree.read(kind, folder)?;
-        for metric in &table.metrics {
-            let place = || format!("{}: {}", file_of(tree, &table, &metric.name), metric.name);
+        for doubt in &table.doubts.0 {
+            println!("cargo::warning={doubt}");
+        }
+        for metric in &mut table.metrics {
+            // The file will not be there when the program runs, and would keep tables from sharing.
+            let file = metric.file.take().unwrap_or_default();
+            let place = || format!("{file}: {}", metric.name);
             formulas::check_syntax(metric, &mut parsed).with_context(place)?;
         }
         if let Some(built_in) = own.table(kind, folder) {
@@ -124,15 +129,4 @@ pub fn added_image(
         tables.push(table);
     }
     Ok(image::compile(&mappings, &tables))
-}
-
-/// The file that defines `metric`, for a message. Failing that, this is the table's folder.
-fn file_of(tree: &Tree, table: &Contents, metric: &str) -> String {
-    for file in tree.files(table.kind, &table.folder).unwrap_or_default() {
-        let records: Vec<serde_json::Value> = files::read_json(&file).unwrap_or_default();
-        if records.iter().any(|record| record["MetricName"] == metric) {
-            return file.display().to_string();
-        }
-    }
-    tree.dir(table.kind, &table.folder).display().to_string()
 }

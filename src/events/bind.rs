@@ -34,8 +34,8 @@ pub(super) fn bind(
     let expr = match (outcome, finder.blocker) {
         (Ok(expr), _) => Ok(expr),
         (Err(_), Some(Blocker::Machine(why))) => Err(why),
-        (Err(_), Some(Blocker::Error(error))) => return Err(blame(metric, error)),
-        (Err(BindError::Invalid(error)), None) => return Err(blame(metric, error.into())),
+        (Err(_), Some(Blocker::Error(error))) => return Err(blame(metric, known, error)),
+        (Err(BindError::Invalid(error)), None) => return Err(blame(metric, known, error.into())),
         (Err(BindError::Lacking(operand)), None) => Err(Uncomputable::Missing { operand }),
     };
     if expr.is_err() {
@@ -59,10 +59,17 @@ pub(super) fn operands(resolver: Resolver, known: &KnownMetrics, metric: &Formul
     }
 }
 
-/// Says which metric a mistake is in.
-fn blame(metric: &Formula, mut error: Error) -> Error {
+/// Says which metric a mistake is in. That may be one that `metric` refers to, in a user's table.
+fn blame(metric: &Formula, known: &KnownMetrics, mut error: Error) -> Error {
     if let Error::Mistake(mistake) = &mut error {
-        mistake.metric = Some(metric.name().to_owned());
+        let mut culprit = metric;
+        if mistake.text != metric.text()
+            && let Some(referred) = known.in_file_with_text(&mistake.text)
+        {
+            culprit = referred;
+        }
+        mistake.metric = Some(culprit.name().to_owned());
+        mistake.file = culprit.file();
     }
     error
 }

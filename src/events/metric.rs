@@ -42,6 +42,11 @@ impl Formula {
         }
     }
 
+    /// The file of the user's tables that defines it, if one does.
+    pub(super) fn file(&self) -> Option<&'static str> {
+        self.in_table()?.file()
+    }
+
     pub(super) fn is_typed(&self) -> bool {
         matches!(self, Self::Typed { .. })
     }
@@ -69,6 +74,13 @@ impl KnownMetrics {
     pub(super) fn named(&self, name: &str) -> &[Formula] {
         let namesakes = self.by_name.get(&name.to_ascii_lowercase());
         namesakes.map_or(&[], Vec::as_slice)
+    }
+
+    /// The first by name of the metrics in the user's tables that have this formula.
+    pub(super) fn in_file_with_text(&self, text: &str) -> Option<&Formula> {
+        let all = self.by_name.values().flatten();
+        all.filter(|formula| formula.file().is_some() && formula.text() == text)
+            .min_by_key(|formula| formula.name())
     }
 
     /// Whether `text` is a formula of the user's, as against one from a table.

@@ -15,6 +15,8 @@ pub struct Mistake {
     pub span: Span,
     /// The metric that was being bound, if the text is a formula.
     pub metric: Option<String>,
+    /// The file of the user's tables that has the text, if it comes from there.
+    pub file: Option<&'static str>,
     pub suggestion: Option<Suggestion>,
 }
 
@@ -98,6 +100,7 @@ impl Mistake {
             text: text.to_owned(),
             span: span.clone(),
             metric: None,
+            file: None,
             suggestion: None,
         }
     }
@@ -130,6 +133,9 @@ impl From<SyntaxError> for Mistake {
 
 impl Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(file) = self.file {
+            write!(f, "{file}: ")?;
+        }
         if let Some(metric) = &self.metric {
             write!(f, "metric {metric}: ")?;
         }

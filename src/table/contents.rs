@@ -1,6 +1,7 @@
 //! A table in a form that can be edited, before it is compiled.
 
 use super::Arch;
+use super::doubt::Doubts;
 use super::schema::SCHEMA;
 
 /// The machines that a table is for.
@@ -27,6 +28,8 @@ pub struct Contents {
     /// The metrics are in the order in which they are shown.
     pub metrics: Vec<MetricEntry>,
     pub groups: Vec<GroupEntry>,
+    /// What looked amiss in the files that it was read from.
+    pub doubts: Doubts,
 }
 
 impl Contents {
@@ -37,6 +40,7 @@ impl Contents {
             events: Vec::new(),
             metrics: Vec::new(),
             groups: Vec::new(),
+            doubts: Doubts::default(),
         }
     }
 }
@@ -114,6 +118,7 @@ pub struct MetricEntry {
     /// If pmuctl amends one of Linux's metrics, this is the [`definition`](Self::definition) that
     /// Linux gives.
     pub amends: Option<String>,
+    pub file: Option<String>,
 }
 
 impl MetricEntry {

@@ -73,6 +73,11 @@ pub enum RowMistake {
         pattern: String,
         error: regex_lite::Error,
     },
+    #[error(
+        "`{}` has repeat counts far beyond the length of a CPU's id",
+        Printable(pattern)
+    )]
+    TooCostly { pattern: String },
     #[error("`{}` is not a MIDR such as 0x00000000410fd0c0", Printable(pattern))]
     NotMidr { pattern: String },
 }

@@ -34,6 +34,14 @@ pub fn json_files(dir: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
+/// Whether a file's name ends in something like `.jsn` or `.jason`. A backup's `.json~` is no slip.
+pub fn is_misnamed_json(file: &Path) -> bool {
+    let end = file.extension().unwrap_or_default().to_string_lossy();
+    let end = end.to_ascii_lowercase();
+    let is_word = end.chars().all(|c| c.is_ascii_alphanumeric());
+    is_word && end != "json" && end.starts_with('j') && end.contains('s')
+}
+
 /// The topic of the events in `file`, which is its name with spaces between the words.
 pub fn topic_of(file: &Path) -> String {
     let stem = file.file_stem().unwrap_or_default();
@@ -59,8 +67,12 @@ pub fn read_text(file: &Path) -> Result<String, Error> {
 }
 
 pub fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, Error> {
-    let text = read_text(file)?;
-    serde_json::from_str(&text).map_err(|error| Error::new(file, cause_of(error)))
+    parse_json(file, &read_text(file)?)
+}
+
+/// `text` is that of `file`.
+pub fn parse_json<T: DeserializeOwned>(file: &Path, text: &str) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|error| Error::new(file, cause_of(error)))
 }
 
 fn cause_of(error: serde_json::Error) -> Cause {

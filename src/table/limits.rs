@@ -3,17 +3,22 @@
 //! A table may be as large as the machine can hold. An allocation that fails would abort the
 //! process, so the room for what is still to come is asked for beforehand, in a way that can fail.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::files::read_json;
+use super::contents::GroupEntry;
+use super::doubt::{Doubts, Slip};
+use super::files::{parse_json, read_json, read_text};
 use super::record::Record;
 use super::{Cause, Error};
 
 /// About what one record takes beside its text, on its way to a compiled table.
 const BYTES_OF_RECORD: usize = 1024;
+/// The same for the name of a metric group.
+const BYTES_OF_GROUP: usize = 400;
 /// A record's text is copied this often on that way.
 const COPIES_OF_TEXT: usize = 3;
 /// Room is asked for each time that the need has grown by this much.
@@ -45,19 +50,49 @@ impl Budget {
     }
 
     fn charge_for(&mut self, record: &Record) -> Result<(), Cause> {
-        self.charge(BYTES_OF_RECORD + COPIES_OF_TEXT * record.text_bytes())
+        let groups = BYTES_OF_GROUP * record.group_count();
+        self.charge(BYTES_OF_RECORD + COPIES_OF_TEXT * record.text_bytes() + groups)
     }
 
     /// The records of a file that say anything, each with its number from 1.
-    pub fn read_records(&mut self, file: &Path) -> Result<Vec<(usize, Record)>, Error> {
+    pub fn read_records(
+        &mut self,
+        file: &Path,
+        doubts: &mut Doubts,
+    ) -> Result<Vec<(usize, Record)>, Error> {
         let read: Records = read_json(file)?;
+        // Each record may keep the file's name, for messages.
+        let names = read.kept.len() * file.as_os_str().len();
         let charged = match read.shortage {
             Some(cause) => Err(cause),
-            None => self.charge(read.budget.needed),
+            None => self.charge(read.budget.needed + names),
         };
         charged.map_err(|cause| Error::new(file, cause))?;
+        if let Some(slip) = read.first_nameless {
+            doubts.add_many(file, slip, read.nameless);
+        }
         Ok(read.kept)
     }
+
+    /// The descriptions in a `metricgroups.json`, in order of name.
+    pub fn read_groups(&mut self, file: &Path) -> Result<Vec<GroupEntry>, Error> {
+        let text = read_text(file)?;
+        // An entry is two strings, so it has at least four quotes.
+        let most_groups = text.matches('"').count() / 4;
+        self.charge(BYTES_OF_GROUP * most_groups + COPIES_OF_TEXT * text.len())
+            .map_err(|cause| Error::new(file, cause))?;
+        let briefs: BTreeMap<String, String> = parse_json(file, &text)?;
+        let entries = briefs.into_iter();
+        Ok(entries
+            .map(|(name, brief)| GroupEntry { name, brief })
+            .collect())
+    }
+}
+
+/// What a record takes for all that it inherits from an architected one.
+pub(super) fn bytes_to_inherit(architected: &Record) -> usize {
+    // One long description may serve as the brief one too.
+    2 * architected.text_bytes() + BYTES_OF_GROUP * architected.group_count()
 }
 
 /// These are a file's records, as far as there was room for them.
@@ -66,6 +101,9 @@ struct Records {
     kept: Vec<(usize, Record)>,
     budget: Budget,
     shortage: Option<Cause>,
+    /// How many were skipped that have unknown keys, one of which may be a misspelt name.
+    nameless: usize,
+    first_nameless: Option<Slip>,
 }
 
 impl<'de> Deserialize<'de> for Records {
@@ -86,6 +124,11 @@ impl<'de> Visitor<'de> for Records {
         while let Some(record) = list.next_element::<Record>()? {
             number += 1;
             if record.says_nothing() {
+                if let Some(keys) = record.unknown_keys() {
+                    self.nameless += 1;
+                    self.first_nameless
+                        .get_or_insert(Slip::Nameless { number, keys });
+                }
                 continue;
             }
             if let Err(cause) = self.budget.charge_for(&record) {

@@ -183,6 +183,10 @@ pub fn check_pattern(arch: Arch, pattern: &str) -> Result<(), RowMistake> {
     match arch {
         Arch::X86 => match X86Pattern::new(pattern) {
             Ok(_) => Ok(()),
+            // regex_lite tells its limit from a syntax error only in its message.
+            Err(error) if error.to_string().contains("size limit") => Err(RowMistake::TooCostly {
+                pattern: pattern.to_owned(),
+            }),
             Err(error) => Err(RowMistake::NotRegex {
                 pattern: pattern.to_owned(),
                 error,

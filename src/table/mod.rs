@@ -8,6 +8,7 @@
 
 pub mod contents;
 mod cpu_id;
+pub mod doubt;
 mod error;
 pub mod facts;
 pub mod files;

@@ -3,7 +3,12 @@
 //! Compiling one costs more than all the rest of a lookup, and a CPU is tried against dozens. But
 //! nearly all have at most one choice in them, and those are matched as they stand.
 
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
+
+/// A compiled pattern may take this much, and more for each byte of its text. Only repeat counts far
+/// beyond the length of any id go past that, and a short file of them could take hours to compile.
+const BYTES_OF_PATTERN: usize = 16 << 10;
+const BYTES_OF_CHARACTER: usize = 256;
 
 /// A regular expression that must match the whole of a CPU's id.
 pub(super) enum X86Pattern<'a> {
@@ -30,7 +35,10 @@ impl<'a> X86Pattern<'a> {
         let (prefix, rest) = split_literal(pattern);
         match Choice::parse(rest) {
             Some(choice) => Ok(Self::Plain { prefix, choice }),
-            None => Ok(Self::Compiled(Regex::new(&format!("^(?:{pattern})$"))?)),
+            None => RegexBuilder::new(&format!("^(?:{pattern})$"))
+                .size_limit(BYTES_OF_PATTERN + BYTES_OF_CHARACTER * pattern.len())
+                .build()
+                .map(Self::Compiled),
         }
     }
 

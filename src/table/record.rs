@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use super::contents::{Description, EventEntry, MetricEntry, Owner, scale_unit};
+use super::contents::{Description, EventEntry, MetricEntry, Owner, scale_unit, split_groups};
 use super::error::RecordMistake;
 use super::limits::Field;
 use super::schema::SCHEMA;
@@ -35,6 +36,9 @@ const KEYS: [&str; 21] = [
     "ScaleUnit",
     "Unit",
 ];
+
+/// A record may have millions of unknown keys, and a message needs only the first.
+const MOST_UNKNOWN_KEYS: usize = 8;
 
 /// The value of `PEBS` for an event that works only with precise sampling.
 const PEBS_REQUIRED: u64 = 2;
@@ -67,6 +71,19 @@ impl Record {
         bytes + self.terms.len()
     }
 
+    /// How many metric groups it names.
+    pub fn group_count(&self) -> usize {
+        split_groups(self.get("MetricGroup").unwrap_or_default()).count()
+    }
+
+    /// The keys that pmuctl does not know, in words, if it has any.
+    pub fn unknown_keys(&self) -> Option<String> {
+        if self.unknown_keys.is_empty() {
+            return None;
+        }
+        Some(listing(&self.unknown_keys))
+    }
+
     /// Whether it is neither an event, nor a metric, nor a mistake.
     pub fn says_nothing(&self) -> bool {
         self.label().is_none() && !self.has("MetricExpr") && !self.has_code()
@@ -84,19 +101,22 @@ impl Record {
         let Some(text) = self.get(key) else {
             return Ok(None);
         };
-        let numbers: Option<Vec<u64>> = text.split(',').map(|item| integer(item.trim())).collect();
-        match numbers {
-            Some(numbers) => Ok(numbers.first().copied()),
-            None => Err(RecordMistake::NotInteger {
-                key,
-                value: text.to_owned(),
-            }),
+        let mut first = None;
+        for item in text.split(',') {
+            let Some(number) = integer(item.trim()) else {
+                let value = text.to_owned();
+                return Err(RecordMistake::NotInteger { key, value });
+            };
+            first.get_or_insert(number);
         }
+        Ok(first)
     }
 
     fn set(&mut self, key: String, value: Field) -> Result<(), RecordMistake> {
         let Some(key) = known_key(key.trim()) else {
-            self.unknown_keys.push(key);
+            if self.unknown_keys.len() < MOST_UNKNOWN_KEYS {
+                self.unknown_keys.push(key);
+            }
             return Ok(());
         };
         let text = match value {
@@ -239,12 +259,10 @@ impl Record {
     }
 
     /// The event that this record describes, if it names one.
-    pub fn event(&self, topic: &str) -> Option<EventEntry> {
+    pub fn event(&self, file: &Path, topic: &str) -> Option<EventEntry> {
         let name = self.get("EventName")?;
-        let unknown_keys = match self.unknown_keys.as_slice() {
-            [] => None,
-            keys => Some(listing(keys)),
-        };
+        let unknown_keys = self.unknown_keys();
+        let unknown_keys = unknown_keys.map(|keys| format!("{keys} in {}", file.display()));
         Some(EventEntry {
             name: name.to_ascii_lowercase(),
             owner: self.owner(),
@@ -267,7 +285,7 @@ impl Record {
     }
 
     /// The metric that this record describes, if it names one.
-    pub fn metric(&self) -> Option<MetricEntry> {
+    pub fn metric(&self, file: &Path) -> Option<MetricEntry> {
         Some(MetricEntry {
             name: self.owned("MetricName")?,
             owner: self.owner(),
@@ -278,6 +296,7 @@ impl Record {
             constraint: self.owned("MetricConstraint"),
             brief: self.brief(),
             amends: None,
+            file: Some(file.display().to_string()),
         })
     }
 }

@@ -1,13 +1,14 @@
 //! A tree of JSON in Linux's pmu-events layout: finding it, and reading its tables.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::contents::{Contents, EventEntry, GroupEntry, MetricEntry, Owner};
+use super::contents::{Contents, EventEntry, MetricEntry, Owner};
+use super::doubt::{Doubts, Slip};
 use super::error::RecordMistake;
-use super::files::{entries, json_files, read_json, topic_of};
-use super::limits::Budget;
+use super::files::{entries, is_misnamed_json, json_files, topic_of};
+use super::limits::{Budget, bytes_to_inherit};
 use super::mapfile::Mapfile;
 use super::record::Record;
 use super::{Arch, Cause, Error, Kind, Mapping};
@@ -62,18 +63,22 @@ impl Tree {
 
     /// Reads one table. For [`Kind::System`], an empty `folder` stands for every `sys` folder.
     pub fn read(&self, kind: Kind, folder: &str) -> Result<Contents, Error> {
+        let mut contents = Contents::new(kind, folder);
         let architected = match kind {
-            Kind::Cpu(arch) | Kind::System(arch) => self.architected_records(arch)?,
+            Kind::Cpu(arch) | Kind::System(arch) => {
+                self.architected_records(arch, &mut contents.doubts)?
+            }
             Kind::Architected(_) | Kind::Common => HashMap::new(),
         };
+        let files = self.files_to_read(kind, folder, &mut contents.doubts)?;
         let mut reader = TableReader {
-            contents: Contents::new(kind, folder),
+            contents,
             architected,
             budget: Budget::default(),
             event_terms: HashMap::new(),
             metric_keys: HashSet::new(),
         };
-        for file in self.files(kind, folder)? {
+        for file in files {
             reader.add_file(&file)?;
         }
         Ok(reader.contents)
@@ -81,32 +86,70 @@ impl Tree {
 
     /// The JSON files of one table.
     pub fn files(&self, kind: Kind, folder: &str) -> Result<Vec<PathBuf>, Error> {
-        let dir = self.dir(kind, folder);
-        if !matches!(kind, Kind::System(_)) {
-            return json_files(&dir);
-        }
         let mut files = Vec::new();
-        for below in system_dirs(&dir, MAX_FOLDER_DEPTH)? {
-            files.extend(json_files(&below)?);
+        for dir in self.dirs_with_files(kind, folder)? {
+            files.extend(json_files(&dir)?);
+        }
+        Ok(files)
+    }
+
+    fn dirs_with_files(&self, kind: Kind, folder: &str) -> Result<Vec<PathBuf>, Error> {
+        let dir = self.dir(kind, folder);
+        match kind {
+            Kind::System(_) => system_dirs(&dir, MAX_FOLDER_DEPTH),
+            _ => Ok(vec![dir]),
+        }
+    }
+
+    /// The JSON files of one table, with a doubt for any that seem to be missed.
+    fn files_to_read(
+        &self,
+        kind: Kind,
+        folder: &str,
+        doubts: &mut Doubts,
+    ) -> Result<Vec<PathBuf>, Error> {
+        for dir in self.dirs_with_files(kind, folder)? {
+            for file in entries(&dir)? {
+                if is_misnamed_json(&file) && file.is_file() {
+                    doubts.add(&file, Slip::MisnamedFile);
+                }
+            }
+        }
+        let files = self.files(kind, folder)?;
+        if files.is_empty() && matches!(kind, Kind::Cpu(_)) {
+            doubts.add(&self.dir(kind, folder), Slip::NoFiles);
         }
         Ok(files)
     }
 
     /// The records that `ArchStdEvent` can name, by their lower-case names.
-    fn architected_records(&self, arch: Arch) -> Result<HashMap<String, Record>, Error> {
+    fn architected_records(
+        &self,
+        arch: Arch,
+        doubts: &mut Doubts,
+    ) -> Result<HashMap<String, Record>, Error> {
         let mut records = HashMap::new();
         let mut budget = Budget::default();
-        for file in self.files(Kind::Architected(arch), "")? {
+        for file in self.files_to_read(Kind::Architected(arch), "", doubts)? {
             if is_group_file(&file) {
                 continue;
             }
-            for (_, record) in budget.read_records(&file)? {
+            for (_, record) in budget.read_records(&file, doubts)? {
+                // Its heirs do not get its unknown keys, and so could not tell of them.
+                doubt_unknown_keys(&record, &file, doubts);
                 if let Some(label) = record.label() {
                     records.insert(label.to_ascii_lowercase(), record);
                 }
             }
         }
         Ok(records)
+    }
+}
+
+fn doubt_unknown_keys(record: &Record, file: &Path, doubts: &mut Doubts) {
+    if let (Some(label), Some(keys)) = (record.label(), record.unknown_keys()) {
+        let label = label.to_owned();
+        doubts.add(file, Slip::UnknownKeys { label, keys });
     }
 }
 
@@ -160,13 +203,11 @@ struct TableReader {
 impl TableReader {
     fn add_file(&mut self, file: &Path) -> Result<(), Error> {
         if is_group_file(file) {
-            for (name, brief) in read_json::<BTreeMap<String, String>>(file)? {
-                self.contents.groups.push(GroupEntry { name, brief });
-            }
+            self.contents.groups.extend(self.budget.read_groups(file)?);
             return Ok(());
         }
         let topic = topic_of(file);
-        let records = self.budget.read_records(file)?;
+        let records = self.budget.read_records(file, &mut self.contents.doubts)?;
         // A short file can inherit a long text very many times, so that is weighed before it is copied.
         let inherited = records
             .iter()
@@ -175,7 +216,7 @@ impl TableReader {
             .charge(inherited.sum())
             .map_err(|cause| Error::new(file, cause))?;
         for (number, mut record) in records {
-            if let Err(mistake) = self.add_record(&mut record, &topic) {
+            if let Err(mistake) = self.add_record(&mut record, file, &topic) {
                 let label = match record.label() {
                     Some(label) => label.to_owned(),
                     None => format!("record {number}"),
@@ -190,12 +231,16 @@ impl TableReader {
         let Some(name) = record.get("ArchStdEvent") else {
             return 0;
         };
-        // One long description may serve as the brief one too.
         let architected = self.architected.get(&name.to_ascii_lowercase());
-        architected.map_or(0, |architected| 2 * architected.text_bytes())
+        architected.map_or(0, bytes_to_inherit)
     }
 
-    fn add_record(&mut self, record: &mut Record, topic: &str) -> Result<(), RecordMistake> {
+    fn add_record(
+        &mut self,
+        record: &mut Record,
+        file: &Path,
+        topic: &str,
+    ) -> Result<(), RecordMistake> {
         // The common folder's events are the kernel's own, which need no table.
         if self.contents.kind == Kind::Common && record.get("EventName").is_some() {
             return Ok(());
@@ -205,10 +250,12 @@ impl TableReader {
             record.inherit(architected.ok_or(RecordMistake::NotArchitected)?);
         }
         record.check_whole()?;
-        if let Some(event) = record.event(topic) {
+        if let Some(event) = record.event(file, topic) {
             self.add_event(event)?;
         }
-        if let Some(metric) = record.metric() {
+        if let Some(metric) = record.metric(file) {
+            // An event tells of its unknown keys when it is used.
+            doubt_unknown_keys(record, file, &mut self.contents.doubts);
             self.add_metric(metric);
         }
         Ok(())

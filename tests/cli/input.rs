@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::script::{Folder, assert_matches, sh};
-use crate::support::{Ran, Run, csv_rows};
+use crate::support::{Ran, Run, csv_rows, linux_tables_or_skip, pmuctl};
 
 #[test]
 fn a_flag_that_cannot_take_effect_is_warned_about() {
@@ -111,6 +111,86 @@ fn a_mapfile_row_that_leads_nowhere_is_warned_about() {
 }
 
 #[test]
+fn what_a_slip_keeps_from_being_read_is_warned_about_with_its_file() {
+    let right = r#"[{"EventName": "ls_ret_cpuid", "EventCode": "0x77"}]"#;
+    let nameless = r#"[{"Unit": "core"}, {"EventNmae": "e", "EventCod": "1"}, {"X": 1}]"#;
+    let metric = r#"[{"MetricName": "m", "MetricExpr": "faults", "ScaleUnti": "0.001k"}]"#;
+    let architected = r#"[{"EventName": "a", "EventCode": "1", "UMsk": "1"}]"#;
+    for (file, records, warning) in [
+        ("mine/e.jsn", right, "mine/e.jsn: not read"),
+        ("mine/e.txt", right, "mine: .* no .json file"),
+        (
+            "mine/e.json",
+            nameless,
+            r"mine/e.json: record 2 is skipped.*EventNmae and EventCod \(1 more",
+        ),
+        (
+            "mine/e.json",
+            metric,
+            "mine/e.json: m has the unknown key ScaleUnti",
+        ),
+        ("a.json", architected, "a.json: a has the unknown key UMsk"),
+    ] {
+        let folder = tree("mine", "[]");
+        fs::remove_file(folder.join("t/x86/mine/e.json")).unwrap();
+        fs::write(folder.join("t/x86").join(file), records).unwrap();
+        let line = format!("--tables t describe --model {CPU} ls_ret_cpuid");
+        let warning = format!("warning: t/x86/{warning}");
+        assert_matches(&folder.pmuctl(&line).succeed().stderr, &warning);
+        if cfg!(target_arch = "x86_64") {
+            let mut stat = folder.pmuctl("--tables t stat -x, -e WORK true");
+            assert_matches(&stat.env("PERF_CPUID", CPU).succeed().stderr, &warning);
+        }
+    }
+}
+
+#[test]
+fn backups_and_linuxs_own_tables_raise_no_alarm() {
+    let folder = tree("mine", "[]");
+    for name in ["e.json~", "e.json.orig", "README.md"] {
+        fs::write(folder.join("t/x86/mine").join(name), "[]").unwrap();
+    }
+    let line = format!("--tables t describe --model {CPU} ls_ret_cpuid");
+    assert_eq!(folder.pmuctl(&line).succeed().stderr, "");
+
+    let Some(tables) = linux_tables_or_skip("that they load with no warning") else {
+        return;
+    };
+    for model in ["zen4", "alderlake", "sapphirerapids", "neoverse-n2"] {
+        let mut describe = pmuctl(["describe", "--model", model, "cs", "--tables"]);
+        assert_eq!(describe.arg(&tables).succeed().stderr, "", "{model}");
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_bad_formula_names_the_file_that_has_it() {
+    let records = json!([
+        {"MetricName": "open", "MetricExpr": "(faults"},
+        {"MetricName": "literal", "MetricExpr": "faults * #num_cpsu"},
+        {"MetricName": "limited", "MetricExpr": "faults", "MetricThreshold": "limited >"},
+    ]);
+    let folder = tree("mine", &records.to_string());
+    let outer = json!([{"MetricName": "outer", "MetricExpr": "2 * open"}]);
+    fs::write(folder.join("t/x86/mine/other.json"), outer.to_string()).unwrap();
+    for (asked, culprit) in [
+        ("open", "open"),
+        ("literal", "literal"),
+        ("limited", "limited"),
+        ("outer", "open"),
+        ("typed=open", "open"),
+    ] {
+        let mut stat = folder.pmuctl(&format!("--tables t stat -M {asked} true"));
+        let ran = stat.env("PERF_CPUID", CPU).run();
+        assert_eq!(ran.code, 125, "{ran:#?}");
+        assert_matches(
+            &ran.stderr,
+            &format!("t/x86/mine/e.json: metric {culprit}: "),
+        );
+    }
+}
+
+#[test]
 fn a_decimal_comma_is_read_and_a_scale_of_zero_is_warned_about() {
     let describe = |scale: &str| {
         let records = json!([{"EventName": "e", "EventCode": "1", "ScaleUnit": scale}]);
@@ -205,6 +285,23 @@ fn a_table_that_would_exhaust_memory_is_refused() {
     fs::write(folder.join("t/x86/mine/e.json"), hundred.to_string()).unwrap();
     let line = format!("--tables t describe --model {CPU} --json e99");
     folder.pmuctl(&line).succeed();
+}
+
+#[test]
+fn metric_groups_that_would_exhaust_memory_are_refused() {
+    let names = Vec::from_iter((0..2_000_000).map(|n| format!("{n:x}")));
+    let described = format!(r#"{{"{}":""}}"#, names.join(r#"":"",""#));
+    let metric = json!([{"MetricName": "m", "MetricExpr": "1", "MetricGroup": names.join(";")}]);
+    for (file, text) in [
+        ("metricgroups.json", described),
+        ("e.json", metric.to_string()),
+    ] {
+        let folder = tree("mine", "[]");
+        fs::write(folder.join("t/x86/mine").join(file), text).unwrap();
+        let ran = describe_within_limits(&folder);
+        assert_eq!(ran.code, 1, "{ran:#?}");
+        assert_matches(&ran.stderr, &format!("{file}: .*MiB of memory"));
+    }
 }
 
 #[test]

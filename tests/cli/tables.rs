@@ -179,6 +179,10 @@ fn a_broken_mapfile_is_refused_with_its_line() {
             "Filename,Version,Family-model\ntoy,v1,GenuineIntel-6-2C",
             "mapfile.csv: line 1: the columns must be",
         ),
+        (
+            "GenuineIntel-6-(a{100}){1000},v1,toy,core",
+            "mapfile.csv: line 1: `GenuineIntel-6-(a{100}){1000}` has repeat counts",
+        ),
         ("", "no mapfile.csv here has a row"),
     ] {
         let ran = describe(
@@ -209,7 +213,9 @@ fn an_event_that_cannot_be_encoded_for_certain_says_why() {
 
     let slip = described("slip");
     assert!(
-        slip["caveats"].to_string().contains("unknown key UMsk"),
+        slip["caveats"]
+            .to_string()
+            .contains("unknown key UMsk in /"),
         "{slip}"
     );
 

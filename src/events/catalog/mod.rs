@@ -18,6 +18,7 @@ pub use suggest::{Leads, models_with_event, models_with_metric, nearest};
 pub use table_set::TableSet;
 
 use crate::host::{Host, PmuRef, is_kind_of_core};
+use crate::table::doubt::Doubt;
 use crate::table::{Arch, CpuId, Error, Kind, Table, TableEvent, TableMetric};
 use memo::Memo;
 
@@ -189,6 +190,22 @@ impl Catalog {
             tables.push(common);
         }
         Ok(tables)
+    }
+
+    /// What looks amiss in the user's tables for this machine. A table that cannot be read at all
+    /// has no doubts: whatever needs it gets the error.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        let mut doubts = Vec::new();
+        if !self.tables.has_tree() {
+            return doubts;
+        }
+        for table in self.metric_tables().unwrap_or_default() {
+            let mut more = self.tables.doubts_about(table);
+            // Each of an architecture's tables has read the files beside its mapfile.
+            more.retain(|doubt| !doubts.contains(doubt));
+            doubts.extend(more);
+        }
+        doubts
     }
 
     /// Whether a metric of one of this machine's tables applies to it. A system metric needs its

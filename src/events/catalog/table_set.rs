@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::memo::Memo;
 use crate::built_in::{CORRECTIONS, IMAGES, PMUS};
+use crate::table::doubt::{Doubt, Doubts};
 use crate::table::{CpuId, Error, Image, Kind, Mapping, Table, Tree, image, mapfile};
 
 /// The tables of every CPU: the built-in ones, with those of a user's folder laid over them.
@@ -11,6 +12,8 @@ pub struct TableSet {
     tree: Option<Tree>,
     /// The user's tables are compiled one at a time, when first needed.
     compiled: Memo<Overlay, Table>,
+    /// What looked amiss in each of those.
+    doubts: Memo<Table, Doubts>,
 }
 
 /// One table of the user's tree, and the built-in table that lies under it.
@@ -74,6 +77,7 @@ impl TableSet {
         Ok(Self {
             tree,
             compiled: Memo::new(),
+            doubts: Memo::new(),
         })
     }
 
@@ -115,9 +119,20 @@ impl TableSet {
         if let Some(base) = base {
             contents.lay_over(base);
         }
+        let doubts = std::mem::take(&mut contents.doubts);
         let image = Image::leak(image::compile(&[], &[contents]));
         let table = image.tables().next().expect("one table was compiled");
+        self.doubts.keep(table, doubts);
         Ok(Some(self.compiled.keep(overlay, table)))
+    }
+
+    pub(super) fn has_tree(&self) -> bool {
+        self.tree.is_some()
+    }
+
+    /// What looked amiss in the user's files that one of these tables was read from.
+    pub(super) fn doubts_about(&self, table: Table) -> Vec<Doubt> {
+        self.doubts.get(&table).unwrap_or_default().0
     }
 
     /// The CPU's own table or, failing that, the events that its architecture defines, if its PMU

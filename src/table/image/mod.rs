@@ -156,6 +156,7 @@ struct MetricRow {
     threshold: Word,
     constraint: Word,
     amends: Prose,
+    file: Prose,
     brief: Prose,
 }
 

@@ -172,6 +172,7 @@ impl TableEvent {
     }
 
     /// The keys of its record that pmuctl does not know, and which may have been meant as terms.
+    /// They are put into words with the file that has them: `UMsk in x86/toy/core.json`.
     pub fn unknown_keys(self) -> Option<&'static str> {
         self.optional(self.attributes().unknown_keys)
     }
@@ -271,6 +272,11 @@ impl TableMetric {
         self.image.prose(self.row.brief)
     }
 
+    /// The file of a user's tree that defines it. A built-in metric has none.
+    pub fn file(self) -> Option<&'static str> {
+        Some(self.image.prose(self.row.file)).filter(|file| !file.is_empty())
+    }
+
     /// A copy that can be edited.
     pub fn to_entry(self) -> MetricEntry {
         let owned = |word| self.image.optional_word(word).map(str::to_owned);
@@ -283,6 +289,7 @@ impl TableMetric {
             threshold: owned(self.row.threshold),
             constraint: owned(self.row.constraint),
             brief: self.brief().to_owned(),
+            file: self.file().map(str::to_owned),
             amends: match self.image.prose(self.row.amends) {
                 "" => None,
                 definition => Some(definition.to_owned()),

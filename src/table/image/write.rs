@@ -221,6 +221,7 @@ impl<'a> Writer<'a> {
             threshold: self.optional_word(&metric.threshold),
             constraint: self.optional_word(&metric.constraint),
             amends: self.prose(metric.amends.as_deref().unwrap_or_default()),
+            file: self.prose(metric.file.as_deref().unwrap_or_default()),
             brief: self.prose(&metric.brief),
         };
         let position = self.definitions.intern(row);
