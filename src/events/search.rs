@@ -1,6 +1,6 @@
 //! Everything that can be named on a machine, and searching it by words and globs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 use wildmatch::WildMatch;
@@ -103,8 +103,27 @@ impl Item {
 
 /// Every event of the machine but its tracepoints, once for each PMU that counts it.
 pub fn events(catalog: &Catalog) -> Result<Vec<Item>, Error> {
+    check_room(catalog)?;
     let events = Resolver::new(catalog).named_events()?;
     Ok(events.into_iter().map(Item::of_event).collect())
+}
+
+/// A list takes more memory than the tables that it is of, and an allocation that fails would abort
+/// the process. A list of everything starts with the events, so all of its room is asked for then.
+fn check_room(catalog: &Catalog) -> Result<(), Error> {
+    /// An item is moved from list to list while it is ranked, and each of those grows by doubling.
+    const BYTES_OF_ITEM: usize = 8 * size_of::<Item>();
+    let Some(tree) = catalog.tables.tree() else {
+        return Ok(());
+    };
+    let mut items = 0;
+    // A table that cannot be read is an error only for a list that needs it.
+    for table in catalog.metric_tables().unwrap_or_default() {
+        let mut groups: HashSet<&str> = table.groups().map(|(name, _)| name).collect();
+        groups.extend(table.metrics().flat_map(TableMetric::groups));
+        items += table.events().len() + table.metrics().count() + groups.len();
+    }
+    Ok(tree.check_room_to_list(items * BYTES_OF_ITEM)?)
 }
 
 /// The kernel's tracepoints. There are thousands, and reading them often takes privilege.

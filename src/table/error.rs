@@ -41,6 +41,11 @@ pub enum Cause {
         needed_bytes >> 20
     )]
     OutOfMemory { needed_bytes: usize },
+    #[error(
+        "listing these tables needs over {} MiB of memory, which this process cannot have",
+        needed_bytes >> 20
+    )]
+    TooLargeToList { needed_bytes: usize },
     #[error("not UTF-8 text")]
     NotUtf8,
     #[error("nested deeper than the limit of 128 levels at line {line} column {column}")]

@@ -24,6 +24,15 @@ const COPIES_OF_TEXT: usize = 3;
 /// Room is asked for each time that the need has grown by this much.
 const STEP: usize = 8 << 20;
 
+/// Whether the process could have this much more memory, and some to spare.
+pub(super) fn has_room(bytes: usize) -> bool {
+    // Its pages are never touched, so this costs next to nothing.
+    let mut room: Vec<u8> = Vec::new();
+    let outcome = room.try_reserve_exact(bytes.saturating_add(2 * STEP));
+    std::hint::black_box(room);
+    outcome.is_ok()
+}
+
 /// A budget is the memory that a table will need, by what has been read of it.
 #[derive(Default)]
 pub(super) struct Budget {
@@ -40,11 +49,10 @@ impl Budget {
             return Ok(());
         }
         self.granted = self.needed;
-        // Its pages are never touched, so this costs next to nothing.
-        let mut room: Vec<u8> = Vec::new();
-        let outcome = room.try_reserve_exact(self.needed.saturating_add(2 * STEP));
-        std::hint::black_box(room);
-        outcome.map_err(|_| Cause::OutOfMemory {
+        if has_room(self.needed) {
+            return Ok(());
+        }
+        Err(Cause::OutOfMemory {
             needed_bytes: self.needed,
         })
     }

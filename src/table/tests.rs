@@ -131,7 +131,11 @@ fn one_search_finds_every_table_that_has_a_name() {
 #[test]
 fn tables_share_a_metric_only_where_they_agree_on_it() {
     let table = |formula: &str| {
-        read(&json!([{"MetricName": "m", "MetricExpr": formula}]).to_string()).unwrap()
+        let records = json!([{"MetricName": "m", "MetricExpr": formula}]);
+        let mut contents = read(&records.to_string()).unwrap();
+        // Built-in metrics have no file.
+        contents.metrics[0].file = None;
+        contents
     };
     let tables = [table("a / b"), table("a / c"), table("a / b")];
     let image = Image::leak(image::compile(&[], &tables));

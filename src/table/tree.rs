@@ -8,7 +8,7 @@ use super::contents::{Contents, EventEntry, MetricEntry, Owner};
 use super::doubt::{Doubts, Slip};
 use super::error::RecordMistake;
 use super::files::{entries, is_misnamed_json, json_files, topic_of};
-use super::limits::{Budget, bytes_to_inherit};
+use super::limits::{Budget, bytes_to_inherit, has_room};
 use super::mapfile::Mapfile;
 use super::record::Record;
 use super::{Arch, Cause, Error, Kind, Mapping};
@@ -59,6 +59,17 @@ impl Tree {
 
     pub fn has(&self, kind: Kind, folder: &str) -> bool {
         self.dir(kind, folder).is_dir()
+    }
+
+    /// Fails unless the process could have this much more memory for a list of the tree's names.
+    pub fn check_room_to_list(&self, needed_bytes: usize) -> Result<(), Error> {
+        if has_room(needed_bytes) {
+            return Ok(());
+        }
+        Err(Error::new(
+            &self.root,
+            Cause::TooLargeToList { needed_bytes },
+        ))
     }
 
     /// Reads one table. For [`Kind::System`], an empty `folder` stands for every `sys` folder.

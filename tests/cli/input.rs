@@ -305,6 +305,16 @@ fn metric_groups_that_would_exhaust_memory_are_refused() {
 }
 
 #[test]
+fn a_table_that_opens_but_is_too_large_to_list_is_refused() {
+    let names = Vec::from_iter((0..300_000).map(|n| format!("{n:x}")));
+    let metric = json!([{"MetricName": "m", "MetricExpr": "1", "MetricGroup": names.join(";")}]);
+    let list = format!("ulimit -c 0; ulimit -v 400000; pmuctl --tables t list --model {CPU} zzzq");
+    let ran = tree("mine", &metric.to_string()).sh(&list).run();
+    assert_eq!(ran.code, 1, "{ran:#?}");
+    assert_matches(&ran.stderr, "listing these tables needs over [0-9]+ MiB");
+}
+
+#[test]
 fn a_long_list_under_an_unknown_key_takes_no_memory() {
     let list = "0,".repeat(9_000_000);
     let records = format!(r#"[{{"EventName": "e", "EventCode": "0x77", "Notes": [{list}0]}}]"#);

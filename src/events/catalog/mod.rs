@@ -196,7 +196,7 @@ impl Catalog {
     /// has no doubts: whatever needs it gets the error.
     pub fn doubts(&self) -> Vec<Doubt> {
         let mut doubts = Vec::new();
-        if !self.tables.has_tree() {
+        if self.tables.tree().is_none() {
             return doubts;
         }
         for table in self.metric_tables().unwrap_or_default() {

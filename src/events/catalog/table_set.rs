@@ -126,8 +126,9 @@ impl TableSet {
         Ok(Some(self.compiled.keep(overlay, table)))
     }
 
-    pub(super) fn has_tree(&self) -> bool {
-        self.tree.is_some()
+    /// The user's folder of tables, if there is one.
+    pub fn tree(&self) -> Option<&Tree> {
+        self.tree.as_ref()
     }
 
     /// What looked amiss in the user's files that one of these tables was read from.
