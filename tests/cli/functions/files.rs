@@ -5,34 +5,13 @@ use crate::support::probed::{self, SOURCES};
 use crate::support::script::Folder;
 use crate::support::{Ran, Run};
 
-/// Builds edition.c as `name`, with a `hot` that does this many units.
 fn add_edition(folder: &Folder, name: &str, units: u32, flags: &[&str]) {
-    probed::compile(&["cc"], &folder.join(name))
-        .args(["-g0", "-fno-toplevel-reorder", &format!("-DUNITS={units}")])
-        .args(flags)
-        .arg(format!("{SOURCES}/edition.c"))
-        .succeed();
+    probed::build_edition(&["cc"], &folder.join(name), units, flags);
 }
 
-/// A folder that has `loader`, `one.so`, `ten.so`, `shifted.so` with 100 units, and `none.so` with no `hot`.
 fn with_libraries() -> Folder {
     let folder = Folder::new();
-    for (name, units, flag) in [
-        ("one.so", 1, "-DLIBRARY"),
-        ("ten.so", 10, "-DLIBRARY"),
-        ("shifted.so", 100, "-DSHIFTED"),
-        ("none.so", 0, "-Dhot=cold"),
-    ] {
-        add_edition(
-            &folder,
-            name,
-            units,
-            &["-shared", "-fPIC", "-DLIBRARY", flag],
-        );
-    }
-    probed::compile(&["cc"], &folder.join("loader"))
-        .args([&format!("{SOURCES}/loader.c"), "-ldl"])
-        .succeed();
+    probed::build_loader(&["cc"], folder.as_ref());
     folder
 }
 

@@ -6,7 +6,7 @@ use super::driver::{SCRATCH, arm64, run_all};
 use super::regions::{Check, INSTRUCTIONS, X86_CODES, count, raw_events, run_checks};
 use super::x86;
 use crate::support::marked::{summary, values};
-use crate::support::probed;
+use crate::support::{WORK, probed};
 
 fn stat(events: &str, functions: &str, steps: &str) -> String {
     format!("pmuctl stat -x, -e {events} --function {functions} -- app {steps}")
@@ -146,6 +146,28 @@ fn rival(pinned: &str, event: &'static str) -> Check {
     })
 }
 
+/// Linux 6.12 puts an old probe into a library's new code, which 7.3 does not.
+fn overwritten_library() -> Check {
+    let turns = ["none", "one", "ten", "shifted", "none", "one"];
+    let steps = turns.map(|edition| format!("\"cp $built/{edition}.so plug.so\" ./plug.so"));
+    let command = format!(
+        "built=$(dirname $(realpath $(which loader))); cd /tmp; \
+         pmuctl stat -x, -e {WORK} --function plug.so:hot,loader:call -- loader {}",
+        steps.join(" ")
+    );
+    Check::new([command], |[printed]| {
+        assert_eq!(
+            summary(&printed.text, WORK),
+            "loader:call=112 plug.so:hot=112"
+        );
+        assert_eq!(
+            summary(&printed.text, "calls"),
+            "loader:call=6 plug.so:hot=4"
+        );
+        assert!(!printed.text.contains("warning"));
+    })
+}
+
 fn on_any_cpu(too_many: &str) -> Vec<Check> {
     vec![
         known_instructions(),
@@ -159,8 +181,18 @@ fn on_any_cpu(too_many: &str) -> Vec<Check> {
 /// Builds the programs in `folder`, and gives the options that add them to a guest.
 fn add_programs(compiler: &[&str], folder: &Path) -> String {
     probed::build(compiler, folder);
-    let options = ["app", "libshelf.so", "plugin.so"]
-        .map(|file| format!("--add {}", folder.join(file).display()));
+    probed::build_loader(compiler, folder);
+    let options = [
+        "app",
+        "libshelf.so",
+        "plugin.so",
+        "loader",
+        "none.so",
+        "one.so",
+        "ten.so",
+        "shifted.so",
+    ]
+    .map(|file| format!("--add {}", folder.join(file).display()));
     format!("--icount --timeout 900 {}", options.join(" "))
 }
 
@@ -185,10 +217,9 @@ fn on_skylakex() {
 #[test]
 #[ignore = "needs the x86 guest"]
 fn on_zen4_with_linux_6_12() {
-    on_x86(
-        "--cpu zen4 --smp 1 --kernel 6.12",
-        on_any_cpu(&raw_events(&X86_CODES, "u")),
-    );
+    let mut checks = on_any_cpu(&raw_events(&X86_CODES, "u"));
+    checks.push(overwritten_library());
+    on_x86("--cpu zen4 --smp 1 --kernel 6.12", checks);
 }
 
 /// CPU 0 is a large core and CPU 1 a small one, at 2 and 3 cycles for each instruction.

@@ -37,6 +37,31 @@ pub fn build(compiler: &[&str], folder: &Path) {
         .succeed();
 }
 
+/// Builds edition.c, with a `hot` that does this many units.
+pub fn build_edition(compiler: &[&str], output: &Path, units: u32, flags: &[&str]) {
+    compile(compiler, output)
+        .args(["-g0", "-fno-toplevel-reorder", &format!("-DUNITS={units}")])
+        .args(flags)
+        .arg(format!("{SOURCES}/edition.c"))
+        .succeed();
+}
+
+/// Builds `loader`, `one.so`, `ten.so`, `shifted.so` with 100 units, and `none.so` with no `hot`.
+pub fn build_loader(compiler: &[&str], folder: &Path) {
+    for (name, units, flag) in [
+        ("one.so", 1, "-DLIBRARY"),
+        ("ten.so", 10, "-DLIBRARY"),
+        ("shifted.so", 100, "-DSHIFTED"),
+        ("none.so", 0, "-Dhot=cold"),
+    ] {
+        let flags = ["-shared", "-fPIC", "-DLIBRARY", flag];
+        build_edition(compiler, &folder.join(name), units, &flags);
+    }
+    compile(compiler, &folder.join("loader"))
+        .args([&format!("{SOURCES}/loader.c"), "-ldl"])
+        .succeed();
+}
+
 pub fn compile(compiler: &[&str], output: &Path) -> Command {
     let mut command = Command::new(compiler[0]);
     command.args(&compiler[1..]);
