@@ -70,7 +70,7 @@ impl Environment {
     /// This machine, or with `model` another, whose sysfs is not consulted.
     pub(super) fn catalog(&self, model: Option<&str>) -> Result<Catalog> {
         let catalog = self.catalog_without_warnings(model)?;
-        self.notes(true).show(&wording::missing_table(&catalog));
+        self.notes(true).show(&wording::table_warnings(&catalog));
         Ok(catalog)
     }
 

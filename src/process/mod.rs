@@ -55,6 +55,11 @@ pub trait Hooks {
     /// Readies the world for the command at this index.
     fn before(&self, command: usize, signals: &Signals) -> Result<Option<Signal>>;
 
+    /// Whether `after` also follows a run whose status is not 0.
+    fn follows_failure(&self) -> bool {
+        true
+    }
+
     fn after(&self, _signals: &Signals) -> Result<Option<Signal>> {
         Ok(None)
     }

@@ -169,7 +169,7 @@ impl Runner<'_> {
             add_new(&mut series.incidents, [incident]);
         }
 
-        if !is_interrupted {
+        if !is_interrupted && (series.ending.code() == 0 || self.hooks.follows_failure()) {
             series.ending.interrupt = self.hooks.after(self.signals)?;
         }
         Ok(!broke_off && series.ending.interrupt.is_none() && series.ending.write_error.is_none())

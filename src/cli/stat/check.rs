@@ -112,6 +112,7 @@ impl Args {
             hooks: ShellHooks {
                 pre: self.timing.pre,
                 post: self.timing.post,
+                post_follows_failure: name == Name::Pmuctl,
                 sync: self.timing.sync,
             },
             format: self.format.format(name),

@@ -11,6 +11,8 @@ use crate::sys::{Launch, Signal, Signals, machine};
 pub struct ShellHooks {
     pub pre: Option<OsString>,
     pub post: Option<OsString>,
+    /// Whether `post` is also run after a run that failed. In perf it is not.
+    pub post_follows_failure: bool,
     /// Whether dirty pages are flushed to disk before each run.
     pub sync: bool,
 }
@@ -22,6 +24,10 @@ impl Hooks for ShellHooks {
             machine::sync();
         }
         Ok(interrupt)
+    }
+
+    fn follows_failure(&self) -> bool {
+        self.post_follows_failure
     }
 
     fn after(&self, signals: &Signals) -> Result<Option<Signal>> {

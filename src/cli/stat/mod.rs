@@ -120,7 +120,7 @@ pub fn count_with(
     let probing = Probing::start(&program)?;
 
     let mut notes = options.notes.clone();
-    notes.extend(wording::missing_table(&catalog));
+    notes.extend(wording::table_warnings(&catalog));
     notes.extend(idle::missing_cache(options.settings.rows_by, &catalog.host));
     notes.extend(wording::notes(
         &program,

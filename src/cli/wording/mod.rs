@@ -15,7 +15,7 @@ use std::error::Error;
 
 pub use errors::{NoSupportedEvents, failure, incident};
 pub use findings::{Troubled, notes};
-pub use tables::missing_table;
+pub use tables::table_warnings;
 
 /// An error with its causes, each with its next step where it has one.
 pub fn error(error: &anyhow::Error) -> String {

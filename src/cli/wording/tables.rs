@@ -8,7 +8,7 @@ use crate::text::counted;
 const MOST_DOUBTS: usize = 5;
 
 /// The warnings for all in a user's tables that is missed: a folder, a file, a record or a key.
-pub fn missing_table(catalog: &Catalog) -> Vec<Note> {
+pub fn table_warnings(catalog: &Catalog) -> Vec<Note> {
     let mut warnings = Vec::from_iter(missing_folder(catalog));
     let doubts = catalog.doubts();
     for doubt in doubts.iter().take(MOST_DOUBTS) {

@@ -45,6 +45,20 @@ fn a_series_can_go_on_after_failures() {
 }
 
 #[test]
+fn post_follows_only_a_run_that_succeeded() {
+    for (command, as_perf, status) in [
+        ("true", "post\n", 0),
+        ("sh -c 'exit 7'", "", 7),
+        ("--timeout 50 sleep 600", "", 143),
+    ] {
+        for (name, said) in [("perf", as_perf), ("pmuctl", "post\n")] {
+            let ran = sh(&format!("{name} stat -n --post 'echo post' {command}"));
+            assert_eq!((ran.code, &ran.stdout[..]), (status, said), "{name}");
+        }
+    }
+}
+
+#[test]
 fn an_endless_series_prints_each_run_until_nobody_reads() {
     let ran = sh(&format!(
         "perf stat -x, -r0 -e $WORK --log-fd 1 {DIFFERS} | head -3"
