@@ -47,8 +47,9 @@ impl Terminal {
         let output = NamedTempFile::new().unwrap();
         let mut words = vec![command.get_program().to_str().unwrap()];
         words.extend(command.get_args().map(|word| word.to_str().unwrap()));
+        // A test run that was started in the background ignores SIGINT, as no terminal's job does.
         let line = format!(
-            "stty cols {columns} rows {rows}; echo $$ $(tty) >{}; exec {}",
+            "stty cols {columns} rows {rows}; echo $$ $(tty) >{}; exec env --default-signal {}",
             identity.path().display(),
             shlex::try_join(words).unwrap()
         );
