@@ -1,7 +1,7 @@
 //! Compiled tables: one block of bytes that is used where it lies.
 //!
 //! ```text
-//! Header | mappings | tables | pmus | words | attributes | events | definitions | metrics | groups | names | prose
+//! Header | mappings | tables | pmus | words | attributes | events | definitions | metrics | groups | names | owners | prose
 //! ```
 //!
 //! Rows hold offsets into string pools, not pointers, so the loader has nothing to relocate and a
@@ -87,6 +87,7 @@ struct Header {
     groups: Rows,
     event_names: Rows,
     metric_names: Rows,
+    owners: Rows,
     prose: Rows,
 }
 
@@ -173,8 +174,8 @@ struct GroupRow {
 #[repr(C)]
 struct NameRow {
     name: Word,
-    /// The position of a table that has the name.
-    table: Number,
+    /// The tables that have the name.
+    owners: Rows,
 }
 
 /// A set of compiled tables, with the mapfile rows that lead to them.
@@ -194,6 +195,8 @@ pub struct Image {
     event_names: &'static [NameRow],
     /// These are the names of metrics and of their groups.
     metric_names: &'static [NameRow],
+    /// Runs of positions of tables. Names that the same tables have share a run.
+    owners: &'static [Number],
     prose: &'static [u8],
 }
 
@@ -213,6 +216,7 @@ impl Image {
             groups: bytemuck::cast_slice(&bytes[header.groups.range()]),
             event_names: bytemuck::cast_slice(&bytes[header.event_names.range()]),
             metric_names: bytemuck::cast_slice(&bytes[header.metric_names.range()]),
+            owners: bytemuck::cast_slice(&bytes[header.owners.range()]),
             prose: &bytes[header.prose.range()],
         }
     }
@@ -253,15 +257,15 @@ impl Image {
 
     fn tables_in(&'static self, index: &[NameRow], name: &str) -> Vec<Table> {
         let name = name.to_ascii_lowercase();
-        let first = index.partition_point(|row| self.word(row.name).to_ascii_lowercase() < name);
+        let key = |row: &NameRow| self.word(row.name).to_ascii_lowercase();
+        let Ok(found) = index.binary_search_by_key(&name, key) else {
+            return Vec::new();
+        };
         let mut tables = Vec::new();
-        for row in &index[first..] {
-            if !self.word(row.name).eq_ignore_ascii_case(&name) {
-                break;
-            }
+        for position in &self.owners[index[found].owners.range()] {
             tables.push(Table {
                 image: self,
-                row: &self.tables[row.table.get()],
+                row: &self.tables[position.get()],
             });
         }
         tables

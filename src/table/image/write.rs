@@ -95,7 +95,7 @@ impl<Row: Copy + Eq + Hash> DistinctRows<Row> {
     }
 }
 
-/// A [`NameRow`] while the index is being sorted.
+/// One table's use of a name, while the index is being sorted.
 struct IndexEntry<'a> {
     /// The name in lower case.
     key: String,
@@ -116,6 +116,8 @@ struct Writer<'a> {
     definitions: DistinctRows<MetricRow>,
     metrics: Vec<Number>,
     groups: Vec<GroupRow>,
+    owners: Vec<Number>,
+    owner_runs: HashMap<Vec<Number>, Rows>,
 }
 
 impl<'a> Writer<'a> {
@@ -228,7 +230,7 @@ impl<'a> Writer<'a> {
         self.metrics.push(position);
     }
 
-    /// Lists each name that `names_of` gives, once for each table that has it.
+    /// Lists each name that `names_of` gives, with the tables that have it.
     fn index(
         &mut self,
         tables: &'a [Contents],
@@ -247,13 +249,24 @@ impl<'a> Writer<'a> {
         entries.sort_by(|a, b| a.key.cmp(&b.key));
         entries.dedup_by(|a, b| a.table == b.table && a.key == b.key);
         let mut rows = Vec::new();
-        for entry in entries {
+        for namesakes in entries.chunk_by(|a, b| a.key == b.key) {
+            let owners = namesakes.iter().map(|entry| Number::new(entry.table));
             rows.push(NameRow {
-                name: self.word(entry.name),
-                table: Number::new(entry.table),
+                name: self.word(namesakes[0].name),
+                owners: self.run_of_owners(owners.collect()),
             });
         }
         rows
+    }
+
+    fn run_of_owners(&mut self, owners: Vec<Number>) -> Rows {
+        if let Some(&run) = self.owner_runs.get(&owners) {
+            return run;
+        }
+        let run = next_rows(&self.owners, owners.len());
+        self.owners.extend(&owners);
+        self.owner_runs.insert(owners, run);
+        run
     }
 
     fn finish(self, event_names: &[NameRow], metric_names: &[NameRow]) -> Vec<u8> {
@@ -270,6 +283,7 @@ impl<'a> Writer<'a> {
             groups: append(&mut bytes, &self.groups),
             event_names: append(&mut bytes, event_names),
             metric_names: append(&mut bytes, metric_names),
+            owners: append(&mut bytes, &self.owners),
             prose: append(&mut bytes, self.prose.text.as_bytes()),
         };
         bytes[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
