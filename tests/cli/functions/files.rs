@@ -1,9 +1,8 @@
 //! Files that change, that are loaded at awkward moments, or that cannot be searched.
 
 use super::{script_in, with_variant};
-use crate::support::probed::{self, SOURCES};
 use crate::support::script::Folder;
-use crate::support::{Ran, Run};
+use crate::support::{Ran, probed};
 
 fn add_edition(folder: &Folder, name: &str, units: u32, flags: &[&str]) {
     probed::build_edition(&["cc"], &folder.join(name), units, flags);
@@ -133,10 +132,12 @@ fn a_stripped_program_that_may_have_the_function_makes_its_row_incomplete() {
 #[cfg(target_arch = "x86_64")]
 #[ignore = "needs root, and a kernel that runs 32-bit programs"]
 fn a_32_bit_program_makes_the_rows_incomplete() {
+    use crate::support::Run;
+
     let folder = Folder::new();
     add_edition(&folder, "ten", 10, &[]);
     probed::compile(&["cc", "-m32", "-nostdlib", "-static"], &folder.join("old"))
-        .arg(format!("{SOURCES}/i386.c"))
+        .arg(format!("{}/i386.c", probed::SOURCES))
         .succeed();
     count_in(&folder, "hot,ten:hot", "sh -c './old; ./ten'")
         .has_functions("hot=10 ten:hot=10", "hot=1 ten:hot=1")
