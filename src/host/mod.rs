@@ -14,6 +14,8 @@ mod pmu_names;
 #[cfg(feature = "cli")]
 mod process_list;
 mod procfs;
+#[cfg(feature = "cli")]
+mod same_file;
 pub mod tasks;
 #[cfg(feature = "cli")]
 mod ticks;
@@ -37,6 +39,8 @@ pub use pmu_names::{is_core_name, is_kind_of_core, matches_pmu, usual_name};
 #[cfg(feature = "cli")]
 pub use process_list::ListedProcess;
 pub use procfs::{Privileges, Procfs};
+#[cfg(feature = "cli")]
+pub use same_file::is_same_file;
 pub use topology::TopologyLevel;
 pub use tracefs::{Tracefs, TracefsError};
 

@@ -38,7 +38,11 @@ impl Judgement<'_> {
             self.case.ruling.certainty(),
             Some(Certainty::Straddles | Certainty::Unbounded)
         );
-        !self.is_within() || is_doubtful || self.contender.cut_short || self.baseline.cut_short
+        !self.is_within() || is_doubtful || self.rests_on_cut_short_runs()
+    }
+
+    pub fn rests_on_cut_short_runs(&self) -> bool {
+        self.contender.cut_short || self.baseline.cut_short
     }
 
     /// The row's measurement on whichever side has one.

@@ -68,7 +68,7 @@ pub fn ruling(judgement: &Judgement, markup: Markup) -> String {
                 }
                 Certainty::Unbounded => "; it has no error bar, so the truth may be on either side",
             };
-            let crashes = if judgement.contender.cut_short || judgement.baseline.cut_short {
+            let crashes = if judgement.rests_on_cut_short_runs() {
                 "; that rests on runs that a signal cut short"
             } else {
                 ""

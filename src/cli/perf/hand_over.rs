@@ -10,7 +10,6 @@
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,6 +19,7 @@ use anyhow::{Error, anyhow};
 use rustix::fs::{Access, access};
 
 use crate::cli::environment::variable;
+use crate::host::is_same_file;
 use crate::sys::process::lineage;
 use crate::text::Printable;
 
@@ -91,13 +91,6 @@ fn other_perfs() -> Vec<PathBuf> {
 fn is_pmuctl(program: &Path) -> bool {
     let is_this_one = env::current_exe().is_ok_and(|this| is_same_file(&this, program));
     is_this_one || fs::canonicalize(program).is_ok_and(|target| target.ends_with("pmuctl"))
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    match (fs::metadata(a), fs::metadata(b)) {
-        (Ok(a), Ok(b)) => a.dev() == b.dev() && a.ino() == b.ino(),
-        _ => false,
-    }
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use cpp_demangle::DemangleOptions;
+
+use crate::host::is_same_file;
 
 /// A compiler adds a dot and one of these to the symbol of a function's copy, which is called as the
 /// function is. Other endings mark pieces of it, as `_omp_fn` does, or helpers, as `resolver` does.
@@ -140,14 +141,6 @@ impl Display for FunctionName {
             write!(f, "{file}:")?;
         }
         f.write_str(&self.function)
-    }
-}
-
-/// Links of either kind lead to the same file.
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    match (one.metadata(), other.metadata()) {
-        (Ok(one), Ok(other)) => (one.dev(), one.ino()) == (other.dev(), other.ino()),
-        _ => false,
     }
 }
 
